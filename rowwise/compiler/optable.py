@@ -1,0 +1,109 @@
+"""The op table: every elementwise operation of the IR, defined once.
+
+All operands of an op share one compute dtype, except the condition of `where`. NumPy's promotion, and the
+ufuncs that are formulas over these ops, belong to `rowwise.lang`.
+
+A spelling is a format string over the operands `{0}`, `{1}`, `{2}` and these fields:
+`{t}`, the operands' short dtype name; `{to}`, that of a conversion's target; `{f}`, libm's "f" for float32.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from .dtypes import COMPUTE_DTYPES, FLOATS, INTEGERS, NUMBERS
+
+BITS = ("bool", *INTEGERS)
+
+
+@dataclass(frozen=True)
+class Op:
+    name: str
+    arity: int
+    dtypes: tuple[str, ...]
+    c: str
+    cuda: str
+    # "target" ops take their result dtype from the node's attribute.
+    result: Literal["same", "bool", "target"] = "same"
+    # Roughly the cycles that one vector takes, in additions. It decides what is staged.
+    cost: int = 1
+
+
+def _op(
+    name: str,
+    arity: int,
+    dtypes: tuple[str, ...],
+    cuda: str | None = None,
+    *,
+    result: Literal["same", "bool", "target"] = "same",
+    cost: int = 1,
+) -> Op:
+    """An op that the SIMD headers define under its own name, as do the CUDA headers unless `cuda` spells it."""
+    operands = ", ".join(f"{{{position}}}" for position in range(arity))
+    return Op(name, arity, dtypes, f"{name}_{{t}}({operands})", cuda or f"rw::{name}({operands})", result, cost)
+
+
+def _libm(name: str, function: str, arity: int = 1) -> Op:
+    """A rarer op, which calls the platform's math library lane by lane."""
+    operands = ", ".join(f"{{{position}}}" for position in range(arity))
+    c = f"lanewise{arity}_{{t}}({function}{{f}}, {operands})"
+    return Op(name, arity, FLOATS, c, f"{function}{{f}}({operands})", cost=100)
+
+
+_TABLE = (
+    # Integers wrap.
+    _op("add", 2, NUMBERS),
+    _op("subtract", 2, NUMBERS),
+    _op("multiply", 2, NUMBERS),
+    _op("negative", 1, NUMBERS),
+    _op("absolute", 1, NUMBERS),
+    _op("divide", 2, FLOATS, "{0} / {1}", cost=8),
+    # NaN if either operand is.
+    _op("maximum", 2, NUMBERS, cost=2),
+    _op("minimum", 2, NUMBERS, cost=2),
+    # NumPy's signs. A zero divisor gives 0, and MIN // -1 wraps.
+    _op("floor_divide", 2, INTEGERS, cost=60),
+    _op("remainder", 2, INTEGERS, cost=60),
+    _op("gcd", 2, INTEGERS, cost=200),
+    # Wraps. A negative exponent gives 0, unless the base is 1 or -1.
+    _op("integer_power", 2, INTEGERS, cost=100),
+    # A count that is negative or too large shifts every bit out.
+    _op("left_shift", 2, INTEGERS),
+    _op("right_shift", 2, INTEGERS),
+    _op("bitwise_and", 2, BITS),
+    _op("bitwise_or", 2, BITS),
+    _op("bitwise_xor", 2, BITS),
+    _op("invert", 1, BITS),
+    _op("equal", 2, NUMBERS, "{0} == {1}", result="bool"),
+    _op("not_equal", 2, NUMBERS, "{0} != {1}", result="bool"),
+    _op("less", 2, NUMBERS, "{0} < {1}", result="bool"),
+    _op("less_equal", 2, NUMBERS, "{0} <= {1}", result="bool"),
+    _op("where", 3, COMPUTE_DTYPES, "{0} ? {1} : {2}"),
+    _op("floor", 1, FLOATS, "floor{f}({0})"),
+    _op("ceil", 1, FLOATS, "ceil{f}({0})"),
+    _op("trunc", 1, FLOATS, "trunc{f}({0})"),
+    _op("rint", 1, FLOATS, "rint{f}({0})"),
+    _op("copysign", 2, FLOATS, "copysign{f}({0}, {1})"),
+    _op("sqrt", 1, FLOATS, "sqrt{f}({0})", cost=10),
+    # Vector math, within 3 ULP over the whole range.
+    _op("rsqrt", 1, FLOATS, cost=18),
+    _op("exp", 1, FLOATS, cost=16),
+    _op("expm1", 1, FLOATS, cost=22),
+    _op("log", 1, FLOATS, cost=24),
+    _op("log1p", 1, FLOATS, cost=30),
+    _op("tanh", 1, FLOATS, cost=30),
+    _op("erf", 1, FLOATS, cost=40),
+    _op("sigmoid", 1, FLOATS, cost=28),
+    *(_libm(name, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "exp2", "log2", "log10", "cbrt", "erfc")),
+    *(_libm(f"arc{name}", f"a{name}") for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")),
+    *(_libm(name, name, 2) for name in ("hypot", "fmod", "nextafter")),
+    _libm("arctan2", "atan2", 2),
+    _libm("power", "pow", 2),
+    # To another compute dtype. Float to integer truncates and saturates, with 0 for NaN; anything to bool is != 0.
+    Op("cast", 1, COMPUTE_DTYPES, "cast_{t}_{to}({0})", "rw::cast<{to}>({0})", "target"),
+    # The same bits: float32 to or from int32, float64 to or from int64.
+    Op("reinterpret", 1, (*FLOATS, "int32", "int64"), "bits_{t}_{to}({0})", "rw::bits<{to}>({0})", "target", 0),
+    # What storing as a narrow dtype and loading again gives: a float32 rounds to even, an int32 wraps.
+    Op("narrow", 1, ("float32", "int32"), "narrow_{to}({0})", "rw::narrow_{to}({0})", "target", 4),
+)
+
+OPS = {op.name: op for op in _TABLE}

@@ -1,0 +1,75 @@
+"""The expression printer that both targets share: one C statement for each node."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from .dtypes import FLOATS, SHORT_NAME
+from .ir import Node
+from .optable import OPS
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What differs between the targets' languages. The formats take `{t}`, a short dtype name."""
+
+    spelling: Literal["c", "cuda"]  # Which of the op table's spellings it uses.
+    type_name: str
+    constant: str  # Wraps `{value}`, a scalar literal.
+
+
+def literal(value: bool | float, dtype: str) -> str:
+    """An exact scalar literal. Each target's headers define RW_INFINITY and RW_NAN."""
+    if dtype == "bool":
+        return str(int(value))
+    if dtype in FLOATS:
+        if math.isfinite(value):
+            return f"{value!r}{'f' if dtype == 'float32' else ''}"
+        return ("-" if math.copysign(1, value) < 0 else "") + ("RW_NAN" if math.isnan(value) else "RW_INFINITY")
+    suffix = {"int32": "", "uint32": "U", "int64": "LL", "uint64": "ULL"}[dtype]
+    # C reads the most negative integer as the negation of one that is too large.
+    return f"({value + 1}{suffix} - 1)" if value in (-(2**31), -(2**63)) else f"{value}{suffix}"
+
+
+@dataclass
+class Printer:
+    """Prints nodes of the op table. The target first binds, in `names`, the leaves that they read."""
+
+    dialect: Dialect
+    names: dict[Node, str] = field(default_factory=dict)
+    prefix: str = "v"
+
+    def scope(self, prefix: str) -> "Printer":
+        """A printer that sees the names so far, and keeps its own to itself."""
+        return Printer(self.dialect, dict(self.names), prefix)
+
+    def type_name(self, dtype: str) -> str:
+        return self.dialect.type_name.format(t=SHORT_NAME[dtype])
+
+    def name(self, node: Node) -> str:
+        if node.op == "constant":
+            return self.dialect.constant.format(t=SHORT_NAME[node.dtype], value=literal(node.attr, node.dtype))
+        return self.names[node]
+
+    def define(self, node: Node, expression: str) -> str:
+        """The statement that gives `node` a new name and this value."""
+        self.names[node] = f"{self.prefix}{len(self.names)}"
+        return f"const {self.type_name(node.dtype)} {self.names[node]} = {expression};"
+
+    def expression(self, node: Node) -> str:
+        if node.op == "cache":
+            return self.name(node.args[0])
+        dtype = node.args[-1].dtype
+        spelling: str = getattr(OPS[node.op], self.dialect.spelling)
+        return spelling.format(
+            *map(self.name, node.args),
+            t=SHORT_NAME[dtype],
+            to=SHORT_NAME.get(node.attr),
+            f="f" if dtype == "float32" else "",
+        )
+
+    def statements(self, nodes: Iterable[Node]) -> list[str]:
+        """Defines, in order, those of `nodes` that have no name yet."""
+        unnamed = (node for node in nodes if node not in self.names and node.op != "constant")
+        return [self.define(node, self.expression(node)) for node in unnamed]
