@@ -1,10 +1,10 @@
 """A traced body: its inputs, outputs and checks. Tracing makes one, and every target consumes it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from .ir import Node
 
 # Rows from this length on need 64-bit column numbers and counts. The margin lets a tile run past a row's end.
 LONG_ROW = 2**31 - 2**20
+
+T = TypeVar("T")
 
 
 class Role(Enum):
@@ -74,6 +76,14 @@ class Program:
     empty_error: str | None = None
     # Remarks for `explain`, such as where a float32 row is promoted to float64.
     notes: tuple[str, ...] = ()
+    _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def derive(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What `make` returns, kept for as long as the program is: a schedule, a target's plan, a backward pass."""
+        if key not in self._derived:
+            self._derived[key] = make()
+        derived: T = self._derived[key]
+        return derived
 
     @property
     def roots(self) -> list[Node]:
@@ -97,3 +107,9 @@ class Program:
             elif node.op == "lookup":
                 slots.update(leaf.attr[0] for leaf in ir.walk(node.args[:1]) if leaf.op == "load")
         return frozenset(slots)
+
+    @cached_property
+    def ignores_column_order(self) -> bool:
+        """Whether shuffling the columns of every operand alike would change the results by rounding at most."""
+        reads_index = any(node.op == "index" for node in ir.walk(self.roots))
+        return self.length is None and not reads_index and not self.slots_read_elsewhere

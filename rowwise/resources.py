@@ -1,0 +1,11 @@
+"""Where the C and CUDA headers that generated code includes are found."""
+
+from pathlib import Path
+from typing import Literal
+
+
+def headers(target: Literal["simd", "cuda"]) -> Path:
+    """The folder of headers: under `src/` in a checkout, and inside the package once it is installed."""
+    package = Path(__file__).parent
+    installed, checkout = {"simd": ("cpu/include", "src/cpu/simd"), "cuda": ("gpu/include", "src/cuda")}[target]
+    return package / installed if (package / installed).is_dir() else package.parent / checkout
