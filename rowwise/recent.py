@@ -11,7 +11,7 @@ V = TypeVar("V")
 class Recent(Generic[K, V]):
     """Keeps the `size` entries that were used last.
 
-    It takes no lock, which a fork could leave held: when threads race, the worst outcome is that an entry is made twice.
+    It takes no lock, which a fork could leave held: when threads race, at worst an entry is made twice.
     """
 
     def __init__(self, size: int) -> None:
