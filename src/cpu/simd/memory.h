@@ -1,0 +1,66 @@
+/* Loads and stores of the compute types. Only stream_t needs an aligned address: to RW_REGISTER_BYTES.
+ *
+ * load_first_t and store_first_t take 0 <= count <= RW_LANES and touch no memory beyond; the other lanes load as 0.
+ * broadcast_t reads one lane. A bool is a 32-bit lane in memory too; narrow.h has NumPy's one-byte bool.
+ */
+#pragma once
+
+#include "isa.h"
+
+typedef i32 unaligned_register __attribute__((vector_size(RW_REGISTER_BYTES), aligned(1), may_alias));
+
+RW_INLINE vi32 load_i32(const void *source) { return *(const unaligned_register *)source; }
+RW_INLINE void store_i32(void *target, vi32 v) { *(unaligned_register *)target = v; }
+
+#define RW_MEMORY_32(t)                                                                                        \
+    RW_INLINE v##t load_##t(const void *source) { return (v##t)load_i32(source); }                             \
+    RW_INLINE void store_##t(void *target, v##t v) { store_i32(target, (vi32)v); }                             \
+    RW_INLINE void stream_##t(void *target, v##t v) { stream_i32(target, (vi32)v); }                           \
+    RW_INLINE v##t load_first_##t(const void *source, i64 count) { return (v##t)load_first_i32(source, count); } \
+    RW_INLINE void store_first_##t(void *target, v##t v, i64 count) { store_first_i32(target, (vi32)v, count); }
+RW_MEMORY_32(bool)
+RW_MEMORY_32(f32)
+RW_MEMORY_32(u32)
+
+/* How many 32-bit words of `count` 64-bit lanes lie in the low register. */
+RW_INLINE i64 low_words(i64 count) { return count < RW_LANES / 2 ? 2 * count : RW_LANES; }
+
+#define RW_MEMORY_64(t)                                                                                  \
+    RW_INLINE v##t load_##t(const void *source) {                                                        \
+        return (v##t){(r##t)load_i32(source), (r##t)load_i32((const char *)source + RW_REGISTER_BYTES)}; \
+    }                                                                                                    \
+    RW_INLINE void store_##t(void *target, v##t v) {                                                     \
+        store_i32(target, (vi32)v.low);                                                                  \
+        store_i32((char *)target + RW_REGISTER_BYTES, (vi32)v.high);                                     \
+    }                                                                                                    \
+    RW_INLINE void stream_##t(void *target, v##t v) {                                                    \
+        stream_i32(target, (vi32)v.low);                                                                 \
+        stream_i32((char *)target + RW_REGISTER_BYTES, (vi32)v.high);                                    \
+    }                                                                                                    \
+    RW_INLINE v##t load_first_##t(const void *source, i64 count) {                                       \
+        const i64 words = low_words(count);                                                              \
+        const vi32 high = load_first_i32((const char *)source + 4 * words, 2 * count - words);           \
+        return (v##t){(r##t)load_first_i32(source, words), (r##t)high};                                  \
+    }                                                                                                    \
+    RW_INLINE void store_first_##t(void *target, v##t v, i64 count) {                                    \
+        const i64 words = low_words(count);                                                              \
+        store_first_i32(target, (vi32)v.low, words);                                                     \
+        store_first_i32((char *)target + 4 * words, (vi32)v.high, 2 * count - words);                    \
+    }
+RW_MEMORY_64(f64)
+RW_MEMORY_64(i64)
+RW_MEMORY_64(u64)
+
+#define RW_BROADCAST(t)                                  \
+    RW_INLINE v##t broadcast_##t(const void *source) {   \
+        t value;                                         \
+        __builtin_memcpy(&value, source, sizeof value);  \
+        return splat_##t(value);                         \
+    }
+RW_BROADCAST(f32)
+RW_BROADCAST(f64)
+RW_BROADCAST(i32)
+RW_BROADCAST(u32)
+RW_BROADCAST(i64)
+RW_BROADCAST(u64)
+RW_INLINE vbool broadcast_bool(const void *source) { return broadcast_i32(source); }
