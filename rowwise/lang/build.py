@@ -1,0 +1,140 @@
+"""Building IR nodes: conversions between storage dtypes, and the simplifications that change no result."""
+
+import math
+
+from ..compiler import ir
+from ..compiler.dtypes import COMPUTE_DTYPE_OF, FLOATS, NARROW_FLOATS, NARROW_INTEGERS
+from ..compiler.ir import Level, Node
+from .promotion import is_float, is_integer, limits
+
+Operand = Node | bool | float
+
+_EXACT_CASTS = {("int32", "int64"), ("uint32", "int64"), ("int32", "float64"), ("float32", "float64")}
+_OPPOSITE = {"equal": "not_equal", "not_equal": "equal"}
+_COMPARISONS = ("equal", "not_equal", "less", "less_equal")
+
+TRUE, FALSE = ir.constant(True, "bool"), ir.constant(False, "bool")
+
+
+def op(name: str, *operands: Operand) -> Node:
+    """An op of the op table. A Python number becomes a constant of the other operand's dtype."""
+    dtype = next(each.dtype for each in operands if isinstance(each, Node))
+    args = [_node(each, dtype) for each in operands]
+    if name in _COMPARISONS and dtype == "int64":
+        args = _as_int32(*args) or args
+    return _simplified(name, *args) or ir.apply(name, *args)
+
+
+def where(condition: Node, chosen: Operand, other: Operand) -> Node:
+    dtype = next(each.dtype for each in (chosen, other) if isinstance(each, Node))
+    first, second = _node(chosen, dtype), _node(other, dtype)
+    if condition.op == "invert":
+        condition, first, second = condition.args[0], second, first
+    if condition is TRUE or first is second:
+        return first
+    return second if condition is FALSE else ir.apply("where", condition, first, second)
+
+
+def _node(operand: Operand, dtype: str) -> Node:
+    return operand if isinstance(operand, Node) else ir.constant(operand, dtype)
+
+
+def known(node: Node) -> bool | float | None:
+    """The value of a constant."""
+    return node.attr if node.op == "constant" else None
+
+
+def _simplified(name: str, first: Node, second: Node | None = None) -> Node | None:
+    if second is None:
+        return _negation(first) if name == "invert" and first.dtype == "bool" else None
+    if name == "divide" and (divisor := known(second)) and abs(math.frexp(divisor)[0]) == 0.5:
+        # The reciprocal of a power of two is exact, so the product has the quotient's bits.
+        return op("multiply", first, 1 / divisor) if 2.0**-100 < abs(divisor) < 2.0**100 else None
+    for value, other in ((first, second), (second, first)):
+        number = known(other)
+        if number is None:
+            continue
+        if (name == "multiply" and number == 1) or (name == "add" and number == 0 and value.dtype not in FLOATS):
+            return value
+        if name in ("bitwise_and", "bitwise_or") and value.dtype == "bool":
+            return value if number == (name == "bitwise_and") else other
+    return None
+
+
+def _negation(mask: Node) -> Node | None:
+    if mask.op == "constant":
+        return FALSE if mask is TRUE else TRUE
+    if mask.op == "invert":
+        return mask.args[0]
+    if mask.op in _OPPOSITE:
+        return ir.apply(_OPPOSITE[mask.op], *mask.args)
+    if mask.op == "bitwise_or" and all(arg.op in _OPPOSITE for arg in mask.args):
+        return ir.apply("bitwise_and", *(op("invert", arg) for arg in mask.args))
+    return None
+
+
+def _as_int32(first: Node, second: Node) -> list[Node] | None:
+    """Both sides of a per-element int64 comparison in 32 bits, which is twice as fast, if that is exact."""
+    lowest, highest = limits("int32")
+    widened = [side.args[0] for side in (first, second) if side.op == "cast" and side.args[0].dtype == "int32"]
+    if not widened:
+        return None
+    narrowed = []
+    for side in (first, second):
+        if side.op == "cast" and side.args[0] in widened:
+            narrowed.append(side.args[0])
+        elif side.op == "constant" and lowest <= side.attr <= highest:
+            narrowed.append(cast(side, "int32"))
+        elif side.level < Level.ELEMENT and widened[0].op == "index":
+            # A column number never reaches either limit, so clamping the other side changes no answer.
+            narrowed.append(cast(clamp(side, lowest, highest), "int32"))
+        else:
+            return None
+    return narrowed
+
+
+def clamp(value: Node, lowest: Operand, highest: Operand) -> Node:
+    return op("minimum", op("maximum", value, lowest), highest)
+
+
+def cast(value: Node, dtype: str) -> Node:
+    """`value` in another compute dtype."""
+    if value.op == "cast" and (value.args[0].dtype == "bool" or (value.args[0].dtype, value.dtype) in _EXACT_CASTS):
+        source = value.args[0]
+        # From an integer, a cast wraps; from the float that it was, it would saturate.
+        if not (is_integer(source.dtype) and value.dtype in FLOATS and is_integer(dtype)):
+            value = source
+    if value.op == "constant" and dtype not in FLOATS:
+        lowest, highest = limits(dtype)
+        if dtype == "bool" or lowest <= value.attr <= highest:
+            return ir.constant(value.attr, dtype)
+    return ir.cast(value, dtype)
+
+
+def wrapped(value: Node, dtype: str) -> Node:
+    """The result of integer arithmetic, brought back into the range of `dtype`."""
+    return ir.apply("narrow", value, to=dtype) if dtype in NARROW_INTEGERS else value
+
+
+def convert(value: Node, source: str, target: str, rounds: bool = False) -> Node:
+    """A value of one storage dtype as another. A narrow float stays unrounded, unless `rounds` is set."""
+    if target in NARROW_FLOATS and rounds:
+        single = _rounded_to_odd(value) if (value.dtype, target) == ("float64", "float16") else cast(value, "float32")
+        return single if single.op == "narrow" and single.attr == target else ir.apply("narrow", single, to=target)
+    result = cast(value, COMPUTE_DTYPE_OF[target])
+    if target not in NARROW_INTEGERS:
+        return result
+    lowest, highest = limits(target)
+    least, most = (result.attr, result.attr) if result.op == "constant" else limits(source)
+    if lowest <= least and most <= highest:
+        return result
+    return clamp(result, lowest, highest) if is_float(source) else wrapped(result, target)
+
+
+def _rounded_to_odd(value: Node) -> Node:
+    """A float64 as a float32 that then rounds to the float16 that the float64 itself would."""
+    nearest = cast(value, "float32")
+    back = cast(nearest, "float64")
+    overshot = op("less", op("absolute", value), op("absolute", back))
+    bits = op("subtract", ir.apply("reinterpret", nearest, to="int32"), cast(overshot, "int32"))
+    return ir.apply("reinterpret", op("bitwise_or", bits, cast(op("not_equal", back, value), "int32")), to="float32")

@@ -1,0 +1,126 @@
+"""Monoids as users write them, and how one is traced into a fold of the IR."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..compiler import ir
+from ..compiler.dtypes import COMPUTE_DTYPE_OF, NARROW_INTEGERS
+from ..compiler.ir import Level, Node
+from ..compiler.optable import OPS
+from .operands import SCALAR, Value, adopt, converted, length_of, like_tuple, node_as, stretched, type_of
+from .promotion import Type, promote_pair
+from .tape import Tape, untraceable
+from .values import Row, Traced
+
+State = tuple[Any, ...]
+
+
+class ReduceOp:
+    """A monoid: subclass it to write a reduction of your own, which then serves every tier of both targets.
+
+    The state is a tuple or named tuple of scalars. `join` must be associative and commutative, and `identity` neutral,
+    even beside itself. The methods are traced, so they must be pure; instance attributes are static.
+    """
+
+    def identity(self, dtype: np.dtype) -> State:
+        """The state of no elements. `dtype` is the contribution's compute dtype."""
+        raise untraceable(f"{type(self).__name__} must define identity(self, dtype)")
+
+    def lift(self, x: Any, index: Any) -> State:
+        """The state of the one element `x`, at column `index`."""
+        raise untraceable(f"{type(self).__name__} must define lift(self, x, index)")
+
+    def join(self, a: Any, b: Any) -> State:
+        """The state of the elements of both."""
+        raise untraceable(f"{type(self).__name__} must define join(self, a, b)")
+
+    def accumulate(self, state: Any, x: Any, index: Any) -> State:
+        """The state after one more element, whose column is beyond all of those in `state`."""
+        return self.join(state, self.lift(x, index))
+
+    def finish(self, state: Any) -> Any:
+        """The result of the reduction."""
+        return state
+
+
+def column_numbers(row: Row, dtype: str = "int64") -> Row:
+    return Row(row._tape, ir.cast(ir.index(row._tape.index_dtype), dtype), dtype, length=row._length)
+
+
+def fold(row: Row, op: ReduceOp, tile_fn: Callable[..., State] | None = None) -> Any:
+    """The joined state of `op` over `row`, not yet finished."""
+    if not isinstance(op, ReduceOp):
+        example = f"{op.__name__}()" if isinstance(op, type) else "rw.ReduceSum()"
+        raise untraceable(f"a reduction takes an instance of rw.ReduceOp, such as {example}, not {op!r}")
+    if row._node.level == Level.STATE:
+        raise untraceable("a monoid's running state cannot be reduced: finish this reduction, then start another")
+    tape, dtype = row._tape, row._type.dtype
+    # Not inherited: a subclass, or a tile_fn, may compute anything.
+    name = None if tile_fn else vars(type(op)).get("_name")
+    x = converted(row, "int32" if dtype in NARROW_INTEGERS and not name else dtype)
+    # A supplied monoid keeps counts and columns in lanes as narrow as the row allows, and widens them as it finishes.
+    index = column_numbers(row, tape.index_dtype if name else "int64")
+    fields = _Fields(tape, op, op.identity(np.dtype(dtype if name and dtype in NARROW_INTEGERS else x._node.dtype)))
+    if type(op).lift is not ReduceOp.lift:
+        fields.admit("lift", op.lift(x.copy(), index.copy()))
+
+    while True:
+        types, left, right = fields.types, fields.variables(ir.state), fields.variables(ir.other)
+        joined = fields.admit("join", op.join(left, right))
+        updated = fields.admit(
+            "tile_fn" if tile_fn else "accumulate", (tile_fn or op.accumulate)(left, x.copy(), index)
+        )
+        if fields.types == types:
+            if not any(each.weak for each in types):
+                break
+            # A field that has met only Python scalars gets their own dtype, which may promote the others.
+            fields.types = [Type(each.dtype) for each in types]
+
+    if any(length_of(value) not in (row._length, 1, SCALAR) for value in updated):
+        raise untraceable(f"{type(op).__name__} mixes the row that it reduces with one of another length")
+    monoid = ir.Monoid(name, fields.nodes(fields.identity), fields.nodes(joined))
+    _check_closed(op, monoid)
+    updates = fields.nodes([stretched(tape, value, row._length) for value in updated])
+    folded = ir.fold(monoid, x._node, updates, row._length)
+    return fields.variables(lambda number, _: ir.field(folded, number))
+
+
+class _Fields:
+    """A state's layout, which grows by promotion as the monoid's methods are traced."""
+
+    def __init__(self, tape: Tape, op: ReduceOp, identity: Any) -> None:
+        self._tape, self._owner, self._model = tape, type(op).__name__, identity
+        self.identity = self._values("identity", identity)
+        self.types = [type_of(value) for value in self.identity]
+
+    def admit(self, method: str, state: Any) -> list[Value]:
+        values = self._values(method, state)
+        self.types = [promote_pair(known, type_of(value)) for known, value in zip(self.types, values, strict=True)]
+        return values
+
+    def variables(self, node: Callable[[int, str], Node]) -> Any:
+        nodes = [node(number, COMPUTE_DTYPE_OF[each.dtype]) for number, each in enumerate(self.types)]
+        return like_tuple(self._model, map(lambda node, each: Traced(self._tape, node, *each), nodes, self.types))
+
+    def nodes(self, values: list[Value]) -> tuple[Node, ...]:
+        return tuple(node_as(value, each.dtype) for value, each in zip(values, self.types, strict=True))
+
+    def _values(self, method: str, state: Any) -> list[Value]:
+        if not isinstance(state, tuple) or not state or any(isinstance(field, tuple | list) for field in state):
+            raise untraceable(f"{self._owner}'s {method} must return a flat tuple of scalars; for one, write (value,)")
+        if len(state) != len(self._model):
+            raise untraceable(f"{self._owner}'s {method} returns {len(state)} fields, but identity {len(self._model)}")
+        return [adopt(self._tape, field) for field in state]
+
+
+def _check_closed(op: ReduceOp, monoid: ir.Monoid) -> None:
+    closed = all(node.op == "constant" for node in monoid.identity) and all(
+        node.op in OPS or node.op in ("constant", "state", "other") for node in ir.walk(monoid.join)
+    )
+    if not closed:
+        raise untraceable(
+            f"{type(op).__name__}'s identity and join may use only the states and constants, not other traced values: "
+            "apply those in lift or finish, or annotate the argument rw.Static"
+        )

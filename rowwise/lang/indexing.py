@@ -1,0 +1,227 @@
+"""Reading other columns: indices, slices, and the functions that rearrange a row."""
+
+import operator
+import weakref
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..compiler import ir
+from ..compiler.columns import Span, column_map
+from ..compiler.dtypes import FLOATS
+from ..compiler.ir import Level, Node
+from ..compiler.reindex import at_column, remap
+from . import build
+from .build import op
+from .folding import column_numbers
+from .operands import (
+    as_row,
+    check_axis,
+    converted,
+    dtype_name,
+    length_of,
+    make,
+    name_of,
+    node_as,
+    refuse_out,
+    tape_of,
+    traced,
+    type_of,
+)
+from .promotion import is_integer, limits, promote
+from .tape import Tape, fault, untraceable
+from .values import Row, Traced, overload
+
+
+def _per_element(node: Node) -> list[Node]:
+    nodes = ir.walk([node], lambda each: ir.operands(each) if each.level >= Level.ELEMENT else ())
+    if node.level == Level.STATE:
+        raise untraceable("a monoid's running state has no other columns to read: index what goes into it")
+    return nodes
+
+
+@overload("getitem")
+def _getitem(value: Traced, key: Any) -> Any:
+    parts = [part for part in (key if isinstance(key, tuple) else (key,)) if part is not Ellipsis]
+    if not parts:
+        return value
+    if len(parts) > 1 or (parts[0] is None) == isinstance(value, Row):
+        shape = "a row has one dimension" if isinstance(value, Row) else "this is one number for each row"
+        raise untraceable(f"too many indices: {shape}. To work on another axis, pass axis= to the call")
+    if not isinstance(value, Row):
+        return as_row(value._tape, value)
+    (part,) = parts
+    if isinstance(part, slice):
+        return _view(value, part)
+    if isinstance(part, np.ndarray | list) and not tape_of(part) and np.asarray(part).dtype == bool:
+        if np.shape(part) != value.shape:
+            raise fault(IndexError, f"a mask of shape {np.shape(part)} does not match a row of {len(value)}")
+        part = np.flatnonzero(part)
+    return take(value, part)
+
+
+def _view(row: Row, key: slice) -> Row:
+    columns = range(*key.indices(len(row)))
+    view = _rearranged(row, [Span(0, len(columns), columns.start, columns.step)], len(columns))
+    row._sharers[:] = [each for each in row._sharers if each() is not None] or [weakref.ref(row)]
+    row._sharers.append(weakref.ref(view))
+    view._sharers = row._sharers
+    return view
+
+
+def _rearranged(row: Row, spans: Iterable[Span], size: int) -> Row:
+    tape, columns = row._tape, column_map(spans)
+    tape.charge(len(_per_element(row._node)))
+    unmoved = size == len(row) and columns == (Span(0, size, 0, 1),)
+    return Row(tape, row._node if unmoved else remap(row._node, columns), name_of(row), length=tape.canonical(size))
+
+
+def take(row: Row, index: Any, mode: str = "raise", staged: bool = False) -> Any:
+    """`row` at a static, per-row or per-element index. With `staged`, `row` is a cache, and is read from its strip."""
+    tape = row._tape
+    index = traced(tape, index)
+    if name_of(index) == "bool":
+        raise untraceable(
+            "a row cannot be indexed by a mask, since its length would depend on the data: "
+            "reduce with where=mask, or write np.where(mask, x, other)"
+        )
+    if not is_integer(name_of(index)):
+        raise fault(IndexError, f"an index must be an integer, not {name_of(index)}: convert it with .astype")
+    if index._node.level == Level.STATE:
+        raise untraceable("a monoid's running state cannot be an index: index the row with the finished result")
+    if isinstance(index, Row) and index._length == row._length and index._node is column_numbers(row)._node:
+        return row.copy()
+
+    wanted = op("minimum", index._node, limits("int64")[1]) if name_of(index) == "uint64" else index._node
+    column, inside = _resolve(build.cast(wanted, "int64"), tape.size_node(row._length), mode)
+    outside = make(tape, op("invert", inside), "bool", length_of(index))
+    if outside._node is build.TRUE and not isinstance(index, Row):
+        raise fault(IndexError, f"the index is out of bounds for a row of {len(row)} elements")
+    message = "an index is out of bounds for its row. Both arms of np.where are evaluated: see np.take's mode='clip'"
+    tape.check(outside.any()._node, IndexError, message)
+    tape.charge(len(_per_element(row._node)))
+    value = ir.lookup(row._node, column) if staged else at_column(row._node, column)
+    # The GPU does not wait to raise, so the value itself must show the fault.
+    value = build.where(inside, value, np.nan if value.dtype in FLOATS else 0)
+    return make(tape, value, name_of(row), length_of(index))
+
+
+def _resolve(wanted: Node, size: Node, mode: str) -> tuple[Node, Node]:
+    """The column that an index names, and whether the row has it."""
+    if mode == "raise":
+        if wanted.op == size.op == "constant":
+            inside = -size.attr <= wanted.attr < size.attr
+            return ir.constant(wanted.attr % size.attr if inside else 0, "int64"), ir.constant(inside, "bool")
+        if wanted.op == "constant" and wanted.attr >= 0:
+            return wanted, op("less", wanted, size)
+        column = build.where(op("less", wanted, 0), op("add", wanted, size), wanted)
+        return column, op("less", build.cast(column, "uint64"), build.cast(size, "uint64"))
+    if mode not in ("clip", "wrap"):
+        raise fault(ValueError, f"mode must be 'raise', 'wrap' or 'clip', not {mode!r}")
+    column = build.clamp(wanted, 0, op("subtract", size, 1)) if mode == "clip" else op("remainder", wanted, size)
+    return column, ir.constant(size.attr > 0, "bool") if size.op == "constant" else op("less", 0, size)
+
+
+@overload(np.take)
+def _take(a: Traced, indices: Any, axis: Any = None, out: Any = None, mode: str = "raise") -> Any:
+    check_axis(axis)
+    refuse_out(out)
+    return take(as_row(a._tape, a), indices, mode)
+
+
+@overload(np.roll)
+def _roll(a: Traced, shift: Any, axis: Any = None) -> Any:
+    check_axis(axis)
+    if not isinstance(a, Row):
+        return a
+    if isinstance(shift, Traced):
+        return take(a, column_numbers(a) - shift, "wrap")
+    size = len(a)
+    shift = sum(map(operator.index, np.ravel(shift))) % max(size, 1)
+    return _rearranged(a, [Span(0, shift, size - shift, 1), Span(shift, size, 0, 1)], size)
+
+
+@overload(np.flip)
+def _flip(m: Traced, axis: Any = None) -> Any:
+    check_axis(axis)
+    return m[::-1] if m.ndim else m
+
+
+@overload(np.diff)
+def _diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
+    check_axis(axis)
+    if n < 0 or np.ndim(a) == 0:
+        raise fault(ValueError, f"np.diff needs a per-element value, and an order that is not negative, not {n}")
+    if n > 0 and (prepend is not None or append is not None):
+        a = np.hstack([part for part in (prepend, a, append) if part is not None])
+    for _ in range(n):
+        a = a[1:] != a[:-1] if name_of(a) == "bool" else a[1:] - a[:-1]
+    return a
+
+
+@overload(np.concatenate)
+def _concatenate(arrays: Sequence[Any], axis: Any = 0, out: Any = None, *, dtype: Any = None) -> Row:
+    check_axis(axis)
+    refuse_out(out)
+    if axis is not None and any(not isinstance(part, list | tuple) and np.ndim(part) == 0 for part in arrays):
+        raise fault(ValueError, "zero-dimensional values cannot be concatenated: put one in a list, or use np.hstack")
+    return _hstack(arrays, dtype=dtype)
+
+
+@overload(np.append)
+def _append(arr: Any, values: Any, axis: Any = None) -> Row:
+    return _concatenate([arr, values], axis)
+
+
+@overload(np.stack)
+def _stack(arrays: Sequence[Any], axis: Any = 0, *, dtype: Any = None) -> Row:
+    check_axis(axis)
+    if any(isinstance(part, list | tuple) or np.ndim(part) for part in arrays):
+        raise untraceable("only per-row values can be stacked, since a body has no 2-D values: return a tuple of rows")
+    return _hstack(arrays, dtype=dtype)
+
+
+@overload(np.hstack)
+def _hstack(tup: Sequence[Any], *, dtype: Any = None) -> Row:
+    tape = tape_of(*tup)
+    assert tape is not None
+    parts = [as_row(tape, part) for part in tup]
+    name = promote(*map(type_of, parts)).dtype if dtype is None else dtype_name(dtype)
+    starts, nodes, size = [], [], 0
+    for part in filter(len, parts):
+        tape.charge(len(_per_element(part._node)))
+        value = converted(part, name, rounds=dtype is not None)
+        starts.append(size)
+        nodes.append(remap(value._node, (Span(size, size + len(part), 0, 1),)))
+        size += len(part)
+    result = node_as(0, name) if not nodes else None
+    for start, node in zip(starts, _sharing_loads(tape, nodes), strict=True):
+        before = op("less", ir.index(tape.index_dtype), start)
+        result = node if result is None else build.where(before, result, node)
+    assert result is not None
+    return Row(tape, result, name, length=tape.canonical(size))
+
+
+def _sharing_loads(tape: Tape, parts: list[Node]) -> list[Node]:
+    """Parts that cover different columns, rewritten to read each input through one load.
+
+    Whatever they compute alike is then the same node, so rotating the halves of a costly row computes it once.
+    """
+    walks = [_per_element(part) for part in parts]
+    groups: defaultdict[tuple[int, int], list[Node]] = defaultdict(list)
+    for nodes in walks:
+        seen: defaultdict[int, int] = defaultdict(int)
+        for load in (node for node in nodes if node.op == "load" and node.attr[1]):
+            slot = load.attr[0]
+            groups[slot, seen[slot]].append(load)
+            seen[slot] += 1
+    shared: dict[Node, Node] = {}
+    for (slot, _), loads in groups.items():
+        columns = column_map(span for load in loads for span in load.attr[1])
+        tape.charge(len(columns))
+        shared |= dict.fromkeys(loads, ir.load(slot, loads[0].dtype, columns))
+    for node in (node for nodes in walks for node in nodes if node.level == Level.ELEMENT and node not in shared):
+        shared[node] = ir.with_args(node, tuple(shared.get(arg, arg) for arg in node.args))
+    return [shared.get(part, part) for part in parts]

@@ -1,0 +1,192 @@
+"""Bringing an operation's operands together: their trace, their common length and their dtypes."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..compiler import ir
+from ..compiler.dtypes import COMPUTE_DTYPE_OF, storage_name
+from ..compiler.ir import Level, Node
+from ..compiler.reindex import at_column
+from . import build
+from .promotion import Type, is_float, is_integer, limits, promote
+from .tape import Tape, fault, untraceable
+from .values import Row, Traced
+
+# A Python number stays as it is until its dtype is known, since it may fit none of ours.
+Value = Traced | bool | int | float
+
+
+def tape_of(*values: Any) -> Tape | None:
+    """The trace that these values, or those in these lists, belong to. None if all are real."""
+    tape = None
+    for value in values:
+        found = value._tape if isinstance(value, Traced) else tape_of(*value) if type(value) in (list, tuple) else None
+        if found and tape and found is not tape:
+            raise untraceable("these values come from different traces: pass one to the other's body as an argument")
+        tape = found or tape
+    return tape
+
+
+def dtype_name(dtype: Any) -> str:
+    if isinstance(dtype, str) and dtype in COMPUTE_DTYPE_OF:
+        return dtype  # NumPy knows "bfloat16" only once ml_dtypes is imported.
+    try:
+        return storage_name(np.dtype(dtype))
+    except TypeError as error:
+        raise fault(TypeError, str(error)) from None
+
+
+def type_of(value: Value) -> Type:
+    if isinstance(value, Traced):
+        return value._type
+    return Type("bool" if isinstance(value, bool) else "int64" if isinstance(value, int) else "float64", weak=True)
+
+
+def adopt(tape: Tape, value: Any) -> Value:
+    """Anything that NumPy would take as an operand, as a traced value or a Python number."""
+    if isinstance(value, Traced):
+        if value._tape is not tape:
+            raise untraceable("this value comes from another trace: pass it to the body as an argument")
+        return value
+    if isinstance(value, int | float) and not isinstance(value, np.generic):
+        return value
+    if isinstance(value, list | tuple) and tape_of(value):
+        return np.stack(value)  # type: ignore[return-value]
+    if hasattr(value, "mask") or hasattr(value, "toarray"):
+        raise fault(TypeError, "a masked or sparse array cannot be used in a body: use a plain one, and where=")
+    if value is None or isinstance(value, str) or callable(value):
+        raise untraceable(f"expected a number or a row, not {value!r}")
+    array = np.asarray(value)
+    dtype = dtype_name(array.dtype)
+    compute = COMPUTE_DTYPE_OF[dtype]
+    if array.ndim > 1:
+        raise untraceable(f"a body sees one row, not an array of shape {array.shape}: pass that as an argument")
+    if array.size == 1:
+        return make(tape, ir.constant(array.astype(compute).item(), compute), dtype, 1 if array.ndim else SCALAR)
+    return Row(tape, ir.load(tape.capture(array), compute), dtype, length=tape.canonical(len(array)))
+
+
+def traced(tape: Tape, value: Any) -> Traced:
+    """`value` with the dtype that `np.asarray` would give it."""
+    value = adopt(tape, value)
+    dtype, weak = type_of(value)
+    if isinstance(value, Traced) and not weak:
+        return value
+    return make(tape, node_as(value, dtype), dtype, length_of(value))
+
+
+def as_row(tape: Tape, value: Any) -> Row:
+    """`value` as `np.atleast_1d` would give it."""
+    value = traced(tape, value)
+    return value if isinstance(value, Row) else Row(tape, value._node, value._type.dtype, length=1)
+
+
+def node_as(value: Value, dtype: str) -> Node:
+    if isinstance(value, Traced):
+        return build.convert(value._node, value._type.dtype, dtype)
+    if is_integer(dtype) and not limits(dtype)[0] <= value <= limits(dtype)[1]:
+        raise fault(OverflowError, f"Python integer {value} out of bounds for {dtype}: widen the row with .astype")
+    return ir.constant(float(value) if is_float(dtype) else value, COMPUTE_DTYPE_OF[dtype])
+
+
+SCALAR = -1  # In place of a length: one value for the whole row.
+
+
+def length_of(value: Value) -> int | None:
+    return value._length if isinstance(value, Row) else SCALAR
+
+
+def make(tape: Tape, node: Node, dtype: str, length: int | None, weak: bool = False) -> Traced:
+    return Traced(tape, node, dtype, weak) if length == SCALAR else Row(tape, node, dtype, weak, length)
+
+
+def common_length(tape: Tape, values: Iterable[Value]) -> int | None:
+    lengths = set(map(length_of, values))
+    full = lengths - {SCALAR, 1}
+    if len(full) > 1:
+        sizes = sorted({tape.size(length) for length in full} - {1})
+        if len(sizes) > 1:
+            raise fault(ValueError, f"rows of lengths {sizes[0]} and {sizes[1]} could not be broadcast together")
+        return sizes[0]
+    return full.pop() if full else 1 if 1 in lengths else SCALAR
+
+
+def stretched(tape: Tape, value: Value, length: int | None) -> Value:
+    """`value`, ready to meet rows of `length`. A row of one element becomes that element."""
+    if not isinstance(value, Row) or value._length == length or value._node.level < Level.ELEMENT:
+        return value
+    tape.charge(len(ir.walk([value._node])))
+    return Traced(tape, at_column(value._node, ir.constant(0, "int64")), *value._type)
+
+
+def broadcast(*values: Any) -> list[Any]:
+    """`values` as traced values of one length."""
+    operands = Operands(values)
+    strong = [traced(operands.tape, value) for value in operands.values]
+    return [operands.result(value._node, value._type.dtype) for value in strong]
+
+
+class Operands:
+    """The operands of one elementwise operation, at least one of which is traced."""
+
+    def __init__(self, values: Sequence[Any]) -> None:
+        tape = tape_of(*values)
+        assert tape is not None
+        adopted = [adopt(tape, value) for value in values]
+        self.tape = tape
+        self.length = common_length(tape, adopted)
+        self.values = [stretched(tape, value, self.length) for value in adopted]
+        self.types = [type_of(value) for value in adopted]
+
+    @property
+    def dtype(self) -> str:
+        return promote(*self.types).dtype
+
+    def nodes(self, dtype: str) -> list[Node]:
+        return [self.node(position, dtype) for position in range(len(self.values))]
+
+    def node(self, position: int, dtype: str) -> Node:
+        value = self.values[position]
+        if dtype == "float64" and isinstance(value, Row) and value._node.dtype == "float32":
+            self.tape.note(
+                f"a {value._type.dtype} row is promoted to float64, which is slower: "
+                "use .astype(np.float32) on what it meets, or a Python float"
+            )
+        return node_as(value, dtype)
+
+    def result(self, node: Node, dtype: str) -> Traced:
+        return make(self.tape, node, dtype, self.length)
+
+
+def converted(value: Traced, dtype: str, rounds: bool = False) -> Traced:
+    """`value` in another dtype. A narrow float is rounded only if `rounds` is set."""
+    return make(value._tape, build.convert(value._node, value._type.dtype, dtype, rounds), dtype, length_of(value))
+
+
+def name_of(value: Any) -> str:
+    """The dtype of a traced or a real value."""
+    return value._type.dtype if isinstance(value, Traced) else np.asarray(value).dtype.name
+
+
+def map_values(function: Callable[[Any], Any], values: Any) -> Any:
+    """`function` of one value, or of each in a tuple, named tuple or dict."""
+    if isinstance(values, dict):
+        return {key: function(value) for key, value in values.items()}
+    return like_tuple(values, map(function, values)) if isinstance(values, tuple) else function(values)
+
+
+def like_tuple(model: tuple[Any, ...], values: Iterable[Any]) -> Any:
+    return type(model)(*values) if hasattr(model, "_fields") else tuple(values)
+
+
+def refuse_out(out: Any) -> None:
+    if out is not None:
+        raise untraceable("out= cannot be used in a body: assign the result to a name, and return it")
+
+
+def check_axis(axis: Any) -> None:
+    if isinstance(axis, Traced) or axis not in (None, 0, -1, (0,), (-1,)):
+        message = f"axis {axis} does not exist in a body, which sees one 1-D row: leave it out, and pass it to the call"
+        raise untraceable(message)

@@ -1,0 +1,109 @@
+"""The state of one trace. Every traced value refers to its own, so threads share nothing."""
+
+import sys
+from pathlib import Path
+from types import FrameType
+from typing import TypeVar
+
+import numpy as np
+
+from ..compiler import ir
+from ..compiler.ir import Node
+from ..compiler.program import LONG_ROW, Check
+from ..errors import TraceError
+
+# Tracing this many operations takes about two seconds and 50 MB.
+MAX_OPERATIONS = 100_000
+
+_OURS = str(Path(__file__).parents[1] / "_")[:-1]
+_TRACER = str(Path(__file__).with_name("trace.py"))
+_LIBRARIES = ("numpy", "scipy")
+
+E = TypeVar("E", bound=Exception)
+
+
+def _users_frame(in_body: bool) -> FrameType | None:
+    frame: FrameType | None = sys._getframe(1)
+    while frame and not (in_body and frame.f_code.co_filename == _TRACER):
+        library = frame.f_globals.get("__name__", "").partition(".")[0]
+        if library not in _LIBRARIES and not frame.f_code.co_filename.startswith(_OURS):
+            return frame
+        frame = frame.f_back
+    return None
+
+
+def located(message: str, in_body: bool = False) -> str:
+    """`message` after the user's file and line. Use `in_body` for one that later calls see: it names no call site."""
+    frame = _users_frame(in_body)
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}: {message}" if frame else message
+
+
+def fault(kind: type[E], message: str) -> E:
+    """An error that NumPy would raise for a real row too."""
+    return kind(located(message))
+
+
+def untraceable(message: str) -> TraceError:
+    return fault(TraceError, message)
+
+
+class Tape:
+    def __init__(self, length: int, input_count: int) -> None:
+        self._length = length
+        self._input_count = input_count
+        self._operations = 0
+        self._captured_slots: dict[tuple[np.dtype, bytes], int] = {}
+        self.index_dtype = "int32" if length < LONG_ROW else "int64"
+        self.is_open = True
+        self.is_tied = False
+        self.captured: list[np.ndarray] = []
+        self.checks: dict[Node, Check] = {}
+        self.empty_error: str | None = None
+        self.notes: dict[str, None] = {}
+
+    def charge(self, operations: int = 1) -> None:
+        if not self.is_open:
+            raise untraceable("this value belongs to a trace that has ended: return it from its body instead")
+        self._operations += operations
+        if self._operations > MAX_OPERATIONS:
+            raise untraceable(
+                f"the body has passed the limit of {MAX_OPERATIONS:,} operations. Python loops are unrolled when it "
+                "is traced: use whole-row operations, or loop around the kernel instead"
+            )
+
+    def size(self, length: int | None) -> int:
+        """A length as a number. Asking for the primary's, which is None, ties the trace to it."""
+        if length is not None:
+            return length
+        self.is_tied = True
+        return self._length
+
+    def canonical(self, size: int) -> int | None:
+        # A length of 1 stays a number: it broadcasts, so it suits a primary of any length.
+        return None if size != 1 and size == self.size(None) else size
+
+    def size_node(self, length: int | None) -> Node:
+        return ir.length() if length is None else ir.constant(length, "int64")
+
+    def capture(self, array: np.ndarray) -> int:
+        """The slot of a copy of a 1-D array that the body uses."""
+        copy = array.astype(array.dtype.newbyteorder("=") if not array.dtype.isnative else array.dtype, order="C")
+        key = (copy.dtype, copy.tobytes())
+        if key not in self._captured_slots:
+            self.charge(len(copy) // 1000)
+            self._captured_slots[key] = self._input_count + len(self.captured)
+            self.captured.append(copy)
+        return self._captured_slots[key]
+
+    def check(self, failed: Node, error: type[Exception], message: str) -> None:
+        if failed is not ir.constant(False, "bool") and failed not in self.checks:
+            self.checks[failed] = Check(failed, error, located(message, in_body=True))
+
+    def refuse_empty(self, length: int | None, message: str) -> None:
+        if length == 0:
+            raise fault(ValueError, message)
+        if length is None and self.empty_error is None:
+            self.empty_error = located(message, in_body=True)
+
+    def note(self, remark: str) -> None:
+        self.notes[located(remark, in_body=True)] = None

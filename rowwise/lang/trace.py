@@ -1,0 +1,96 @@
+"""Running a body once, on traced values, to get its program."""
+
+from collections.abc import Callable
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from ..compiler import ir
+from ..compiler.dtypes import COMPUTE_DTYPE_OF, storage_name
+from ..compiler.ir import Level
+from ..compiler.program import Input, Output, Program, Role, Structure
+from ..errors import TraceError, bad_call
+from . import build
+from .operands import name_of, traced
+from .tape import Tape
+from .values import Row, Traced
+
+
+def trace(body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], length: int) -> Program:
+    """The `Input`s among the arguments are run-time values, in the order of their slots. The rest are static."""
+    inputs = tuple(value for value in (*args, *kwargs.values()) if isinstance(value, Input))
+    tape, slots = Tape(length, len(inputs)), count()
+
+    def argument(value: Any) -> Any:
+        return _input(tape, next(slots), value) if isinstance(value, Input) else value
+
+    try:
+        # Static arithmetic runs in NumPy, and a kernel raises no floating-point warnings.
+        with np.errstate(all="ignore"):
+            returned = body(*map(argument, args), **{name: argument(value) for name, value in kwargs.items()})
+        structure, values = _flatten(returned)
+        outputs = tuple(_output(tape, body, value) for value in values)
+        if not outputs:
+            raise _bad_result(body, "nothing")
+    except RecursionError as error:
+        message = f"{_describe(body)} recurses beyond Python's limit: write a loop with a static number of rounds"
+        raise bad_call(TraceError, message) from error.with_traceback(None)
+    finally:
+        tape.is_open = False
+    return Program(
+        inputs=(*inputs, *(Input(Role.PER_COLUMN, storage_name(array.dtype)) for array in tape.captured)),
+        outputs=outputs,
+        structure=structure,
+        checks=tuple(tape.checks.values()),
+        captured=tuple(tape.captured),
+        length=length if tape.is_tied else None,
+        empty_error=tape.empty_error,
+        notes=tuple(tape.notes),
+    )
+
+
+def _input(tape: Tape, slot: int, spec: Input) -> Traced:
+    dtype = COMPUTE_DTYPE_OF[spec.dtype]
+    if spec.role in (Role.ELEMENT, Role.PER_COLUMN):
+        return Row(tape, ir.load(slot, dtype), spec.dtype, spec.weak)
+    return Traced(tape, (ir.scalar if spec.role is Role.SCALAR else ir.row_input)(slot, dtype), spec.dtype, spec.weak)
+
+
+def _flatten(returned: Any) -> tuple[Structure, list[Any]]:
+    if isinstance(returned, dict):
+        return Structure(dict, tuple(returned)), list(returned.values())
+    if isinstance(returned, tuple) and hasattr(returned, "_fields"):
+        return Structure(type(returned)), list(returned)
+    if isinstance(returned, tuple | list):
+        return Structure(tuple if isinstance(returned, tuple) else list), list(returned)
+    return Structure(), [returned]
+
+
+def _output(tape: Tape, body: Callable[..., Any], value: Any) -> Output:
+    if isinstance(value, tuple | list | dict):
+        raise _bad_result(body, "nested containers")
+    if not isinstance(value, Traced | int | float | complex | np.generic | np.ndarray):
+        raise _bad_result(body, "None" if value is None else f"a {type(value).__name__}")
+    value = traced(tape, value)
+    if value._node.level == Level.STATE:
+        raise _bad_result(body, "a monoid's running state")
+    length = value._length if isinstance(value, Row) else None
+    return Output(value._node, name_of(value), isinstance(value, Row), length)
+
+
+def _describe(body: Callable[..., Any]) -> str:
+    code = getattr(body, "__code__", None)
+    return f"the body at {code.co_filename}:{code.co_firstlineno}" if code else "the body"
+
+
+def _bad_result(body: Callable[..., Any], what: str) -> TraceError:
+    advice = "return a value, or a flat tuple, named tuple or dict of values"
+    return bad_call(TraceError, f"{_describe(body)} returns {what}: {advice}")
+
+
+def cast_output(output: Output, dtype: str) -> Output:
+    """`output`, stored as another dtype."""
+    if dtype == output.dtype:
+        return output
+    return output._replace(value=build.convert(output.value, output.dtype, dtype, rounds=True), dtype=dtype)

@@ -1,0 +1,219 @@
+"""Traced values: what a body holds in place of arrays. NumPy's calls on them go to the overload tables."""
+
+import weakref
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
+
+from ..compiler.dtypes import numpy_dtype
+from ..compiler.ir import Node
+from .promotion import Type
+from .tape import Tape, untraceable
+
+if TYPE_CHECKING:
+    from .explicit import RowCache
+    from .folding import ReduceOp
+
+# Longer rows are not unpacked, since every element would become an operation of its own.
+MAX_UNPACKED = 64
+
+_ADVICE = {
+    "asarray": "leave it out: the row is an array already",
+    "cumsum": "scans are not supported; run it with NumPy, and pass the result as an argument",
+    "item": "leave it out: the value can be used and returned as it is",
+    "median": "order statistics are not supported; find it with NumPy, and pass it as an rw.PerRow argument",
+    "nonzero": "a row's length cannot depend on its data; reduce with where=, or use np.argmax(mask)",
+    "reshape": "a row has one dimension; reshape the array before the call, and choose axis=",
+    "sort": "sorting is not supported; sort with NumPy before the call, or write a rw.ReduceOp for the top few",
+}
+for _names, _like in (
+    ("cumprod cumulative_sum nancumsum accumulate", "cumsum"),
+    ("percentile quantile nanmedian nanpercentile nanquantile", "median"),
+    ("argsort partition argpartition unique", "sort"),
+    ("flatnonzero argwhere compress extract", "nonzero"),
+):
+    _ADVICE |= dict.fromkeys(_names.split(), _ADVICE[_like])
+
+# By NumPy function. `call_ufunc`, `take` and the explicit layer's methods are under their names.
+OVERLOADS: dict[Any, Callable[..., Any]] = {}
+
+
+def overload(*functions: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    def register(handler: Callable[..., Any]) -> Callable[..., Any]:
+        OVERLOADS.update(dict.fromkeys(functions, handler))
+        return handler
+
+    return register
+
+
+def unsupported(spelling: str) -> Exception:
+    general = "compute it outside the body and pass the result as an argument, or write it with supported operations"
+    return untraceable(f"{spelling} cannot be used in a body: {_ADVICE.get(spelling.rpartition('.')[2], general)}")
+
+
+def _operator(ufunc: np.ufunc, reflected: bool = False) -> Callable[..., Any]:
+    def method(*operands: Any) -> Any:
+        return OVERLOADS["operator"](ufunc, *(operands[::-1] if reflected else operands))
+
+    return method
+
+
+def _operators(ufunc: np.ufunc) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    return _operator(ufunc), _operator(ufunc, reflected=True)
+
+
+def _in_place(ufunc: np.ufunc) -> Callable[..., Any]:
+    return lambda row, other: OVERLOADS["in place"](row, ufunc(row, other))
+
+
+def _method(key: Any) -> Callable[..., Any]:
+    return lambda *args, **kwargs: OVERLOADS[key](*args, **kwargs)
+
+
+class Traced:
+    """A value that is known only when the kernel runs. Unless it is a `Row`, it is one number for each row."""
+
+    __slots__ = ("__weakref__", "_node", "_tape", "_type")
+
+    def __init__(self, tape: Tape, node: Node, dtype: str, weak: bool = False) -> None:
+        tape.charge()
+        self._tape, self._node, self._type = tape, node, Type(dtype, weak)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return numpy_dtype(self._type.dtype)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return ()
+
+    @property
+    def ndim(self) -> int:
+        return 0
+
+    @property
+    def size(self) -> int:
+        return self.shape[0] if self.ndim else 1
+
+    def __repr__(self) -> str:
+        return f"<traced {self._type.dtype} {'row' if self.ndim else 'scalar'}>"
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        return OVERLOADS["ufunc" if method == "__call__" else "ufunc method"](ufunc, method, inputs, kwargs)
+
+    def __array_function__(self, function: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if function not in OVERLOADS:
+            raise unsupported(f"{function.__module__.replace('numpy', 'np')}.{function.__name__}")
+        return OVERLOADS[function](*args, **kwargs)
+
+    __add__, __radd__ = _operators(np.add)
+    __sub__, __rsub__ = _operators(np.subtract)
+    __mul__, __rmul__ = _operators(np.multiply)
+    __truediv__, __rtruediv__ = _operators(np.divide)
+    __floordiv__, __rfloordiv__ = _operators(np.floor_divide)
+    __mod__, __rmod__ = _operators(np.remainder)
+    __divmod__, __rdivmod__ = _operators(np.divmod)
+    __pow__, __rpow__ = _operators(np.power)
+    __matmul__, __rmatmul__ = _operators(np.matmul)
+    __lshift__, __rlshift__ = _operators(np.left_shift)
+    __rshift__, __rrshift__ = _operators(np.right_shift)
+    __and__, __rand__ = _operators(np.bitwise_and)
+    __or__, __ror__ = _operators(np.bitwise_or)
+    __xor__, __rxor__ = _operators(np.bitwise_xor)
+    __lt__, __gt__ = _operators(np.less)
+    __le__, __ge__ = _operators(np.less_equal)
+    __eq__, __ne__ = _operator(np.equal), _operator(np.not_equal)
+    __neg__, __pos__ = _operator(np.negative), _operator(np.positive)
+    __abs__, __invert__ = _operator(np.absolute), _operator(np.invert)
+
+    sum, prod, mean, var, std = map(_method, (np.sum, np.prod, np.mean, np.var, np.std))
+    min, max, argmin, argmax = map(_method, (np.min, np.max, np.argmin, np.argmax))
+    any, all, dot, take = map(_method, (np.any, np.all, np.dot, np.take))
+    astype, clip, round, copy = map(_method, (np.astype, np.clip, np.round, np.copy))
+    ravel, flatten, __copy__, __getitem__ = map(_method, (np.ravel, np.ravel, np.copy, "getitem"))
+
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith("_") and hasattr(np.ndarray, name):
+            raise unsupported(f".{name}")
+        raise AttributeError(f"a traced value has no attribute {name!r}")
+
+    def __bool__(self) -> NoReturn:
+        raise untraceable(
+            "if, while, and, or, not, max() and min() cannot depend on traced data, because Python's control flow "
+            "runs once, at trace time. Write np.where(condition, a, b), &, |, ~, np.maximum or np.minimum instead; "
+            "to branch on a float argument, annotate it rw.Static"
+        )
+
+    def __float__(self, *_: Any) -> NoReturn:
+        raise untraceable(
+            "a traced value has no Python number for float(), int(), round(), range(), a slice or the math module. "
+            "Write NumPy's function (np.sqrt, np.round, np.take) or .astype instead, or annotate the argument rw.Static"
+        )
+
+    __int__ = __index__ = __round__ = __trunc__ = __float__
+
+    def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise untraceable(
+            "a traced value cannot become a real array, which np.asarray, np.array, np.float32(...), indexing a real "
+            "array and most of SciPy need. Use the value as it is, or write .astype, np.stack, "
+            "rw.strided_load(array, index, 1) or a built-in such as rw.logsumexp instead"
+        )
+
+    def __iter__(self) -> Iterator["Traced"]:
+        raise untraceable("this is one number for each row, so it cannot be iterated over or unpacked")
+
+    def __setitem__(self, key: Any, value: Any) -> NoReturn:
+        raise untraceable("elements cannot be assigned: write x = np.where(mask, value, x), with rw.index(x) if needed")
+
+
+class Row(Traced):
+    """A value for each element of the row. It behaves as a 1-D NumPy array, and carries the explicit layer."""
+
+    __slots__ = ("_length", "_sharers")
+
+    def __init__(self, tape: Tape, node: Node, dtype: str, weak: bool = False, length: int | None = None) -> None:
+        super().__init__(tape, node, dtype, weak)
+        self._length = length  # None: the primary's.
+        # The rows that would share its memory in NumPy: its slices, or the row that it is a slice of.
+        self._sharers: list[weakref.ref[Row]] = []
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self),)
+
+    @property
+    def ndim(self) -> int:
+        return 1
+
+    def __len__(self) -> int:
+        return self._tape.size(self._length)
+
+    def __iter__(self) -> Iterator[Traced]:
+        if len(self) > MAX_UNPACKED:
+            raise untraceable(
+                f"a row of more than {MAX_UNPACKED} elements cannot be looped over: use whole-row operations, "
+                "such as np.sum and np.max in place of Python's sum and max"
+            )
+        return (self[column] for column in range(len(self)))
+
+    __iadd__, __isub__, __imul__ = map(_in_place, (np.add, np.subtract, np.multiply))
+    __itruediv__, __ifloordiv__, __imod__ = map(_in_place, (np.divide, np.floor_divide, np.remainder))
+    __ipow__, __ilshift__, __irshift__ = map(_in_place, (np.power, np.left_shift, np.right_shift))
+    __iand__, __ior__, __ixor__ = map(_in_place, (np.bitwise_and, np.bitwise_or, np.bitwise_xor))
+
+    def reduce(self, op: "ReduceOp", contribute: Callable[["Row", "Row"], Any] | None = None) -> Any:
+        """Folds `contribute(tile, index)`, by default the values, into the monoid, and returns the finished result."""
+        return OVERLOADS["reduce"](self, op, contribute)
+
+    def elementwise(self, g: Callable[["Row", "Row"], Any]) -> Any:
+        """The per-element terminal: `g(tile, index)` at every column."""
+        return OVERLOADS["elementwise"](self, g)
+
+    def emit(self, value: Any) -> Any:
+        """The per-row terminal: `value`, which must not be per element."""
+        return OVERLOADS["once"](value)
+
+    def cache(self, compute: Callable[["Row", "Row"], Any], shared: bool = False) -> "RowCache":
+        """`compute(tile, index)`, staged for later phases where it fits and recomputed where it does not."""
+        return OVERLOADS["cache"](self, compute, shared)

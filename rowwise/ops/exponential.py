@@ -1,0 +1,113 @@
+"""Softmax and its relatives. Each finds the row's maximum, then takes one `exp` an element."""
+
+from typing import Any
+
+import numpy as np
+
+from ..compiler.dtypes import COMPUTE_DTYPE_OF
+from ..dispatch import builtin
+from ..lang.monoids import as_dtype
+from ..lang.norms import peak
+from ..lang.operands import name_of, type_of
+from ..lang.promotion import Type, float_for, is_integer, promote
+from ..lang.tape import fault
+from ..lang.values import Traced
+from ..roles import PerRow
+from .shared import is_static_zero, like, widened
+
+
+def _shift(top: Any) -> Any:
+    """What to subtract from a row whose maximum is `top`. Subtracting an infinity would make NaN."""
+    return np.where(np.isfinite(top), top, 0)
+
+
+def _log_sum_exp(shifted: Any) -> Any:
+    """Of a row whose maximum is 0. If one term dominates, the others' sum goes to `log1p`, since 1 would swamp it."""
+    terms = np.exp(shifted)
+    total, others = np.sum(terms), np.sum(terms, where=shifted < 0)
+    return np.log1p(np.where(np.floor(total) == 1, others, total - 1))
+
+
+@builtin
+def softmax(x: Any, axis: Any = -1, *, out: Any = None, target: Any = None) -> Any:
+    """`exp(x) / sum(exp(x))`, without overflow. `-inf` gives 0, unless the whole row is `-inf`, which gives NaN."""
+    z = widened(x)
+    terms = np.exp(z - peak(z))
+    return like(x, terms * (1 / np.sum(terms)))
+
+
+@builtin
+def log_softmax(x: Any, axis: Any = -1, *, out: Any = None, target: Any = None) -> Any:
+    """`x - logsumexp(x)`, accurate for the largest element too."""
+    z = widened(x)
+    shifted = z - _shift(peak(z))
+    return like(x, shifted - _log_sum_exp(shifted))
+
+
+@builtin(broadcast=("b",))
+def logsumexp(
+    a: Any,
+    axis: Any = None,
+    b: Any = None,
+    keepdims: bool = False,
+    return_sign: bool = False,
+    *,
+    out: Any = None,
+    target: Any = None,
+) -> Any:
+    """`log(sum(b * exp(a)))` without overflow, as in SciPy. `a` and `b` broadcast together.
+
+    A negative sum gives NaN. With `return_sign` the result is the pair `(log(abs(sum)), sign(sum))`.
+    """
+    if b is None:
+        dtype, z = float_for(name_of(a)), widened(a)
+        shift = _shift(peak(z))
+        size = _log_sum_exp(z - shift) + shift
+        sign = np.where(size > -np.inf, 1, np.where(np.isnan(size), size, 0))
+    else:
+        scale = type_of(b) if isinstance(b, Traced) or type(b) in (bool, int, float) else Type(name_of(b))
+        dtype = float_for(promote(Type(name_of(a)), scale).dtype)
+        size, sign = _weighted_log_sum_exp(*(as_dtype(each, COMPUTE_DTYPE_OF[dtype]) for each in (a, b)))
+        size = size if return_sign else np.where(sign < 0, np.nan, size)
+    return (as_dtype(size, dtype), as_dtype(sign, dtype)) if return_sign else as_dtype(size, dtype)
+
+
+def _weighted_log_sum_exp(z: Any, b: Any) -> tuple[Any, Any]:
+    z = np.where(b == 0, -np.inf, z)
+    shift = _shift(peak(z))
+    terms = b * np.exp(z - shift)
+    leading, others = np.sum(terms, where=z == shift), np.sum(terms, where=z != shift)
+    dominates = np.abs(others) < np.abs(leading)
+    size = np.log(np.abs(np.where(dominates, leading, leading + others)))
+    return size + np.log1p(np.where(dominates, others / leading, 0)) + shift, np.sign(leading + others)
+
+
+@builtin
+def cross_entropy(
+    logits: Any,
+    labels: PerRow,
+    ignore_index: Any = -100,
+    label_smoothing: Any = 0,
+    *,
+    axis: Any = -1,
+    out: Any = None,
+    target: Any = None,
+) -> Any:
+    """One loss for each row: `-log_softmax(logits)[label]`, or 0 where the label is `ignore_index`.
+
+    `label_smoothing` moves that share of the target's probability evenly onto all classes. Any other label that is
+    negative or too large is an `IndexError` (NaN on the GPU).
+    """
+    if not is_integer(name_of(labels)):
+        raise fault(TypeError, f"labels must be integer class numbers, not {name_of(labels)}")
+    z = widened(logits)
+    shift = _shift(peak(z))
+    ignored = labels == ignore_index
+    # An index wraps if it is negative, but a label must not.
+    column = np.where(labels < 0, np.iinfo(np.int64).max, as_dtype(labels, "int64"))
+    expected = z[np.where(ignored, 0, column)] - shift
+    if not is_static_zero(label_smoothing):
+        share = like(z, label_smoothing)
+        # With no smoothing, a masked logit must not make 0 * -inf.
+        expected = np.where(share == 0, expected, (1 - share) * expected + share * np.mean(z - shift))
+    return like(logits, np.where(ignored, 0, _log_sum_exp(z - shift) - expected))

@@ -1,0 +1,171 @@
+"""Normalisations, quantisation, and the fusions of RMS norm with what usually comes before and after it."""
+
+from typing import Any
+
+import numpy as np
+
+from ..dispatch import builtin
+from ..lang.functions import LARGEST, rsqrt
+from ..lang.monoids import as_dtype
+from ..lang.norms import centre, norm, rescaling
+from ..lang.operands import dtype_name, name_of
+from ..lang.promotion import float_for
+from ..lang.tape import fault
+from ..roles import PerColumn, Static
+from .shared import is_static_zero, like, widened
+
+
+def _centred(z: Any) -> tuple[Any, Any, Any]:
+    """The deviations from the mean, the sum of their squares, and how many they are."""
+    count = like(z, np.count_nonzero(np.ones_like(z, bool)))  # len(z) would tie the trace to one length.
+    rough, correction, m2 = centre(z, count)
+    return rough - correction, m2, count
+
+
+@builtin
+def standardize(x: Any, ddof: Any = 0, *, axis: Any = -1, out: Any = None, target: Any = None) -> Any:
+    """`(x - mean(x)) / std(x, ddof=ddof)`. A constant row gives NaN."""
+    z = widened(x)
+    deviations, m2, count = _centred(z)
+    return like(x, deviations * rsqrt(m2 / (count - like(z, ddof))))
+
+
+@builtin
+def normalize(x: Any, ord: Static = 2, eps: Any = 1e-12, *, axis: Any = -1, out: Any = None, target: Any = None) -> Any:
+    """`x / max(vector_norm(x, ord), eps)`, without overflow or underflow in the norm."""
+    z = widened(x)
+    size = norm(z, float(ord))
+    size = np.maximum(size, like(size, eps))
+    # Two products, since the reciprocal of an extreme norm would be infinite or subnormal.
+    factor = rescaling(size, name_of(z))
+    return like(x, z * factor * like(z, 1 / (size * factor)))
+
+
+@builtin
+def layer_norm(
+    x: Any,
+    weight: PerColumn = None,
+    bias: PerColumn = None,
+    eps: Any = 1e-5,
+    *,
+    axis: Any = -1,
+    out: Any = None,
+    target: Any = None,
+) -> Any:
+    """`(x - mean(x)) / sqrt(var(x) + eps) * weight + bias`. A large offset does not spoil it."""
+    z = widened(x)
+    deviations, m2, count = _centred(z)
+    y = deviations * rsqrt(m2 / count + like(z, eps))
+    if weight is not None:
+        y = y * like(z, weight)
+    if bias is not None:
+        y = y + like(z, bias)
+    return like(x, y)
+
+
+def _rms_norm(x: Any, z: Any, weight: Any, eps: Any, weight_offset: Any, multiply_before_cast: bool) -> Any:
+    """The norm of `z`, in `z`'s dtype. The cast that may come before the weight is to `x`'s."""
+    y = z * rsqrt(np.mean(z * z) + like(z, eps))
+    if weight is None:
+        return y
+    if not multiply_before_cast:
+        y = like(z, y.astype(float_for(name_of(x))))
+    return y * (like(z, weight) if is_static_zero(weight_offset) else like(z, weight) + like(z, weight_offset))
+
+
+@builtin
+def rms_norm(
+    x: Any,
+    weight: PerColumn = None,
+    eps: Any = 1e-6,
+    weight_offset: Any = 0,
+    multiply_before_cast: bool = True,
+    *,
+    axis: Any = -1,
+    out: Any = None,
+    target: Any = None,
+) -> Any:
+    """`x / sqrt(mean(x * x) + eps) * (weight + weight_offset)`.
+
+    Without `multiply_before_cast`, a narrow float is rounded before the weight is applied, as well as after.
+    """
+    return like(x, _rms_norm(x, widened(x), weight, eps, weight_offset, multiply_before_cast))
+
+
+@builtin
+def add_rms_norm(
+    x: Any,
+    residual: Any,
+    weight: PerColumn = None,
+    eps: Any = 1e-6,
+    weight_offset: Any = 0,
+    multiply_before_cast: bool = True,
+    *,
+    axis: Any = -1,
+    out: Any = None,
+    target: Any = None,
+) -> Any:
+    """The pair `(rms_norm(x + residual, ...), x + residual)`."""
+    total = x + residual
+    return like(x, _rms_norm(x, widened(total), weight, eps, weight_offset, multiply_before_cast)), total
+
+
+@builtin
+def rms_norm_rope(
+    x: Any,
+    weight: PerColumn,
+    cos: Any,
+    sin: Any,
+    eps: Any = 1e-6,
+    weight_offset: Any = 0,
+    multiply_before_cast: bool = True,
+    *,
+    axis: Any = -1,
+    out: Any = None,
+    target: Any = None,
+) -> Any:
+    """`h * cos + rotate_half(h) * sin` for `h = rms_norm(x, ...)`, where `rotate_half([a, b])` is `[-b, a]`."""
+    half, odd = divmod(len(x), 2)
+    if odd:
+        raise fault(ValueError, f"rms_norm_rope rotates the halves of a row, so its length must be even, not {len(x)}")
+    h = _rms_norm(x, widened(x), weight, eps, weight_offset, multiply_before_cast)
+    return like(x, h * like(h, cos) + np.concatenate([-h[half:], h[:half]]) * like(h, sin))
+
+
+def _quantize(z: Any, dtype: Any) -> tuple[Any, Any]:
+    name = dtype_name(dtype)
+    if name not in ("int8", "float8_e4m3fn"):
+        raise fault(TypeError, f"dtype must be int8 or float8_e4m3fn, not {name}")
+    largest = 127 if name == "int8" else LARGEST[name]
+    scale = np.max(np.abs(z), initial=0) / largest
+    scale = np.where(scale == 0, 1, scale)
+    # Integers are cheaper to clip than floats, which may be NaN.
+    steps = np.rint(z / scale).astype(np.int32) if name == "int8" else z / scale
+    return as_dtype(np.clip(steps, -largest, largest), name), scale
+
+
+@builtin
+def quantize(x: Any, dtype: Any, *, axis: Any = -1, keepdims: bool = False, out: Any = None, target: Any = None) -> Any:
+    """The pair `(q, scale)`, with `x` close to `q * scale`. `dtype` is int8 or float8_e4m3fn.
+
+    `scale` is `max(abs(x)) / largest(dtype)`, float32 or wider, and 1 for a row of zeros. `q` rounds to even and clips.
+    """
+    return _quantize(widened(x), dtype)
+
+
+@builtin
+def rms_norm_quantize(
+    x: Any,
+    weight: PerColumn,
+    dtype: Any,
+    eps: Any = 1e-6,
+    weight_offset: Any = 0,
+    multiply_before_cast: bool = True,
+    *,
+    axis: Any = -1,
+    keepdims: bool = False,
+    out: Any = None,
+    target: Any = None,
+) -> Any:
+    """`quantize(rms_norm(x, ...), dtype)`, with no rounding in between."""
+    return _quantize(_rms_norm(x, widened(x), weight, eps, weight_offset, multiply_before_cast), dtype)

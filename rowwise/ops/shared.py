@@ -1,0 +1,23 @@
+"""How a built-in treats dtypes: it computes in float32 or float64, and answers in the primary's float dtype."""
+
+from typing import Any
+
+from ..compiler.dtypes import COMPUTE_DTYPE_OF
+from ..lang.monoids import as_dtype
+from ..lang.operands import name_of
+from ..lang.promotion import float_for
+
+
+def widened(x: Any) -> Any:
+    """`x` in the float dtype that it is computed in."""
+    return as_dtype(x, COMPUTE_DTYPE_OF[float_for(name_of(x))])
+
+
+def like(x: Any, value: Any) -> Any:
+    """`value` in `x`'s float dtype, so that a float64 weight or `eps` does not promote a float32 row."""
+    return as_dtype(value, float_for(name_of(x)))
+
+
+def is_static_zero(value: Any) -> bool:
+    """Whether an option was left at its default. That is the int 0, which is static, so it costs nothing."""
+    return type(value) is int and value == 0
