@@ -17,6 +17,7 @@ from .roles import Mark, mark_of
 
 OPTION_DEFAULTS = {"axis": -1, "keepdims": False, "out": None, "target": None, "dim": None}
 ARRAY_PROTOCOLS = ("__array__", "__dlpack__", "__cuda_array_interface__", "__array_interface__")
+DLPACK_GPU_MEMORY = (2, 13)  # CUDA, and CUDA managed.
 
 
 class Options(NamedTuple):
@@ -140,6 +141,12 @@ def is_array(value: Any) -> bool:
     # Sparse matrices follow no protocol; they count so that they are refused as arrays.
     kind = type(value)
     return any(hasattr(kind, protocol) for protocol in ARRAY_PROTOCOLS) or hasattr(kind, "toarray")
+
+
+def is_on_gpu(value: Any) -> bool:
+    if hasattr(type(value), "__dlpack_device__"):
+        return value.__dlpack_device__()[0] in DLPACK_GPU_MEMORY
+    return hasattr(value, "__cuda_array_interface__") and not isinstance(value, type)
 
 
 def with_role(call: Call, name: str, role: Role, value: Any) -> Call:

@@ -4,12 +4,12 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, update_wrapper
-from typing import Any, Generic, ParamSpec, overload
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, overload
 
 import numpy as np
 
 from . import host
-from .arguments import Call, named_axes, with_role
+from .arguments import Call, is_on_gpu, named_axes, with_role
 from .compiler.program import Role
 from .context import Context
 from .errors import TraceError, bad_call
@@ -17,6 +17,9 @@ from .fingerprint import Environment
 from .lang import Traced
 from .request import Request, make_request
 from .traces import Traces, traces_of
+
+if TYPE_CHECKING:
+    from .gpu import Written
 
 P = ParamSpec("P")
 Body = Callable[..., Any]
@@ -43,6 +46,10 @@ class Kernel:
 
     def explain(self, *args: Any, **kwargs: Any) -> Context:
         """How this call would run, and the code generated for it. Runs nothing."""
+        if _uses_gpu_arrays(args, kwargs):
+            from . import gpu
+
+            return gpu.explain_call(self._written(args, kwargs))
         call, request = self._plan(args, kwargs)
         if call.options.target == "gpu":
             from . import gpu
@@ -54,9 +61,18 @@ class Kernel:
 
     def compile(self, *args: Any, **kwargs: Any) -> None:
         """Fuses the body now for calls like this one. With no C compiler it warns, and the body runs unfused."""
+        if _uses_gpu_arrays(args, kwargs):
+            from . import gpu
+
+            return gpu.compile_call(self._written(args, kwargs))
+        call, request = self._plan(args, kwargs)
+        if call.options.target == "gpu":
+            from . import gpu
+
+            return gpu.compile_request(request)
         from .cpu.run import fuse
 
-        fuse(self._plan(args, kwargs)[1])
+        return fuse(request)
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         # Decorating a function takes over its name, so the kernel is then the only one that pickle can find.
@@ -85,6 +101,13 @@ class Kernel:
         call = self._bind(args, kwargs)
         return call, self._host_request(call)[0]
 
+    def _written(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "Written":
+        from .gpu import Written
+
+        if self._environment.was_rebound():
+            self._forget_traces()
+        return Written(self.body, self._traces, self._bind, args, kwargs)
+
     def _host_request(self, call: Call) -> tuple[Request, list[np.ndarray], list[np.ndarray | None]]:
         if call.options.dim is not None:
             raise bad_call(TypeError, "dim= names a dimension of an xarray DataArray: for other arrays use axis=")
@@ -94,8 +117,15 @@ class Kernel:
         return make_request(program, inputs, axes, bool(call.options.keepdims), outs), inputs, outs
 
     def _dispatch(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        replays = self._traces.gpu_replays
+        if replays and (result := replays.run(args, kwargs)) is not None:
+            return result
         if any(isinstance(value, Traced) for value in (*args, *kwargs.values())):
             return self._inline(args, kwargs)
+        if _uses_gpu_arrays(args, kwargs):
+            from . import gpu
+
+            return gpu.run_call(self._written(args, kwargs))
         call = self._bind(args, kwargs)
         request, inputs, outs = self._host_request(call)
         if call.options.target == "gpu":
@@ -151,6 +181,10 @@ class Builtin(Kernel, Generic[P]):
             elif other.name == self._weights and other_shape != shape:
                 call = with_role(call, other.name, Role.PER_COLUMN, _along_axes(other.value, shape, call.options.axis))
         return call
+
+
+def _uses_gpu_arrays(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    return any(map(is_on_gpu, (*args, *kwargs.values())))
 
 
 def _along_axes(weights: Any, shape: tuple[int, ...], axis: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .arguments import Argument
+from .arguments import Argument, is_on_gpu
 from .compiler.dtypes import storage_name
 from .compiler.program import Program, Role
 from .errors import bad_call
@@ -36,7 +36,9 @@ def _is_masked(value: Any) -> bool:
     return isinstance(value, np.ndarray) and hasattr(value, "mask")
 
 
-def broadcast(argument: Argument, shape: tuple[int, ...]) -> np.ndarray:
+def broadcast(argument: Argument, shape: tuple[int, ...]) -> Any:
+    if is_on_gpu(argument.value):
+        return argument.value.broadcast_to(shape)  # By now it is the GPU target's view of the array.
     return np.broadcast_to(as_numpy(argument.value, argument.name), shape)
 
 
@@ -75,7 +77,7 @@ def writable(outs: Sequence[Any]) -> list[np.ndarray | None]:
     given = [array for array in arrays if array is not None]
     if not all(array.flags.writeable for array in given):
         raise bad_call(ValueError, "out= is read-only")
-    if any(_overlap(first, second) for first, second in combinations(given, 2)):
+    if any(overlap(first, second) for first, second in combinations(given, 2)):
         raise bad_call(ValueError, "two arrays of out= overlap: give each output memory of its own")
     return arrays
 
@@ -92,10 +94,10 @@ def clobbers_input(out: np.ndarray, position: int, request: Request, inputs: Seq
             and (array.ctypes.data, array.itemsize) == (out.ctypes.data, out.itemsize)
             and request.inputs[slot][1:] == request.outputs[position][1:]
         )
-        if not replaces_each_element and _overlap(out, array):
+        if not replaces_each_element and overlap(out, array):
             return True
     return False
 
 
-def _overlap(first: np.ndarray, second: np.ndarray) -> bool:
+def overlap(first: np.ndarray, second: np.ndarray) -> bool:
     return np.may_share_memory(first, second, max_work=OVERLAP_WORK)  # type: ignore[arg-type]

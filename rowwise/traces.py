@@ -17,6 +17,7 @@ from .recent import Recent
 
 if TYPE_CHECKING:
     from .cpu._engine import Shortcuts
+    from .gpu.replay import Replays
 
 MANY_RETRACES = 12
 
@@ -26,6 +27,7 @@ class Traces:
 
     def __init__(self, body: Callable[..., Any], num_phases: int | None = None, is_builtin: bool = False) -> None:
         self.parameters = Parameters(body, declares_options=is_builtin)
+        self.gpu_replays: Replays | None = None
         self._num_phases = num_phases
         self._is_builtin = is_builtin
         self._programs: Recent[Hashable, Program] = Recent(128)

@@ -1,0 +1,99 @@
+"""The C++ for one operand: its parameters, and the expressions that read and write it.
+
+They use the kernel's variables `row`, `column`, `end` and `e`, the position within a vector.
+"""
+
+from typing import NamedTuple
+
+from ..compiler.columns import ColumnMap
+from ..compiler.dtypes import COMPUTE_DTYPE_OF, FLOATS, SHORT_NAME
+from .access import Access, Vectors
+
+
+def storage_type(dtype: str) -> str:
+    return "b8" if dtype == "bool" else SHORT_NAME[dtype]
+
+
+class Address(NamedTuple):
+    name: str
+    access: Access
+    vectors: Vectors
+
+    @property
+    def by_value(self) -> bool:
+        return self.access.kind == "by value"
+
+    def parameter(self, qualifier: str) -> str:
+        if self.by_value:
+            return f"{'f64' if COMPUTE_DTYPE_OF[self.access.dtype] in FLOATS else 'i64'} {self.name}"
+        return f"{qualifier}{storage_type(self.access.dtype)}* {self.name}"
+
+    def stride_parameters(self) -> list[str]:
+        access = self.access
+        return access.rows.parameters(f"{self.name}_row") + access.columns.parameters(f"{self.name}_column")
+
+    def row_pointer(self) -> str:
+        """The statement that finds the thread's row, or the first of its rows."""
+        return f"const auto {self.name}_at = {self.name} + ({self.access.rows.offset(f'{self.name}_row', 'row')});"
+
+    def scalar(self) -> str:
+        if self.by_value:
+            return f"{SHORT_NAME[COMPUTE_DTYPE_OF[self.access.dtype]]}({self.name})"
+        return f"rw::widen(*{self.name})"
+
+    def element(self, column: str | None = None) -> str:
+        """The stored element at a column of the row that `e` belongs to. A per-row operand has no column."""
+        offsets = [self._column_offset(column) if column else "0"]
+        if self.vectors.across and self.vectors.width > 1:
+            offsets.append(self.access.rows.inner_offset(f"{self.name}_row", "e"))
+        return f"{self.name}_at[{' + '.join(offset for offset in offsets if offset != '0') or 0}]"
+
+    def value(self, column: str | None = None) -> str:
+        return self.scalar() if self.by_value else f"rw::widen({self.element(column)})"
+
+    def load(self, columns: ColumnMap | None) -> str:
+        """The vector at `column`, which is below `end`, or at the column that a map sends it to."""
+        across, width, peeled = self.vectors
+        kind, stored = self.access.kind, storage_type(self.access.dtype)
+        if columns == ():
+            return f"rw::Vector<{stored}, {width}>{{}}"
+        if columns and not across and width > 1 and (peeled or not _moves_whole_vectors(columns, width)):
+            kind = "scattered"
+        if kind == "aligned":
+            return f"rw::load<{width}>({self.name}_at + ({self._column_offset(_mapped('column', columns))}))"
+        if kind == "peeled":
+            return f"rw::load_peeled<{width}>({self.name}_at, column, end)"
+        element = self.element(_mapped("column" if across or kind == "repeated" else "(column + e)", columns))
+        if peeled and kind == "scattered":
+            element = f"rw::inside<Column>(column + e, end) ? {element} : {stored}()"
+        return f"rw::load_each<{width}>([&](int e) {{ return {element}; }})"
+
+    def store(self, vector: str) -> str:
+        across, width, peeled = self.vectors
+        if self.access.kind == "aligned":
+            return f"rw::store({self.name}_at + ({self._column_offset('column')}), {vector});"
+        if self.access.kind == "peeled":
+            return f"rw::store_peeled({self.name}_at, column, end, {vector});"
+        guard = "if (rw::inside<Column>(column + e, end)) " if peeled else ""
+        element = self.element("column" if across else "(column + e)")
+        return f"RW_UNROLL for (int e = 0; e < {width}; ++e) {guard}{element} = {vector}.stored(e);"
+
+    def _column_offset(self, column: str) -> str:
+        return self.access.columns.offset(f"{self.name}_column", column)
+
+
+def _moves_whole_vectors(columns: ColumnMap, width: int) -> bool:
+    return all(
+        span.step == 1 and not (span.start % width or span.stop % width or span.source % width) for span in columns
+    )
+
+
+def _mapped(column: str, columns: ColumnMap | None) -> str:
+    """Where a map sends a column. One that it does not cover reads column 0, whose value goes unused."""
+    if columns is None:
+        return column
+    arms = (
+        f"{column} >= {start} && {column} < {stop} ? {source} + ({column} - {start}) * Column({step}) : "
+        for start, stop, source, step in columns
+    )
+    return f"({''.join(arms)}0)"

@@ -1,0 +1,86 @@
+"""What a schedule asks of a thread: the values that it keeps between passes, and the room that its states take."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..compiler import ir
+from ..compiler.dtypes import FLOATS, lane_bytes, numpy_dtype
+from ..compiler.ir import Node
+from ..compiler.schedule import Phase, Schedule
+from .access import Access
+
+
+class Kept(NamedTuple):
+    """An input or a staged value that is carried from one phase to later ones."""
+
+    node: Node
+    length: int | None
+    dtype: str  # A storage dtype: inputs are kept as they were loaded.
+    first: int
+    last: int
+    in_strip: bool  # It is in shared memory even when the row is in registers, since other threads read it.
+
+
+class Footprint:
+    """Sizes are in bytes for one column."""
+
+    def __init__(self, schedule: Schedule, inputs: Sequence[Access]) -> None:
+        self.schedule = schedule
+        self._inputs = inputs
+        phases = schedule.phases
+        looked_up = {node.args[0] for node in ir.walk(schedule.program.roots) if node.op == "lookup"}
+        uses: dict[tuple[Node, int | None], list[int]] = {}
+        for number, phase in enumerate(phases):
+            for node in dict.fromkeys([*self.streamed(phase), *phase.stages, *phase.restores]):
+                uses.setdefault((node, phase.length), []).append(number)
+        self.kept = [
+            Kept(node, length, self.dtype(node), numbers[0], numbers[-1], node in looked_up or _asks_for_strip(node))
+            for (node, length), numbers in uses.items()
+            if len(numbers) > 1 or node in looked_up
+        ]
+
+        in_registers = [kept for kept in self.kept if not kept.in_strip]
+        self.kept_bytes = self.bytes_of([kept.node for kept in self.kept])
+        self.strip_bytes = self.bytes_of([kept.node for kept in self.kept if kept.in_strip])
+        self.streamed_bytes = max([1, *(self.bytes_of(self.streamed(phase)) for phase in phases)])
+        # A value that a phase stages can take the registers of one that it uses up.
+        self.register_bytes = self.streamed_bytes
+        for number, phase in enumerate(phases):
+            before = {kept.node for kept in in_registers if kept.first < number <= kept.last} | {*self.streamed(phase)}
+            after = [kept.node for kept in in_registers if kept.first <= number < kept.last]
+            self.register_bytes = max(self.register_bytes, self.bytes_of(list(before)), self.bytes_of(after))
+
+    def streamed(self, phase: Phase) -> list[Node]:
+        """The loads that go to device memory, and so are all started before any is waited for."""
+        return [node for node in self.loads(phase) if node.attr[1] is None and not self._inputs[node.attr[0]].reused]
+
+    def cached(self, phase: Phase) -> list[Node]:
+        """The loads that should hit the cache, and so are made just before they are used."""
+        streamed = self.streamed(phase)
+        return [node for node in self.loads(phase) if node not in streamed]
+
+    def loads(self, phase: Phase) -> list[Node]:
+        return [node for node in phase.values if node.op == "load" and self._inputs[node.attr[0]].kind != "by value"]
+
+    def dtype(self, node: Node) -> str:
+        return self._inputs[node.attr[0]].dtype if node.op == "load" else node.dtype
+
+    def bytes_of(self, nodes: Sequence[Node]) -> int:
+        return sum(numpy_dtype(self.dtype(node)).itemsize for node in nodes)
+
+
+def _asks_for_strip(node: Node) -> bool:
+    return node.op == "cache" and node.attr.shared
+
+
+def state_bytes(phase: Phase) -> int:
+    """At least the size of the struct that holds every field of a phase's folds, the widest first."""
+    size = sum(lane_bytes(field.dtype) for folded in phase.folds for field in ir.fold_monoid(folded).identity)
+    return size + size % 8
+
+
+def rounds(phase: Phase) -> bool:
+    """Whether the order in which a phase's states are joined can change their error."""
+    joins = ir.walk(join for folded in phase.folds for join in ir.fold_monoid(folded).join)
+    exact = ("state", "other", "constant", "where", "maximum", "minimum", "absolute", "negative")
+    return any(node.dtype in FLOATS and node.op not in exact for node in joins)

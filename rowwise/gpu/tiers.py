@@ -1,0 +1,193 @@
+"""The tiers: how rows and columns are dealt out to threads, and the one table of numbers that decides it."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from .access import Vectors
+from .footprint import Footprint, state_bytes
+
+
+class Tuning(NamedTuple):
+    """Starting points, reasoned from the H100's data sheet and ptxas's register counts. None has been timed."""
+
+    # The row data that a thread holds in registers: 32 of them. A warp then takes 1,024 floats or 2,048 halves.
+    thread_bytes: int = 128
+    # Only the largest block holds this much a thread. It then has a whole multiprocessor's registers, 128 each.
+    most_thread_bytes: int = 256
+    most_steps: int = 16  # Vectors that a thread holds. Each is compiled separately.
+    most_warp_lanes: int = 32
+    fewest_warp_lanes: int = 4  # Their vectors cover 64 bytes, the least that device memory moves.
+    small_block: int = 128
+    medium_block: int = 256
+    large_block: int = 512
+    # What a thread asks for before it waits, when it loops over a row. Blocks that fill a multiprocessor then have
+    # 64 KB or more in flight, about three times what the memory's latency calls for.
+    looping_thread_bytes: int = 64
+    # The tiled tier: a block's adjacent rows span at least this much, and a thread's states take at most this much.
+    narrowest_tile_bytes: int = 64
+    most_state_bytes: int = 96
+    # Rows are split if they are this long and make fewer blocks than this, for each multiprocessor.
+    split_length: int = 32768
+    tiled_split_length: int = 8192
+    split_below_blocks: int = 1
+    split_into_blocks: int = 8
+    most_blocks: int = 256  # For each multiprocessor. The grid loops over any further rows.
+
+
+class Machine(NamedTuple):
+    multiprocessors: int
+    shared_bytes: int  # The most that a block can ask for.
+    tuning: Tuning = Tuning()
+
+
+H100 = Machine(132, 227 * 1024)
+
+# States are joined one after another in runs of this many, and longer sequences pairwise.
+RUN = 8
+
+
+class Mapping(NamedTuple):
+    """A block is `teams` of `lanes` threads. A team works on one row, or on one vector of adjacent rows."""
+
+    tier: Literal["warp", "block", "tiled", "split"]
+    lanes: int
+    teams: int
+    steps: int  # The vectors that a thread takes at once: its whole share, if the row is in registers.
+    row_in: Literal["registers", "shared memory", "device memory"]  # Where passes after the first find it.
+    staged: bool = False  # Which of the two schedules it runs.
+
+    @property
+    def threads(self) -> int:
+        return self.lanes * self.teams
+
+
+class Work(NamedTuple):
+    vectors: Vectors
+    itemsize: int  # The primary's.
+    team_count: int  # Rows, or vectors of rows.
+    vector_count: int  # In the longest pass over a row.
+    plain: Footprint
+    staged: Footprint
+
+    def footprint(self, mapping: Mapping) -> Footprint:
+        return self.staged if mapping.staged else self.plain
+
+
+def choose_mapping(work: Work, machine: Machine) -> Mapping:
+    return next(mappings(work, machine))
+
+
+def mappings(work: Work, machine: Machine) -> Iterator[Mapping]:
+    """Those that can do the work, best first."""
+    candidates = _across(work, machine) if work.vectors.across else _along(work, machine)
+    return (each for each in candidates if shared_bytes(work, each) <= machine.shared_bytes)
+
+
+def _along(work: Work, machine: Machine) -> Iterator[Mapping]:
+    """For rows whose columns are adjacent."""
+    tuning, count = machine.tuning, work.vector_count
+    looping_steps = _steps(work, work.plain.streamed_bytes, tuning.looping_thread_bytes, tuning)
+    if _is_split(work, work.team_count, machine):
+        yield Mapping("split", tuning.medium_block, 1, looping_steps, "device memory")
+    for staged, footprint in ((True, work.staged), (False, work.plain)):
+        lanes = _power_of_two(count, _steps(work, footprint.register_bytes, tuning.thread_bytes, tuning))
+        if lanes <= tuning.most_warp_lanes:
+            # Four vectors a thread keep enough loads in flight, and pay for a join.
+            spread = max(_power_of_two(count, 4), min(_power_of_two(count), tuning.fewest_warp_lanes))
+            lanes = min(max(lanes, spread), tuning.most_warp_lanes)
+            yield Mapping("warp", lanes, tuning.small_block // lanes, _power_of_two(count, lanes), "registers", staged)
+        lanes = min(max(lanes, tuning.small_block), tuning.large_block)
+        steps = _power_of_two(count, lanes)
+        if footprint.kept and steps <= _steps(work, footprint.register_bytes, tuning.most_thread_bytes, tuning):
+            yield Mapping("block", lanes, 1, steps, "registers", staged)
+    yield from _in_shared_memory(work, "block", 1, tuning)
+    # Few rows need large blocks to fill the machine, and short ones small blocks to fill the block.
+    many_rows = work.team_count >= machine.multiprocessors * tuning.split_into_blocks
+    most = tuning.medium_block if many_rows else tuning.large_block
+    lanes = min(max(_power_of_two(count, 2 * looping_steps), tuning.small_block), most)
+    yield Mapping("block", lanes, 1, looping_steps, "device memory")
+
+
+def _across(work: Work, machine: Machine) -> Iterator[Mapping]:
+    """For adjacent rows."""
+    tuning, count = machine.tuning, work.vector_count
+    widest = min(_power_of_two(work.team_count), 32)
+    narrowest = min(_power_of_two(tuning.narrowest_tile_bytes, work.vectors.width * work.itemsize), widest)
+    tiles = [teams for teams in (32, 16, 8, 4, 2, 1) if narrowest <= teams <= widest]
+    looping_steps = _steps(work, work.plain.streamed_bytes, tuning.looping_thread_bytes, tuning)
+    if _is_split(work, -(-work.team_count // narrowest), machine):
+        teams = min(2 * narrowest, widest)
+        yield Mapping("split", tuning.medium_block // teams, teams, looping_steps, "device memory")
+    for staged, footprint in ((True, work.staged), (False, work.plain)):
+        # A strip is laid out along one row, so here a cache that needs one is recomputed.
+        if footprint.kept and not footprint.strip_bytes:
+            lanes = _power_of_two(count, _steps(work, footprint.register_bytes, tuning.thread_bytes, tuning))
+            teams = max(tuning.medium_block // lanes, narrowest)
+            if lanes * teams <= tuning.large_block:
+                yield Mapping("tiled", lanes, teams, _power_of_two(count, lanes), "registers", staged)
+    yield from _in_shared_memory(work, "tiled", narrowest, tuning)
+    # Warps share the axis only as far as it takes to give every multiprocessor several blocks.
+    teams = next((teams for teams in tiles if work.team_count >= 4 * machine.multiprocessors * teams), narrowest)
+    lanes = min(_power_of_two(count, 2 * looping_steps), tuning.medium_block // teams)
+    yield Mapping("tiled", lanes, tuning.medium_block // lanes, looping_steps, "device memory")
+    # For states so large that no join through shared memory has room.
+    yield Mapping("tiled", 1, tuning.small_block, looping_steps, "device memory")
+
+
+def _in_shared_memory(work: Work, tier: Literal["block", "tiled"], teams: int, tuning: Tuning) -> Iterator[Mapping]:
+    for staged, footprint in ((True, work.staged), (False, work.plain)):
+        if footprint.kept and not (footprint.strip_bytes and tier == "tiled"):
+            # The block may have the multiprocessor to itself, so each thread keeps more loads in flight.
+            steps = _steps(work, footprint.streamed_bytes, 2 * tuning.looping_thread_bytes, tuning)
+            yield Mapping(tier, tuning.large_block // teams, teams, steps, "shared memory", staged)
+
+
+def _is_split(work: Work, blocks: int, machine: Machine) -> bool:
+    tuning, (across, width, _) = machine.tuning, work.vectors
+    long = work.vector_count >= (tuning.tiled_split_length if across else tuning.split_length // width)
+    return long and blocks < machine.multiprocessors * tuning.split_below_blocks
+
+
+def _steps(work: Work, column_bytes: int, thread_bytes: int, tuning: Tuning) -> int:
+    """How many vectors fit in `thread_bytes`: a power of two, and at least one."""
+    fitting = max(thread_bytes // (column_bytes * work.vectors.width), 1)
+    return min(1 << fitting.bit_length() - 1, tuning.most_steps)
+
+
+def _power_of_two(count: int, share: int = 1) -> int:
+    """The least power of two that, times `share`, reaches `count`."""
+    return 1 << max(-(-count // share) - 1, 0).bit_length()
+
+
+def grid(work: Work, mapping: Mapping, machine: Machine) -> tuple[int, int]:
+    """The blocks that share the rows, and the parts that a row is split into."""
+    blocks = min(-(-work.team_count // mapping.teams), machine.multiprocessors * machine.tuning.most_blocks)
+    if mapping.tier != "split":
+        return blocks, 1
+    wanted = -(-machine.multiprocessors * machine.tuning.split_into_blocks // max(blocks, 1))
+    return blocks, max(min(wanted, chunk_count(work, mapping), RUN * mapping.lanes), 1)
+
+
+def chunk_count(work: Work, mapping: Mapping) -> int:
+    """How many times a team must take its `steps` to cover a row."""
+    return -(-work.vector_count // (mapping.lanes * mapping.steps))
+
+
+def join_bytes(footprint: Footprint, vectors: Vectors, mapping: Mapping) -> int:
+    """The shared memory that `rw::join_lanes` uses, rounded up to whole vectors."""
+    rows, spacing = (vectors.width, mapping.teams) if vectors.across else (1, 1)
+    warps = mapping.lanes // min(max(32 // spacing, 1), mapping.lanes)
+    largest = max(map(state_bytes, footprint.schedule.phases), default=0)
+    return 0 if warps == 1 else -(-warps * spacing * rows * largest // 16) * 16
+
+
+def strip_vectors(work: Work) -> int:
+    """The vectors that a team has room for, of each value in shared memory. A multiple of 16 keeps the next aligned."""
+    return -(-max(work.vector_count, 1) // 16) * 16
+
+
+def shared_bytes(work: Work, mapping: Mapping) -> int:
+    footprint = work.footprint(mapping)
+    column = {"registers": footprint.strip_bytes, "shared memory": footprint.kept_bytes, "device memory": 0}
+    strips = column[mapping.row_in] * work.vectors.width * mapping.teams * strip_vectors(work)
+    return join_bytes(footprint, work.vectors, mapping) + strips
