@@ -22,7 +22,7 @@ from .operands import (
     tape_of,
     type_of,
 )
-from .promotion import float_for, is_float, is_integer, limits, promote
+from .promotion import float_for, is_float, is_integer, limits
 from .tape import fault, untraceable
 from .ufuncs import SPECIAL
 from .values import OVERLOADS, Traced, overload
@@ -72,7 +72,8 @@ def _where(condition: Any, *choices: Any) -> Traced:
     if len(choices) != 2:
         raise untraceable("np.where needs all three arguments in a body; for the first true column, use np.argmax")
     operands = Operands((condition, *choices))
-    dtype = promote(*operands.types[1:]).dtype
+    del operands.types[0]
+    dtype = operands.dtype
     node = build.where(operands.node(0, "bool"), operands.node(1, dtype), operands.node(2, dtype))
     return operands.result(node, dtype)
 
@@ -83,7 +84,8 @@ def _select(condlist: list[Any], choicelist: list[Any], default: Any = 0) -> Any
         raise fault(ValueError, "np.select needs as many choices as conditions")
     operands = Operands((*condlist, *choicelist, default))
     count = len(condlist)
-    dtype = promote(*operands.types[count:]).dtype
+    del operands.types[:count]
+    dtype = operands.dtype
     node = operands.node(2 * count, dtype)
     for position in reversed(range(count)):
         node = build.where(operands.node(position, "bool"), operands.node(count + position, dtype), node)

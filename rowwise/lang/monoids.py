@@ -4,7 +4,7 @@
 | ------------------ | ----------------- | --------------------------------------------------------------- |
 | `sum`, `product`   | value             | a sum of bools is a count, in the dtype of the column numbers   |
 | `max`, `min`       | value             | NaN if any element is; of bools, `any` and `all`                |
-| `nanmax`, `nanmin` | value             | NaN is skipped                                                  |
+| `nanmax`, `nanmin` | value             | NaN is skipped; NaN if nothing is left                          |
 | `minmax`           | min, max          |                                                                 |
 | `argmax`, `argmin` | value, index      | the first NaN, or else the first extreme                        |
 | `nanargmax`, ...   | value, index      | NaN is skipped; (NaN, -1) if nothing is left                    |
@@ -120,24 +120,11 @@ class ReduceMin(Extreme):
 
 
 class _SkipNan(Extreme):
-    """With `nan_if_none` unset, a row of only NaN gives an infinity, and an element costs half as much."""
-
-    def __init__(self, nan_if_none: bool) -> None:
-        self._nan_if_none = nan_if_none
-
     def identity(self, dtype: np.dtype) -> State:
-        return (np.nan,) if self._nan_if_none else super().identity(dtype)
-
-    def lift(self, x: Any, index: Any) -> State:
-        return (x if self._nan_if_none else np.where(x == x, x, self._worst("float64")),)
-
-    def accumulate(self, state: Any, x: Any, index: Any) -> State:
-        return self.join(state, (x,))
+        return (np.nan,)
 
     def join(self, a: Any, b: Any) -> State:
-        if self._nan_if_none:
-            return ((np.fmax if self._largest else np.fmin)(a[0], b[0]),)
-        return (np.where(a[0] < b[0] if self._largest else b[0] < a[0], b[0], a[0]),)
+        return ((np.fmax if self._largest else np.fmin)(a[0], b[0]),)
 
 
 class NanMax(_SkipNan):

@@ -34,11 +34,6 @@ def centre(x: Any, count: Any, where: Any = True) -> Centred:
     return Centred(rough, correction, np.where(excess > squares * (1 - noise), 0, squares - excess))
 
 
-def peak(x: Any) -> Any:
-    """The largest element that is not NaN. It is cheaper than `max`, for a formula that passes NaN on by itself."""
-    return np.fmax.reduce(x, initial=-np.inf)
-
-
 def norm(x: Any, ord: float) -> Any:
     """The vector norm of a float32 or float64 row. That of a float32 row may be a float64."""
     if ord == 0:
@@ -53,9 +48,9 @@ def norm(x: Any, ord: float) -> Any:
     if abs(ord) == np.inf:
         return np.max(size, initial=0) if ord > 0 else np.min(size)
     if ord == 2:
-        factor = rescaling(peak(size), "float64")
+        factor = rescaling(np.max(size, initial=0), "float64")
         return np.sqrt(np.sum(np.square(x * factor))) / factor
-    unit = peak(size) if ord > 0 else np.fmin.reduce(size, initial=np.inf)
+    unit = np.max(size, initial=0) if ord > 0 else np.min(size, initial=np.inf)
     unit = np.where((unit > 0) & (unit < np.inf), unit, 1)
     return np.sum((size / unit) ** ord) ** (1 / ord) * unit
 

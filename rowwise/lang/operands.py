@@ -157,7 +157,9 @@ class Operands:
         return node_as(value, dtype)
 
     def result(self, node: Node, dtype: str) -> Traced:
-        return make(self.tape, node, dtype, self.length)
+        # A monoid's field that has met only Python scalars has no dtype yet, and a ufunc must not give it one.
+        weak = node.level == Level.STATE and all(each.weak for each in self.types)
+        return make(self.tape, node, dtype, self.length, weak)
 
 
 def converted(value: Traced, dtype: str, rounds: bool = False) -> Traced:

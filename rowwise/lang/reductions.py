@@ -12,7 +12,7 @@ from . import build, monoids, norms
 from .folding import ReduceOp, fold
 from .monoids import as_dtype
 from .operands import as_row, broadcast, check_axis, dtype_name, map_values, name_of, refuse_out, tape_of, traced
-from .promotion import Type, float_for, is_float, limits, promote, sum_dtype
+from .promotion import Type, float_for, is_float, promote, sum_dtype
 from .tape import fault, untraceable
 from .values import OVERLOADS, Row, Traced, overload, unsupported
 
@@ -159,18 +159,15 @@ def _extreme(
         raise fault(ValueError, f"{operation} has no identity, so to use where= give initial= too")
     if initial is None:
         row._tape.refuse_empty(row._length, f"zero-size array to reduction operation {operation} which has no identity")
-    worst = limits(dtype)[not largest]
-    start = None if initial is None else _initial(row, initial, dtype)
     if skip_nan and is_float(dtype):
-        number = None if start is None else build.known(start._node)
-        nan_if_none = number is None or number != number
-        op: ReduceOp = (monoids.NanMax if largest else monoids.NanMin)(nan_if_none)
-        combine, left_out = np.fmax if largest else np.fmin, np.nan
+        op: ReduceOp = monoids.NanMax() if largest else monoids.NanMin()
     else:
-        op, combine, left_out = _MAX if largest else _MIN, getattr(np, operation), worst
-    result = _reduced(np.where(mask, row, left_out), op)
-    is_neutral = start is None or build.known(start._node) == worst
-    return _kept(result if is_neutral else combine(result, start), a, keepdims)
+        op = _MAX if largest else _MIN
+    (neutral,) = op.identity(np.dtype("float32" if is_float(dtype) else dtype))
+    result = _reduced(np.where(mask, row, neutral), op)
+    if initial is not None and build.known((start := _initial(row, initial, dtype))._node) != neutral:
+        (result,) = op.join((result,), (start,))
+    return _kept(result, a, keepdims)
 
 
 def _arg(largest: bool, skip_nan: bool, a: Any, axis: Any = None, out: Any = None, *, keepdims: bool = False) -> Any:

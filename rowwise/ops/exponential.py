@@ -7,7 +7,6 @@ import numpy as np
 from ..compiler.dtypes import COMPUTE_DTYPE_OF
 from ..dispatch import builtin
 from ..lang.monoids import as_dtype
-from ..lang.norms import peak
 from ..lang.operands import name_of, type_of
 from ..lang.promotion import Type, float_for, is_integer, promote
 from ..lang.tape import fault
@@ -16,15 +15,16 @@ from ..roles import PerRow
 from .shared import is_static_zero, like, widened
 
 
-def _shift(top: Any) -> Any:
-    """What to subtract from a row whose maximum is `top`. Subtracting an infinity would make NaN."""
+def _shift(z: Any) -> Any:
+    """The row's maximum, unless that is not finite: subtracting an infinity would make NaN."""
+    top = np.max(z, initial=-np.inf)
     return np.where(np.isfinite(top), top, 0)
 
 
 def _log_sum_exp(shifted: Any) -> Any:
     """Of a row whose maximum is 0. If one term dominates, the others' sum goes to `log1p`, since 1 would swamp it."""
     terms = np.exp(shifted)
-    total, others = np.sum(terms), np.sum(terms, where=shifted < 0)
+    total, others = np.sum(terms), np.sum(terms - np.floor(terms))
     return np.log1p(np.where(np.floor(total) == 1, others, total - 1))
 
 
@@ -32,7 +32,7 @@ def _log_sum_exp(shifted: Any) -> Any:
 def softmax(x: Any, axis: Any = -1, *, out: Any = None, target: Any = None) -> Any:
     """`exp(x) / sum(exp(x))`, without overflow. `-inf` gives 0, unless the whole row is `-inf`, which gives NaN."""
     z = widened(x)
-    terms = np.exp(z - peak(z))
+    terms = np.exp(z - np.max(z, initial=-np.inf))
     return like(x, terms * (1 / np.sum(terms)))
 
 
@@ -40,7 +40,7 @@ def softmax(x: Any, axis: Any = -1, *, out: Any = None, target: Any = None) -> A
 def log_softmax(x: Any, axis: Any = -1, *, out: Any = None, target: Any = None) -> Any:
     """`x - logsumexp(x)`, accurate for the largest element too."""
     z = widened(x)
-    shifted = z - _shift(peak(z))
+    shifted = z - _shift(z)
     return like(x, shifted - _log_sum_exp(shifted))
 
 
@@ -61,7 +61,7 @@ def logsumexp(
     """
     if b is None:
         dtype, z = float_for(name_of(a)), widened(a)
-        shift = _shift(peak(z))
+        shift = _shift(z)
         size = _log_sum_exp(z - shift) + shift
         sign = np.where(size > -np.inf, 1, np.where(np.isnan(size), size, 0))
     else:
@@ -74,7 +74,7 @@ def logsumexp(
 
 def _weighted_log_sum_exp(z: Any, b: Any) -> tuple[Any, Any]:
     z = np.where(b == 0, -np.inf, z)
-    shift = _shift(peak(z))
+    shift = _shift(z)
     terms = b * np.exp(z - shift)
     leading, others = np.sum(terms, where=z == shift), np.sum(terms, where=z != shift)
     dominates = np.abs(others) < np.abs(leading)
@@ -101,7 +101,7 @@ def cross_entropy(
     if not is_integer(name_of(labels)):
         raise fault(TypeError, f"labels must be integer class numbers, not {name_of(labels)}")
     z = widened(logits)
-    shift = _shift(peak(z))
+    shift = _shift(z)
     ignored = labels == ignore_index
     # An index wraps if it is negative, but a label must not.
     column = np.where(labels < 0, np.iinfo(np.int64).max, as_dtype(labels, "int64"))
