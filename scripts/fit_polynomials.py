@@ -61,9 +61,9 @@ def expm1(dtype: type[np.floating], terms: int) -> Fit:
 
 
 def exp_between_entries(dtype: type[np.floating], terms: int, entries: int) -> Fit:
-    """exp(r) = 1 + r p(r)"""
+    """exp(r) = 1 + r + r^2 p(r)"""
     reach = 0.3467 / entries
-    return Fit(f"EXP for {entries} entries", dtype, terms, -reach, reach, lambda r: mp.expm1(r) / r, lambda r: r)
+    return Fit(f"EXP_{entries}", dtype, terms, -reach, reach, lambda r: (mp.expm1(r) - r) / r**2, lambda r: r**2)
 
 
 def erf_near_zero(dtype: type[np.floating], terms: int) -> Fit:
@@ -82,18 +82,18 @@ def erf_tail(dtype: type[np.floating], terms: int, end: int) -> Fit:
 
 FITS = (
     expm1(np.float32, 5),
-    exp_between_entries(np.float32, 3, 8),
-    exp_between_entries(np.float32, 3, 16),
+    exp_between_entries(np.float32, 2, 8),
+    exp_between_entries(np.float32, 2, 16),
     # log1p(f) = f + f^2 p(f)
     Fit("LOG1P", np.float32, 8, -0.25, 0.5, lambda f: (mp.log1p(f) - f) / f**2, lambda f: f**2 / mp.log1p(f)),
     erf_near_zero(np.float32, 6),
     erf_tail(np.float32, 7, 4),
-    expm1(np.float64, 11),
-    exp_between_entries(np.float64, 6, 16),
+    expm1(np.float64, 10),
+    exp_between_entries(np.float64, 5, 16),
     # 2 atanh(s) = 2 s + s^3 p(s^2)
     Fit("ATANH", np.float64, 7, 0, 0.04, lambda z: 2 * (mp.atanh(z**0.5) / z**0.5 - 1) / z, lambda z: z / 2),
     erf_near_zero(np.float64, 12),
-    erf_tail(np.float64, 18, 6),
+    erf_tail(np.float64, 17, 6),
 )
 
 
@@ -105,5 +105,6 @@ if __name__ == "__main__":
     for fit in FITS:
         coefficients, error = solve(fit)
         print(f"{fit.dtype.__name__} {fit.name}, error {error:.1e}: {literals(coefficients)}")
-    for dtype in (np.float32, np.float64):
-        print(f"{dtype.__name__} 2^(j/16): {literals([dtype(float(2 ** (mpf(j) / 16))) for j in range(16)])}")
+    for dtype, entries in ((np.float32, 8), (np.float32, 16), (np.float64, 16)):
+        powers = [dtype(float(2 ** (mpf(j) / entries))) for j in range(entries)]
+        print(f"{dtype.__name__} POWERS_{entries}: {literals(powers)}")

@@ -51,6 +51,15 @@ def test_bounded_functions_stay_in_range(harness, name, dtype):
     assert np.nanmax(abs(harness.map(f"{name}_{dtype}", [problem(name, dtype)[0]], dtype))) == 1
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_exp_has_the_same_bits_beside_an_extreme_lane(harness, dtype):
+    x = problem("exp", dtype)[0]
+    x = x[~np.isnan(x)]
+    beside_extremes = np.column_stack([x, np.full_like(x, 1e4)]).ravel()
+    alone = harness.map(f"exp_{dtype}", [x], dtype)
+    assert np.array_equal(harness.map(f"exp_{dtype}", [beside_extremes], dtype)[::2], alone)
+
+
 def test_the_erf_reference_agrees_with_scipy():
     x, exact = problem("erf", "float64")
     assert ulp_errors(scipy.special.erf(x), exact).max() < 4

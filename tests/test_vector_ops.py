@@ -23,6 +23,7 @@ from rowwise.compiler.optable import OPS
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
+EXACT_OR_LIBM = [name for name in OPS if name not in BOUNDS]
 STORED_NARROW = ("bool", *NARROW_FLOATS, *NARROW_INTEGERS)
 PAIRINGS = ("even_lanes", "odd_lanes", "interleave_low", "interleave_high")
 
@@ -35,18 +36,21 @@ def targets(op, dtype):
     }.get(op.name, [dtype])
 
 
+def variants(op):
+    return [(dtype, target) for dtype in op.dtypes for target in targets(op, dtype)]
+
+
 def signature(op, dtype, target):
     operands = ["bool", dtype, dtype] if op.name == "where" else [dtype] * op.arity
     return operands, "bool" if op.result == "bool" else COMPUTE_DTYPE_OF[target]
 
 
 def op_cases():
-    for op in OPS.values():
-        for dtype in () if op.name in BOUNDS else op.dtypes:
-            for target in targets(op, dtype):
-                fields = {"t": SHORT_NAME[dtype], "to": SHORT_NAME[target], "f": "f" * (dtype == "float32")}
-                code = elementwise(partial(op.c.format, **fields), *signature(op, dtype, target))
-                yield f"{op.name}_{dtype}_{target}", code
+    for op in map(OPS.get, EXACT_OR_LIBM):
+        for dtype, target in variants(op):
+            fields = {"t": SHORT_NAME[dtype], "to": SHORT_NAME[target], "f": "f" * (dtype == "float32")}
+            code = elementwise(partial(op.c.format, **fields), *signature(op, dtype, target))
+            yield f"{op.name}_{dtype}_{target}", code
 
 
 def movement_cases():
@@ -167,10 +171,10 @@ def assert_same(actual, expected, case=""):
     assert not differs.any(), f"{case}: {actual[differs][:4]} for {expected[differs][:4]} at {np.argwhere(differs)[:4]}"
 
 
-@pytest.mark.parametrize("name", [name for name in OPS if name not in BOUNDS])
+@pytest.mark.parametrize("name", EXACT_OR_LIBM)
 def test_op_matches_numpy(harness, name):
     op = OPS[name]
-    for dtype, target in ((dtype, target) for dtype in op.dtypes for target in targets(op, dtype)):
+    for dtype, target in variants(op):
         case = f"{name}_{dtype}_{target}"
         operand_dtypes, result_dtype = signature(op, dtype, target)
         operands = operands_of(*operand_dtypes)

@@ -17,9 +17,9 @@ RW_INLINE vf32 bits_i32_f32(vi32 x) { return (vf32)x; }
 RW_INLINE vi64 bits_f64_i64(vf64 x) { return RW_EACH_HALF(i64, ); }
 RW_INLINE vf64 bits_i64_f64(vi64 x) { return RW_EACH_HALF(f64, ); }
 
-#define RW_TRIVIAL_CASTS(t)                                     \
-    RW_CAST(t, t, x)                                            \
-    RW_CAST(t, bool, not_equal_##t(x, splat_##t(0)))            \
+#define RW_TRIVIAL_CASTS(t)                          \
+    RW_CAST(t, t, x)                                 \
+    RW_CAST(t, bool, not_equal_##t(x, splat_##t(0))) \
     RW_CAST(bool, t, where_##t(x, splat_##t(1), splat_##t(0)))
 RW_CAST(bool, bool, x)
 RW_TRIVIAL_CASTS(f32)
@@ -80,10 +80,10 @@ RW_CAST(u64, f32, RW_NARROWED(f32, demote_ru64))
 RW_CAST_THROUGH(u32, u64, f64)
 
 /* Float to integer. C defines the conversion only in [low, end), so other lanes convert a zero or `low`. */
-#define RW_SATURATE(name, t, V, S, Result, low, end, largest)                                \
-    RW_INLINE Result name(V x) {                                                             \
-        const V in_range = (V)((S)at_least_##t(x, splat_##t(low)) & (S)(x < end));           \
-        return __builtin_convertvector(in_range, Result) | ((Result)(x >= end) & largest);   \
+#define RW_SATURATE(name, t, V, S, Result, low, end, largest)                              \
+    RW_INLINE Result name(V x) {                                                           \
+        const V in_range = (V)((S)at_least_##t(x, splat_##t(low)) & (S)(x < end));         \
+        return __builtin_convertvector(in_range, Result) | ((Result)(x >= end) & largest); \
     }
 RW_SATURATE(cast_f32_u32, f32, vf32, vi32, vu32, 0, 0x1p32f, UINT32_MAX)
 RW_SATURATE(saturate_ri64, rf64, rf64, ri64, ri64, -0x1p63, 0x1p63, INT64_MAX)

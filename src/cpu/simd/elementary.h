@@ -4,28 +4,41 @@
  *   Lane, Vector, Mask, Bits           the scalar, its register, and the signed and unsigned integer registers
  *   FRACTION_BITS, BIAS                of the format
  *   LN2_HIGH, LN2_LOW                  ln 2 in two parts; the first times any exponent is exact
- *   EXP_LIMIT                          exp is 0 or infinite well before this, and 2^n is still two normal factors
+ *   EXP_NORMAL, EXP_LIMIT              exp is well inside the normal range up to the first; 0 or inf past the second
  *   ERF_LIMIT                          erf rounds to 1 from here on
  *   T(EXPM1), T(ERF), T(LOG_ERFC)      coefficients, lowest power first, from scripts/fit_polynomials.py
- *   T(exp), T(log1p_reduced)           declared below, and defined there
+ *   T(factor_exp), T(log1p_reduced)    declared below, and defined there
  *
- * Nothing branches, so a lane's result and cost do not depend on its neighbours. docs/vector-math.md has the errors.
+ * A lane's result never depends on its neighbours. docs/vector-math.md has the errors and the speeds.
  */
 
+#define RW_TERMS(coefficients) coefficients, sizeof coefficients / sizeof *coefficients
 #define SPLAT(value) T(splat)((Lane)(value))
 #define FMA T(fma)
 #define LN2 0.6931471805599453
 /* Adding this rounds to an integer, and leaves that in the low bits. */
 #define ROUNDER (1.5 * ((u64)1 << FRACTION_BITS))
 
-RW_INLINE Vector T(exp)(Vector x);
+/* exp(x) = power * (1 + excess). On AVX-512 a further factor 2^floor(n) stays apart; elsewhere it is in the bits of
+ * `power`, which wrap if it is out of range. */
+typedef struct { Vector power, excess, n; } T(Factors);
+RW_INLINE T(Factors) T(factor_exp)(Vector x);
+
 /* log(1 + f) for f in [-0.25, 0.5]. */
 RW_INLINE Vector T(log1p_reduced)(Vector f);
 
-RW_INLINE Vector T(horner)(Vector x, const Lane *coefficients, int count) {
-    Vector sum = T(splat)(coefficients[count - 1]);
-    RW_UNROLL for (int i = count - 2; i >= 0; i--) sum = FMA(sum, x, T(splat)(coefficients[i]));
+RW_INLINE Vector T(horner)(Vector x, const Lane *coefficients, int count, int step) {
+    Vector sum = T(splat)(coefficients[(count - 1) * step]);
+    RW_UNROLL for (int i = count - 2; i >= 0; i--) sum = FMA(sum, x, T(splat)(coefficients[i * step]));
     return sum;
+}
+
+/* Long chains of dependent steps fill the processor's scheduler before its pipes, so a long polynomial is two
+ * chains in x^2: the even powers and the odd. That is one more product, which AVX-512 is the least able to spare. */
+RW_INLINE Vector T(polynomial)(Vector x, const Lane *coefficients, int count) {
+    if (count < (RW_LANES == 16 ? 8 : 5)) return T(horner)(x, coefficients, count, 1);
+    const Vector even = T(horner)(x * x, coefficients, (count + 1) / 2, 2);
+    return FMA(T(horner)(x * x, coefficients + 1, count / 2, 2), x, even);
 }
 
 RW_INLINE Vector T(clamp)(Vector x, Lane low, Lane high) {
@@ -41,20 +54,46 @@ RW_INLINE T(Reduced) T(reduce)(Vector x, int steps, int offset) {
     return (T(Reduced)){n, FMA(n, SPLAT(-LN2_LOW), FMA(n, SPLAT(-LN2_HIGH), x)), (Bits)code};
 }
 
-RW_INLINE Vector T(expm1_reduced)(Vector r) { return FMA(r * r, RW_POLYNOMIAL(T(horner), r, T(EXPM1)), r); }
-
-/* exp without a table. 2^n comes as two factors, so that the result can overflow, or round once to a subnormal. */
-RW_INLINE Vector T(exp_by_polynomial)(Vector x) {
-    const T(Reduced) parts = T(reduce)(T(clamp)(x, -EXP_LIMIT, EXP_LIMIT), 1, 2 * BIAS);
-    const Bits first = parts.code >> 1 << FRACTION_BITS, second = (parts.code << FRACTION_BITS) - first;
-    return FMA(T(expm1_reduced)(parts.r), (Vector)first, (Vector)first) * (Vector)second;
+/* x + x^2 p(x), the shape of expm1 and log1p near zero. */
+RW_INLINE Vector T(past_linear)(Vector x, const Lane *coefficients, int count) {
+    return FMA(x * x, T(polynomial)(x, coefficients, count), x);
 }
+
+/* Without a table, power is 2^(n + exponent). */
+RW_INLINE T(Factors) T(factor_by_polynomial)(Vector x, int exponent) {
+    const T(Reduced) parts = T(reduce)(x, 1, BIAS + exponent);
+    return (T(Factors)){(Vector)(parts.code << FRACTION_BITS), T(past_linear)(parts.r, RW_TERMS(T(EXPM1))), parts.n};
+}
+
+/* Lanes far below zero are common, as masked scores, and underflowing to zero takes a slow path in the processor
+ * (2.5 times the time on Zen 4). So both versions mask those lanes instead. */
+#if RW_AVX512
+RW_INLINE Vector T(exp)(Vector x) {
+    const T(Factors) f = T(factor_exp)(T(at_most)(x, SPLAT(EXP_LIMIT)));
+    return T(scale_unless_below)(FMA(f.excess, f.power, f.power), f.n, x, SPLAT(-EXP_LIMIT));
+}
+#else
+RW_INLINE Vector T(exp)(Vector x) {
+    const Mask is_live = ~(Mask)(x < -EXP_LIMIT);
+    x = (Vector)((Mask)x & is_live);
+    const T(Factors) f = T(factor_exp)(x);
+    Vector result = FMA(f.excess, f.power, f.power);
+    const Mask is_extreme = (Mask)(T(absolute)(x) > EXP_NORMAL);
+    if (__builtin_expect(any_lane((vbool)is_extreme), 0)) {
+        /* A factor held back to the end lets the result overflow, or round to a subnormal. */
+        const Vector held_back = T(select)((Mask)(x < 0), SPLAT(0x1p-64), SPLAT(0x1p64));
+        const Vector power = (Vector)((Bits)f.power - (Bits)held_back + (Bits)SPLAT(1));
+        result = T(select)(is_extreme, FMA(f.excess, power, power) * held_back, result);
+        result = T(select)((Mask)(x > EXP_LIMIT), SPLAT(RW_INFINITY), result);
+    }
+    return (Vector)((Mask)result & is_live);
+}
+#endif
 
 /* expm1(x) / 2, for x from -40 to just past overflow: halving keeps 2^n finite. Tiny x loses its last bit. */
 RW_INLINE Vector T(half_expm1)(Vector x) {
-    const T(Reduced) parts = T(reduce)(x, 1, BIAS - 1);
-    const Vector half_scale = (Vector)(parts.code << FRACTION_BITS);
-    return FMA(T(expm1_reduced)(parts.r), half_scale, half_scale - (Lane)0.5);
+    const T(Factors) f = T(factor_by_polynomial)(x, -1);
+    return FMA(f.excess, f.power, f.power - (Lane)0.5);
 }
 
 RW_INLINE Vector T(expm1)(Vector x) {
@@ -77,8 +116,8 @@ RW_INLINE Vector T(sigmoid)(Vector x) {
 
 RW_INLINE Vector T(erf)(Vector x) {
     const Vector size = T(at_most)(T(absolute)(x), SPLAT(ERF_LIMIT));
-    const Vector near_zero = FMA(size, RW_POLYNOMIAL(T(horner), size * size, T(ERF)), size);
-    const Vector tail = 1 - T(exp)(RW_POLYNOMIAL(T(horner), size - 1, T(LOG_ERFC)));
+    const Vector near_zero = FMA(size, T(polynomial)(size * size, RW_TERMS(T(ERF))), size);
+    const Vector tail = 1 - T(exp)(T(polynomial)(size - 1, RW_TERMS(T(LOG_ERFC))));
     return (Vector)((Mask)T(select)((Mask)(size < 1), near_zero, tail) | T(sign_bit)(x));
 }
 
@@ -121,5 +160,6 @@ RW_INLINE Vector T(rsqrt)(Vector x) { return 1 / T(sqrt)(x); }
 #undef BIAS
 #undef LN2_HIGH
 #undef LN2_LOW
+#undef EXP_NORMAL
 #undef EXP_LIMIT
 #undef ERF_LIMIT

@@ -12,16 +12,22 @@
 #endif
 
 /* vmax and vmin give the operand written first when either is NaN. */
-#define RW_FLOAT_PRIMITIVES(t, V, suffix)                              \
-    RW_INSTRUCTION_1(V, sqrt_##t, V, "vsqrt" suffix " %1, %0")         \
-    RW_INSTRUCTION_1(V, rint_##t, V, RW_ROUND suffix " $8, %1, %0")    \
-    RW_INSTRUCTION_1(V, floor_##t, V, RW_ROUND suffix " $9, %1, %0")   \
-    RW_INSTRUCTION_1(V, ceil_##t, V, RW_ROUND suffix " $10, %1, %0")   \
-    RW_INSTRUCTION_1(V, trunc_##t, V, RW_ROUND suffix " $11, %1, %0")  \
-    RW_INSTRUCTION_2(V, at_least_##t, V, "vmax" suffix " %1, %2, %0")  \
+#define RW_FLOAT_PRIMITIVES(t, V, suffix)                             \
+    RW_INSTRUCTION_1(V, sqrt_##t, V, "vsqrt" suffix " %1, %0")        \
+    RW_INSTRUCTION_1(V, rint_##t, V, RW_ROUND suffix " $8, %1, %0")   \
+    RW_INSTRUCTION_1(V, floor_##t, V, RW_ROUND suffix " $9, %1, %0")  \
+    RW_INSTRUCTION_1(V, ceil_##t, V, RW_ROUND suffix " $10, %1, %0")  \
+    RW_INSTRUCTION_1(V, trunc_##t, V, RW_ROUND suffix " $11, %1, %0") \
+    RW_INSTRUCTION_2(V, at_least_##t, V, "vmax" suffix " %1, %2, %0") \
     RW_INSTRUCTION_2(V, at_most_##t, V, "vmin" suffix " %1, %2, %0")
 RW_FLOAT_PRIMITIVES(f32, vf32, "ps")
 RW_FLOAT_PRIMITIVES(rf64, rf64, "pd")
+
+#define RW_INTEGER_EXTREMA(t, V, suffix)                              \
+    RW_INSTRUCTION_2(V, maximum_##t, V, "vpmax" suffix " %2, %1, %0") \
+    RW_INSTRUCTION_2(V, minimum_##t, V, "vpmin" suffix " %2, %1, %0")
+RW_INTEGER_EXTREMA(i32, vi32, "sd")
+RW_INTEGER_EXTREMA(u32, vu32, "ud")
 
 RW_INSTRUCTION_1(rf64, promote_f32, vf32, "vcvtps2pd " RW_HALF "1, %0")
 RW_INSTRUCTION_1(rf64, promote_i32, vi32, "vcvtdq2pd " RW_HALF "1, %0")
@@ -37,11 +43,11 @@ RW_INSTRUCTION_2(vi32, permute_bytes, vi32, "vpshufb %2, %1, %0")
 RW_INSTRUCTION_1(vi32, truncate_or_min, vf32, "vcvttps2dq %1, %0")
 RW_INLINE vi32 cast_f32_i32(vf32 x) { return (truncate_or_min(x) ^ (x >= 0x1p31f)) & (x == x); }
 
-#define RW_WIDENING_LOAD(Result, name, lane_bytes, instruction)                                            \
-    RW_INLINE Result name(const void *source) {                                                            \
-        Result result;                                                                                     \
+#define RW_WIDENING_LOAD(Result, name, lane_bytes, instruction)                                             \
+    RW_INLINE Result name(const void *source) {                                                             \
+        Result result;                                                                                      \
         __asm__(instruction " %1, %0" : "=v"(result) : "m"(*(const char(*)[lane_bytes * RW_LANES])source)); \
-        return result;                                                                                     \
+        return result;                                                                                      \
     }
 RW_WIDENING_LOAD(vi32, widen_i8, 1, "vpmovsxbd")
 RW_WIDENING_LOAD(vi32, widen_u8, 1, "vpmovzxbd")

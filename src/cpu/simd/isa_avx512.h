@@ -15,24 +15,34 @@ RW_INLINE rf64 fma_rf64(rf64 a, rf64 b, rf64 c) {
 
 /* The instruction passes on a NaN in a, and the mask keeps one in b. Only the second instruction waits for a, so
  * that is the place for a running value. */
-#define RW_EXTREMUM(name, V, instruction, suffix)                                                    \
-    RW_INLINE V name(V a, V b) {                                                                     \
-        uint16_t is_number;                                                                          \
-        __asm__("vcmpord" suffix " %1, %1, %0" : "=Yk"(is_number) : "v"(b));                         \
-        __asm__(instruction suffix " %1, %0, %0%{%2%}" : "+v"(b) : "v"(a), "Yk"(is_number));         \
-        return b;                                                                                    \
+#define RW_EXTREMUM(name, V, instruction, suffix)                                            \
+    RW_INLINE V name(V a, V b) {                                                             \
+        uint16_t is_number;                                                                  \
+        __asm__("vcmpord" suffix " %1, %1, %0" : "=Yk"(is_number) : "v"(b));                 \
+        __asm__(instruction suffix " %1, %0, %0%{%2%}" : "+v"(b) : "v"(a), "Yk"(is_number)); \
+        return b;                                                                            \
     }
 RW_EXTREMUM(maximum_f32, vf32, "vmax", "ps")
 RW_EXTREMUM(minimum_f32, vf32, "vmin", "ps")
 RW_EXTREMUM(maximum_rf64, rf64, "vmax", "pd")
 RW_EXTREMUM(minimum_rf64, rf64, "vmin", "pd")
+RW_INTEGER_EXTREMA(ri64, ri64, "sq")
+RW_INTEGER_EXTREMA(ru64, ru64, "uq")
 
-/* For the math: a * 2^floor(b); floor(log2 |a|); and a scaled into [0.75, 1.5), which is NaN below zero and 1 for
- * zero and infinity. */
-#define RW_EXPONENT_PRIMITIVES(t, V, suffix)                            \
-    RW_INSTRUCTION_2(V, scale_##t, V, "vscalef" suffix " %2, %1, %0")   \
-    RW_INSTRUCTION_1(V, exponent_##t, V, "vgetexp" suffix " %1, %0")    \
-    RW_INSTRUCTION_1(V, mantissa_##t, V, "vgetmant" suffix " $15, %1, %0")
+/* For the math:
+ *   exponent(a)                          floor(log2 |a|)
+ *   mantissa(a)                          a scaled into [0.75, 1.5); NaN below zero, and 1 for zero and infinity
+ *   scale_unless_below(a, n, x, limit)   a * 2^floor(n), but 0 where x < limit
+ */
+#define RW_EXPONENT_PRIMITIVES(t, V, suffix)                                                          \
+    RW_INSTRUCTION_1(V, exponent_##t, V, "vgetexp" suffix " %1, %0")                                  \
+    RW_INSTRUCTION_1(V, mantissa_##t, V, "vgetmant" suffix " $15, %1, %0")                            \
+    RW_INLINE V scale_unless_below_##t(V a, V n, V x, V limit) {                                      \
+        uint16_t is_live;                                                                             \
+        __asm__("vcmpnlt" suffix " %2, %1, %0" : "=Yk"(is_live) : "v"(x), "v"(limit));                \
+        __asm__("vscalef" suffix " %2, %1, %0%{%3%}%{z%}" : "=v"(a) : "v"(a), "v"(n), "Yk"(is_live)); \
+        return a;                                                                                     \
+    }
 RW_EXPONENT_PRIMITIVES(f32, vf32, "ps")
 RW_EXPONENT_PRIMITIVES(rf64, rf64, "pd")
 

@@ -3,22 +3,27 @@
 
 #include "isa_128.h"
 
-#define RW_FLOAT_PRIMITIVES(t, V, shape)                                                  \
-    RW_INSTRUCTION_1(V, sqrt_##t, V, "fsqrt %0" shape ", %1" shape)                       \
-    RW_INSTRUCTION_1(V, rint_##t, V, "frintn %0" shape ", %1" shape)                      \
-    RW_INSTRUCTION_1(V, floor_##t, V, "frintm %0" shape ", %1" shape)                     \
-    RW_INSTRUCTION_1(V, ceil_##t, V, "frintp %0" shape ", %1" shape)                      \
-    RW_INSTRUCTION_1(V, trunc_##t, V, "frintz %0" shape ", %1" shape)                     \
-    RW_INSTRUCTION_2(V, maximum_##t, V, "fmax %0" shape ", %1" shape ", %2" shape)        \
-    RW_INSTRUCTION_2(V, minimum_##t, V, "fmin %0" shape ", %1" shape ", %2" shape)        \
-    RW_INLINE V at_least_##t(V x, V limit) { return maximum_##t(x, limit); }              \
-    RW_INLINE V at_most_##t(V x, V limit) { return minimum_##t(x, limit); }               \
-    RW_INLINE V fma_##t(V a, V b, V c) {                                                  \
-        __asm__("fmla %0" shape ", %1" shape ", %2" shape : "+w"(c) : "w"(a), "w"(b));    \
-        return c;                                                                         \
+#define RW_FLOAT_PRIMITIVES(t, V, shape)                                               \
+    RW_INSTRUCTION_1(V, sqrt_##t, V, "fsqrt %0" shape ", %1" shape)                    \
+    RW_INSTRUCTION_1(V, rint_##t, V, "frintn %0" shape ", %1" shape)                   \
+    RW_INSTRUCTION_1(V, floor_##t, V, "frintm %0" shape ", %1" shape)                  \
+    RW_INSTRUCTION_1(V, ceil_##t, V, "frintp %0" shape ", %1" shape)                   \
+    RW_INSTRUCTION_1(V, trunc_##t, V, "frintz %0" shape ", %1" shape)                  \
+    RW_INSTRUCTION_2(V, maximum_##t, V, "fmax %0" shape ", %1" shape ", %2" shape)     \
+    RW_INSTRUCTION_2(V, minimum_##t, V, "fmin %0" shape ", %1" shape ", %2" shape)     \
+    RW_INLINE V at_least_##t(V x, V limit) { return maximum_##t(x, limit); }           \
+    RW_INLINE V at_most_##t(V x, V limit) { return minimum_##t(x, limit); }            \
+    RW_INLINE V fma_##t(V a, V b, V c) {                                               \
+        __asm__("fmla %0" shape ", %1" shape ", %2" shape : "+w"(c) : "w"(a), "w"(b)); \
+        return c;                                                                      \
     }
 RW_FLOAT_PRIMITIVES(f32, vf32, ".4s")
 RW_FLOAT_PRIMITIVES(rf64, rf64, ".2d")
+
+RW_INSTRUCTION_2(vi32, maximum_i32, vi32, "smax %0.4s, %1.4s, %2.4s")
+RW_INSTRUCTION_2(vi32, minimum_i32, vi32, "smin %0.4s, %1.4s, %2.4s")
+RW_INSTRUCTION_2(vu32, maximum_u32, vu32, "umax %0.4s, %1.4s, %2.4s")
+RW_INSTRUCTION_2(vu32, minimum_u32, vu32, "umin %0.4s, %1.4s, %2.4s")
 
 RW_INSTRUCTION_1(vi32, cast_f32_i32, vf32, "fcvtzs %0.4s, %1.4s")
 RW_INSTRUCTION_1(rf64, promote_f32, vf32, "fcvtl %0.2d, %1.2s")

@@ -5,27 +5,27 @@
 
 /* max and min give their second operand when either is NaN, and a lane of all ones is a NaN.
  * Adding `integral`, the least float with no fraction bits, rounds a smaller one to an integer. */
-#define RW_FLOAT_PRIMITIVES(t, V, Bits, suffix, integral)                                       \
-    RW_INLINE V fma_##t(V a, V b, V c) { return a * b + c; }                                    \
-    RW_INLINE V sqrt_##t(V x) { return __builtin_ia32_sqrt##suffix(x); }                        \
-    RW_INLINE V at_least_##t(V x, V limit) { return __builtin_ia32_max##suffix(limit, x); }     \
-    RW_INLINE V at_most_##t(V x, V limit) { return __builtin_ia32_min##suffix(limit, x); }      \
+#define RW_FLOAT_PRIMITIVES(t, V, Bits, suffix, integral)                                        \
+    RW_INLINE V fma_##t(V a, V b, V c) { return a * b + c; }                                     \
+    RW_INLINE V sqrt_##t(V x) { return __builtin_ia32_sqrt##suffix(x); }                         \
+    RW_INLINE V at_least_##t(V x, V limit) { return __builtin_ia32_max##suffix(limit, x); }      \
+    RW_INLINE V at_most_##t(V x, V limit) { return __builtin_ia32_min##suffix(limit, x); }       \
     RW_INLINE V maximum_##t(V a, V b) { return (V)((Bits)at_least_##t(a, b) | (Bits)(b != b)); } \
-    RW_INLINE V minimum_##t(V a, V b) { return (V)((Bits)at_most_##t(a, b) | (Bits)(b != b)); } \
-    RW_INLINE V rint_##t(V x) {                                                                 \
-        const Bits sign = (Bits)x & (Bits)splat_##t(-0.0f);                                     \
-        const V size = (V)((Bits)x ^ sign);                                                     \
-        const V shift = (V)((Bits)splat_##t(integral) & (Bits)(size < integral));               \
-        return (V)((Bits)(size + shift - shift) | sign);                                        \
-    }                                                                                           \
-    RW_INLINE V floor_##t(V x) {                                                                \
-        const V nearest = rint_##t(x);                                                          \
-        return nearest - (V)((Bits)splat_##t(1) & (Bits)(nearest > x));                         \
-    }                                                                                           \
-    RW_INLINE V ceil_##t(V x) { return -floor_##t(-x); }                                        \
-    RW_INLINE V trunc_##t(V x) {                                                                \
-        const Bits sign = (Bits)x & (Bits)splat_##t(-0.0f);                                     \
-        return (V)((Bits)floor_##t((V)((Bits)x ^ sign)) | sign);                                \
+    RW_INLINE V minimum_##t(V a, V b) { return (V)((Bits)at_most_##t(a, b) | (Bits)(b != b)); }  \
+    RW_INLINE V rint_##t(V x) {                                                                  \
+        const Bits sign = (Bits)x & (Bits)splat_##t(-0.0f);                                      \
+        const V size = (V)((Bits)x ^ sign);                                                      \
+        const V shift = (V)((Bits)splat_##t(integral) & (Bits)(size < integral));                \
+        return (V)((Bits)(size + shift - shift) | sign);                                         \
+    }                                                                                            \
+    RW_INLINE V floor_##t(V x) {                                                                 \
+        const V nearest = rint_##t(x);                                                           \
+        return nearest - (V)((Bits)splat_##t(1) & (Bits)(nearest > x));                          \
+    }                                                                                            \
+    RW_INLINE V ceil_##t(V x) { return -floor_##t(-x); }                                         \
+    RW_INLINE V trunc_##t(V x) {                                                                 \
+        const Bits sign = (Bits)x & (Bits)splat_##t(-0.0f);                                      \
+        return (V)((Bits)floor_##t((V)((Bits)x ^ sign)) | sign);                                 \
     }
 RW_FLOAT_PRIMITIVES(f32, vf32, vi32, ps, 0x1p23f)
 RW_FLOAT_PRIMITIVES(rf64, rf64, ri64, pd, 0x1p52)

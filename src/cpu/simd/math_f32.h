@@ -21,25 +21,39 @@ static const f32 LOG_ERFC_f32[] = {
 #define BIAS 127
 #define LN2_HIGH 0x1.62ep-1
 #define LN2_LOW 0x1.0bfbe8p-15
-#define EXP_LIMIT 140
+#define EXP_NORMAL 84
+#define EXP_LIMIT 104
 #define ERF_LIMIT 4
 #include "elementary.h"
 
-RW_INLINE vf32 log1p_reduced_f32(vf32 f) { return fma_f32(f * f, RW_POLYNOMIAL(horner_f32, f, LOG1P_f32), f); }
+RW_INLINE vf32 log1p_reduced_f32(vf32 f) { return past_linear_f32(f, RW_TERMS(LOG1P_f32)); }
 
+/* Where one instruction looks up a register, a table of 2^(j / RW_LANES) leaves a much shorter polynomial. */
 #if RW_AVX512
-static const f32 EXP_16_f32[] = {1.0f, 0.5000162f, 0.16667f};
+static const f32 EXP_16_f32[] = {0.5000162f, 0.16667f};
 static const vf32 POWERS_16_f32 = {
     1.0f, 1.0442737f, 1.0905077f, 1.1387886f, 1.1892071f, 1.2418578f, 1.2968396f, 1.3542556f, 1.4142135f, 1.4768262f,
     1.5422108f, 1.6104903f, 1.6817929f, 1.7562522f, 1.8340081f, 1.9152066f,
 };
 
-/* exp(x) = 2^floor(n) * 2^(j / 16) * exp(r), with the middle factor from a table in a register. */
-RW_INLINE vf32 exp_f32(vf32 x) {
-    const Reduced_f32 parts = reduce_f32(clamp_f32(x, -140, 140), 16, 0);
+RW_INLINE Factors_f32 factor_exp_f32(vf32 x) {
+    const Reduced_f32 parts = reduce_f32(x, 16, 0);
     const vf32 power = (vf32)permute_32((vi32)POWERS_16_f32, (vi32)parts.code);
-    return scale_f32(fma_f32(power * parts.r, RW_POLYNOMIAL(horner_f32, parts.r, EXP_16_f32), power), parts.n);
+    return (Factors_f32){power, past_linear_f32(parts.r, RW_TERMS(EXP_16_f32)), parts.n};
+}
+#elif RW_AVX2
+static const f32 EXP_8_f32[] = {0.5000648f, 0.16668181f};
+static const vf32 POWERS_8_f32 = {
+    1.0f, 1.0905077f, 1.1892071f, 1.2968396f, 1.4142135f, 1.5422108f, 1.6817929f, 1.8340081f,
+};
+
+RW_INLINE Factors_f32 factor_exp_f32(vf32 x) {
+    const Reduced_f32 parts = reduce_f32(x, 8, 0);
+    /* The shift that brings floor(n) to the exponent brings j along below it, so the table has j taken off. */
+    const vi32 table = (vi32)POWERS_8_f32 - (iota_i32(0) << 20);
+    const vf32 power = (vf32)((vu32)permute_32(table, (vi32)parts.code) + (parts.code << 20));
+    return (Factors_f32){power, past_linear_f32(parts.r, RW_TERMS(EXP_8_f32)), parts.n};
 }
 #else
-RW_INLINE vf32 exp_f32(vf32 x) { return exp_by_polynomial_f32(x); }
+RW_INLINE Factors_f32 factor_exp_f32(vf32 x) { return factor_by_polynomial_f32(x, 0); }
 #endif

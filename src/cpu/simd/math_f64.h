@@ -4,9 +4,8 @@
 #include "arithmetic.h"
 
 static const f64 EXPM1_rf64[] = {
-    0.5, 0.16666666666666677, 0.041666666666666685, 0.008333333333321787, 0.0013888888888892571,
-    0.0001984126988536476, 2.4801587282577084e-05, 2.755724513799358e-06, 2.755732575651897e-07,
-    2.510868851962205e-08, 2.08952122134638e-09,
+    0.5000000000000006, 0.16666666666666646, 0.04166666666657611, 0.008333333333361767, 0.0013888888931458785,
+    0.0001984126976722784, 2.4801505518772576e-05, 2.75573717744008e-06, 2.762592679739275e-07, 2.506342331145586e-08,
 };
 static const f64 ATANH_rf64[] = {
     0.6666666666667271, 0.39999999996160596, 0.28571429395436637, 0.22222138492006444, 0.1818635639233376,
@@ -18,11 +17,10 @@ static const f64 ERF_rf64[] = {
     -1.618158115136351e-07, 1.3604791905432171e-08, -7.582833258978439e-10,
 };
 static const f64 LOG_ERFC_rf64[] = {
-    -1.8496055099332482, -2.638967514234783, -0.8431072563591636, -0.041561098028997545, 0.0100338252130136,
-    -0.0019779013966415124, 0.00023731707299269787, 2.629476783512436e-05, -2.719625586798954e-05,
-    9.667934087716082e-06, -2.1287325313230444e-06, 2.0260889702796107e-07, 5.912163689359051e-08,
-    -3.379536816672417e-08, 8.621945159812679e-09, -1.3365867600355916e-09, 1.2108843925950052e-10,
-    -4.944873401319001e-12,
+    -1.8496055099332485, -2.6389675142347193, -0.8431072563624833, -0.041561097960783486, 0.010033824490170982,
+    -0.00197789685807891, 0.00023729873323716932, 2.6345057627791827e-05, -2.7293159855298223e-05,
+    9.802139158984278e-06, -2.264067930115627e-06, 3.0244313687131124e-07, 5.460239381962395e-09,
+    -1.3076916066477126e-08, 3.0406524631872068e-09, -3.4318067401522644e-10, 1.63392737687267e-11,
 };
 
 #define T(name) name##_rf64
@@ -34,20 +32,20 @@ static const f64 LOG_ERFC_rf64[] = {
 #define BIAS 1023
 #define LN2_HIGH 0x1.62e42fefap-1
 #define LN2_LOW 0x1.cf79abc9e3b3ap-40
-#define EXP_LIMIT 1000
+#define EXP_NORMAL 704
+#define EXP_LIMIT 746
 #define ERF_LIMIT 6
 #include "elementary.h"
 
 /* log(1 + f) = 2 atanh(s), where s = f / (2 + f). As 2 s = f - s f, the rounding of s reaches only a small term. */
 RW_INLINE rf64 log1p_reduced_rf64(rf64 f) {
     const rf64 s = f / (2 + f), square = s * s;
-    return fma_rf64(s, fma_rf64(square, RW_POLYNOMIAL(horner_rf64, square, ATANH_rf64), -f), f);
+    return fma_rf64(s, fma_rf64(square, polynomial_rf64(square, RW_TERMS(ATANH_rf64)), -f), f);
 }
 
 #if RW_AVX512
 static const f64 EXP_16_rf64[] = {
-    1.0000000000000022, 0.5000000000000008, 0.16666666662856378, 0.041666666658574325, 0.008333496109472408,
-    0.0013889142374238907,
+    0.5000000000000006, 0.1666666666441458, 0.04166666665971411, 0.008333472024505451, 0.0013889128212798791,
 };
 static const vf64 POWERS_16_rf64 = {
     {1.0, 1.0442737824274138, 1.0905077326652577, 1.1387886347566916, 1.189207115002721, 1.241857812073484,
@@ -56,14 +54,14 @@ static const vf64 POWERS_16_rf64 = {
      1.7562521603732995, 1.8340080864093424, 1.9152065613971474},
 };
 
-/* exp(x) = 2^floor(n) * 2^(j / 16) * exp(r), with the middle factor from a table in two registers. */
-RW_INLINE rf64 exp_rf64(rf64 x) {
-    const Reduced_rf64 parts = reduce_rf64(clamp_rf64(x, -1000, 1000), 16, 0);
+/* A table of 2^(j / 16) in two registers leaves half the polynomial. */
+RW_INLINE Factors_rf64 factor_exp_rf64(rf64 x) {
+    const Reduced_rf64 parts = reduce_rf64(x, 16, 0);
     const rf64 power = permute2_rf64(POWERS_16_rf64.low, POWERS_16_rf64.high, (ri64)parts.code);
-    return scale_rf64(fma_rf64(power * parts.r, RW_POLYNOMIAL(horner_rf64, parts.r, EXP_16_rf64), power), parts.n);
+    return (Factors_rf64){power, past_linear_rf64(parts.r, RW_TERMS(EXP_16_rf64)), parts.n};
 }
 #else
-RW_INLINE rf64 exp_rf64(rf64 x) { return exp_by_polynomial_rf64(x); }
+RW_INLINE Factors_rf64 factor_exp_rf64(rf64 x) { return factor_by_polynomial_rf64(x, 0); }
 #endif
 
 RW_LIFT_1(exp, f64)

@@ -12,10 +12,10 @@ typedef i32 unaligned_register __attribute__((vector_size(RW_REGISTER_BYTES), al
 RW_INLINE vi32 load_i32(const void *source) { return *(const unaligned_register *)source; }
 RW_INLINE void store_i32(void *target, vi32 v) { *(unaligned_register *)target = v; }
 
-#define RW_MEMORY_32(t)                                                                                        \
-    RW_INLINE v##t load_##t(const void *source) { return (v##t)load_i32(source); }                             \
-    RW_INLINE void store_##t(void *target, v##t v) { store_i32(target, (vi32)v); }                             \
-    RW_INLINE void stream_##t(void *target, v##t v) { stream_i32(target, (vi32)v); }                           \
+#define RW_MEMORY_32(t)                                                                                          \
+    RW_INLINE v##t load_##t(const void *source) { return (v##t)load_i32(source); }                               \
+    RW_INLINE void store_##t(void *target, v##t v) { store_i32(target, (vi32)v); }                               \
+    RW_INLINE void stream_##t(void *target, v##t v) { stream_i32(target, (vi32)v); }                             \
     RW_INLINE v##t load_first_##t(const void *source, i64 count) { return (v##t)load_first_i32(source, count); } \
     RW_INLINE void store_first_##t(void *target, v##t v, i64 count) { store_first_i32(target, (vi32)v, count); }
 RW_MEMORY_32(bool)
@@ -51,11 +51,11 @@ RW_MEMORY_64(f64)
 RW_MEMORY_64(i64)
 RW_MEMORY_64(u64)
 
-#define RW_BROADCAST(t)                                  \
-    RW_INLINE v##t broadcast_##t(const void *source) {   \
-        t value;                                         \
-        __builtin_memcpy(&value, source, sizeof value);  \
-        return splat_##t(value);                         \
+#define RW_BROADCAST(t)                                 \
+    RW_INLINE v##t broadcast_##t(const void *source) {  \
+        t value;                                        \
+        __builtin_memcpy(&value, source, sizeof value); \
+        return splat_##t(value);                        \
     }
 RW_BROADCAST(f32)
 RW_BROADCAST(f64)

@@ -29,8 +29,9 @@ RW_INLINE vi32 high_half(vi32 v) { return (vi32)RW_SHUFFLE_64(v, v, RW_HIGH_HALF
 RW_INLINE vi32 join_low_halves(vi32 a, vi32 b) { return (vi32)RW_SHUFFLE_64(a, b, RW_LOW_HALVES); }
 
 #if RW_AVX2
-/* One shuffle within blocks and one across them. Left to itself, GCC takes up to five, or merges these into three. */
-RW_INSTRUCTION_1(vi32, swap_middle_quarters, vi32, "vpermq $0xd8, %1, %0")
+/* One shuffle within blocks and one across them, where GCC would take more. In a zip of an unzip, such as a 64-bit
+ * `where` of a comparison, the two across blocks cancel. */
+RW_INLINE vi32 swap_middle_quarters(vi32 v) { return (vi32)RW_SHUFFLE(ri64, (ri64)v, (ri64)v, 0, 2, 1, 3); }
 #define RW_BLOCK_EVEN_32(i) ((i) / 4 * 4 + (i) % 2 * 2 + (i) / 2 % 2 * RW_LANES)
 #define RW_BLOCK_ODD_32(i) (RW_BLOCK_EVEN_32(i) + 1)
 #define RW_UNZIP(bits, whole, in_blocks) swap_middle_quarters((vi32)RW_SHUFFLE_##bits(a, b, in_blocks))
@@ -49,29 +50,29 @@ RW_INLINE vi32 zip_high_32(vi32 a, vi32 b) { return (vi32)RW_ZIP(32, RW_ZIP_HIGH
 RW_INLINE vi32 zip_low_64(vi32 a, vi32 b) { return (vi32)RW_ZIP(64, RW_ZIP_LOW_64, RW_BLOCK_ZIP_LOW_64); }
 RW_INLINE vi32 zip_high_64(vi32 a, vi32 b) { return (vi32)RW_ZIP(64, RW_ZIP_HIGH_64, RW_BLOCK_ZIP_HIGH_64); }
 
-#define RW_PAIRING_32(t)                                                                               \
-    RW_INLINE v##t even_lanes_##t(v##t a, v##t b) { return (v##t)unzip_even_32((vi32)a, (vi32)b); }    \
-    RW_INLINE v##t odd_lanes_##t(v##t a, v##t b) { return (v##t)unzip_odd_32((vi32)a, (vi32)b); }      \
-    RW_INLINE v##t interleave_low_##t(v##t a, v##t b) { return (v##t)zip_low_32((vi32)a, (vi32)b); }   \
+#define RW_PAIRING_32(t)                                                                             \
+    RW_INLINE v##t even_lanes_##t(v##t a, v##t b) { return (v##t)unzip_even_32((vi32)a, (vi32)b); }  \
+    RW_INLINE v##t odd_lanes_##t(v##t a, v##t b) { return (v##t)unzip_odd_32((vi32)a, (vi32)b); }    \
+    RW_INLINE v##t interleave_low_##t(v##t a, v##t b) { return (v##t)zip_low_32((vi32)a, (vi32)b); } \
     RW_INLINE v##t interleave_high_##t(v##t a, v##t b) { return (v##t)zip_high_32((vi32)a, (vi32)b); }
 RW_PAIRING_32(bool)
 RW_PAIRING_32(f32)
 RW_PAIRING_32(i32)
 RW_PAIRING_32(u32)
 
-#define RW_UNZIP_PAIR(t, name, unzip)                                                                      \
-    RW_INLINE v##t name##_##t(v##t a, v##t b) {                                                            \
-        return (v##t){(r##t)unzip((vi32)a.low, (vi32)a.high), (r##t)unzip((vi32)b.low, (vi32)b.high)};     \
+#define RW_UNZIP_PAIR(t, name, unzip)                                                                  \
+    RW_INLINE v##t name##_##t(v##t a, v##t b) {                                                        \
+        return (v##t){(r##t)unzip((vi32)a.low, (vi32)a.high), (r##t)unzip((vi32)b.low, (vi32)b.high)}; \
     }
-#define RW_ZIP_PAIR(t, half)                                                                               \
-    RW_INLINE v##t interleave_##half##_##t(v##t a, v##t b) {                                               \
-        const vi32 even = (vi32)a.half, odd = (vi32)b.half;                                                \
-        return (v##t){(r##t)zip_low_64(even, odd), (r##t)zip_high_64(even, odd)};                          \
+#define RW_ZIP_PAIR(t, half)                                                      \
+    RW_INLINE v##t interleave_##half##_##t(v##t a, v##t b) {                      \
+        const vi32 even = (vi32)a.half, odd = (vi32)b.half;                       \
+        return (v##t){(r##t)zip_low_64(even, odd), (r##t)zip_high_64(even, odd)}; \
     }
-#define RW_PAIRING_64(t)                         \
-    RW_UNZIP_PAIR(t, even_lanes, unzip_even_64)  \
-    RW_UNZIP_PAIR(t, odd_lanes, unzip_odd_64)    \
-    RW_ZIP_PAIR(t, low)                          \
+#define RW_PAIRING_64(t)                        \
+    RW_UNZIP_PAIR(t, even_lanes, unzip_even_64) \
+    RW_UNZIP_PAIR(t, odd_lanes, unzip_odd_64)   \
+    RW_ZIP_PAIR(t, low)                         \
     RW_ZIP_PAIR(t, high)
 RW_PAIRING_64(f64)
 RW_PAIRING_64(i64)

@@ -107,11 +107,11 @@ RW_INLINE vbool first_lanes(i64 count) {
 #else
 #define RW_IN_REGISTER "v"
 #endif
-#define RW_INSTRUCTION_1(Result, name, Operand, text)                        \
-    RW_INLINE Result name(Operand a) {                                       \
-        Result result;                                                       \
-        __asm__(text : "=" RW_IN_REGISTER(result) : RW_IN_REGISTER(a));      \
-        return result;                                                       \
+#define RW_INSTRUCTION_1(Result, name, Operand, text)                   \
+    RW_INLINE Result name(Operand a) {                                  \
+        Result result;                                                  \
+        __asm__(text : "=" RW_IN_REGISTER(result) : RW_IN_REGISTER(a)); \
+        return result;                                                  \
     }
 #define RW_INSTRUCTION_2(Result, name, Operand, text)                                      \
     RW_INLINE Result name(Operand a, Operand b) {                                          \
