@@ -64,6 +64,7 @@ from .ops.reductions import (
     vector_norm,
 )
 from .roles import PerColumn, PerRow, Static
+from .settings import get_num_threads, pick_simd_width, set_num_threads
 
 __all__ = [
     "ArgMax",
@@ -93,6 +94,7 @@ __all__ = [
     "count_nonzero",
     "cross_entropy",
     "erf",
+    "get_num_threads",
     "index",
     "kernel",
     "launch",
@@ -115,6 +117,7 @@ __all__ = [
     "nanvar",
     "normalize",
     "once",
+    "pick_simd_width",
     "pjoin",
     "prod",
     "ptp",
@@ -124,6 +127,7 @@ __all__ = [
     "rms_norm_quantize",
     "rms_norm_rope",
     "rsqrt",
+    "set_num_threads",
     "sigmoid",
     "softmax",
     "standardize",

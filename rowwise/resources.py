@@ -1,18 +1,26 @@
-"""Where the C and CUDA headers that generated code includes are found, and where compiled code is kept."""
+"""The files that generated code depends on, and the folder that it is cached in."""
 
 import os
+import zlib
 from pathlib import Path
 from typing import Literal
+
+PACKAGE = Path(__file__).parent
 
 
 def headers(target: Literal["simd", "cuda"]) -> Path:
     """The folder of headers: under `src/` in a checkout, and inside the package once it is installed."""
-    package = Path(__file__).parent
     installed, checkout = {"simd": ("cpu/include", "src/cpu/simd"), "cuda": ("gpu/include", "src/cuda")}[target]
-    return package / installed if (package / installed).is_dir() else package.parent / checkout
+    return PACKAGE / installed if (PACKAGE / installed).is_dir() else PACKAGE.parent / checkout
 
 
 def cache_folder() -> Path:
     import platformdirs
 
     return Path(os.environ.get("ROWWISE_CACHE_DIR") or platformdirs.user_cache_dir("rowwise"))
+
+
+def generator_digest() -> int:
+    """Identifies the modules that decide what code a CPU step's key stands for."""
+    modules = ("compiler/optable.py", "cpu/steps.py", "cpu/codegen.py")
+    return zlib.crc32(b"".join((PACKAGE / module).read_bytes() for module in modules))

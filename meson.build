@@ -1,0 +1,59 @@
+project(
+  'rowwise', 'c', 'cython',
+  meson_version: '>=1.3',
+  default_options: ['c_std=gnu11', 'buildtype=release', 'optimization=2'],
+)
+
+python = import('python').find_installation(pure: false)
+cc = meson.get_compiler('c')
+numpy_include = run_command(python, '-c', 'import numpy; print(numpy.get_include())', check: true).stdout().strip()
+
+# The engine hands these to the user's compiler too, so fused and unfused steps are built alike.
+step_flags = ['-O2', '-ffp-contract=off', '-fno-math-errno']
+avx2_flags = ['-mavx2', '-mfma', '-mf16c']
+isa_flags = {
+  'baseline': [],
+  'avx2': avx2_flags,
+  'avx512': avx2_flags + ['-mavx512f', '-mavx512dq', '-mavx512bw', '-mavx512vl'],
+}
+isas = host_machine.cpu_family() == 'x86_64' ? get_option('isas') : ['baseline']
+
+generated = custom_target(
+  'steps',
+  output: ['index.c', 'steps0.c', 'steps1.c', 'steps2.c', 'steps3.c'],
+  depfile: 'steps.d',
+  command: [
+    python, files('src/cpu/generate.py'), '--isas', isas, '--fused-builtins', get_option('fused_builtins').to_string(),
+    '--index', '@OUTPUT0@', '--depfile', '@DEPFILE@', '--shards', '@OUTPUT1@', '@OUTPUT2@', '@OUTPUT3@', '@OUTPUT4@',
+  ],
+)
+
+includes = include_directories('src/cpu/simd', 'src/cpu/movers', 'src/cpu/engine')
+isa_libraries = []
+foreach isa : isas
+  flags = step_flags + isa_flags[isa]
+  isa_libraries += static_library(
+    isa,
+    generated[1], generated[2], generated[3], generated[4], 'src/cpu/movers/movers.c',
+    c_args: flags + ['-DRW_ISA=' + isa, '-DRW_FLAGS="' + ' '.join(flags) + '"'],
+    include_directories: includes,
+    gnu_symbol_visibility: 'hidden',
+    pic: true,
+  )
+endforeach
+
+python.extension_module(
+  '_engine',
+  'src/cpu/engine/_engine.pyx', generated[0],
+  c_args: ['-I' + numpy_include, '-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION', '-DNPY_TARGET_VERSION=NPY_2_0_API_VERSION'],
+  include_directories: includes,
+  link_with: isa_libraries,
+  dependencies: [dependency('openmp'), dependency('dl'), cc.find_library('m')],
+  install: true,
+  subdir: 'rowwise/cpu',
+)
+
+package = python.get_install_dir() / 'rowwise'
+install_subdir('rowwise', install_dir: python.get_install_dir())
+install_subdir('src/cpu/simd', install_dir: package / 'cpu/include', strip_directory: true)
+install_subdir('src/cuda', install_dir: package / 'gpu/include', strip_directory: true)

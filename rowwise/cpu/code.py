@@ -1,0 +1,114 @@
+"""Code: what the engine runs for one program. It names slots and buffers, and knows no sizes or addresses."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import NamedTuple
+
+from ..compiler.columns import ColumnMap
+from ..compiler.ir import Node
+from .steps import Step
+
+
+class Variant(NamedTuple):
+    """What a call's geometry decides about its code."""
+
+    across: bool  # Lanes run across rows, not along one.
+    staged: bool
+    laneless: frozenset[int]  # The inputs that have one value for all the lanes of a line.
+
+
+class Area(Enum):
+    """The shape of a buffer."""
+
+    UNIFORM = auto()  # One value.
+    ROW = auto()  # One value for each row of a block.
+    TILE = auto()
+    LEAVES = auto()  # One state for each leaf of a tile.
+    STACK = auto()  # A tile's leaves, above the subtrees that wait for a neighbour.
+    STRIP = auto()  # Every column of a block.
+    MOVING = auto()  # No buffer: the engine points the slot at what a step is to use.
+
+
+class Slot(NamedTuple):
+    area: Area
+    buffer: Hashable
+    lane_bytes: int
+    has_lanes: bool = True
+
+
+class Port(NamedTuple):
+    """The way by which TileIO brings one input in, or takes one output out."""
+
+    operand: int  # An input's slot; the outputs are numbered on from the last of those.
+    slot: Slot
+    length: int | None = None  # Of the phases that use it.
+    columns: ColumnMap | None = None
+
+
+class Call(NamedTuple):
+    step: Step
+    args: tuple[Slot, ...]
+
+
+class Gather(NamedTuple):
+    source: int | Slot  # An input, or a strip.
+    length: int | None  # Of a strip.
+    columns: Slot
+    result: Slot
+
+
+class Chain(NamedTuple):
+    """A fold that has no step of its own: `body` updates every leaf at once, for each position of the chains."""
+
+    fields: range
+    picks: list[tuple[Slot, Slot]]  # Operands: as the tile has them, and as `body` reads them.
+    body: list[Call]
+
+
+Instruction = Call | Gather | Chain
+
+
+class Field(NamedTuple):
+    """A field of a phase's accumulator."""
+
+    identity: Node
+    stack: Slot
+    left: Slot  # Also where a fold writes its leaves, and a join its result.
+    right: Slot
+    final: Slot
+
+
+@dataclass
+class Pass:
+    """One phase."""
+
+    length: int | None
+    prologue: list[Instruction]
+    loads: list[Port] = field(default_factory=list)
+    stores: list[Port] = field(default_factory=list)
+    strips: list[tuple[Slot, Slot]] = field(default_factory=list)  # A window on a strip, and the strip.
+    fields: list[Field] = field(default_factory=list)
+    body: list[Instruction] = field(default_factory=list)
+    join: list[Instruction] = field(default_factory=list)
+    work: int = 0  # Roughly the additions that one element costs.
+
+
+@dataclass
+class Code:
+    variant: Variant
+    constants: dict[Node, Slot] = field(default_factory=dict)  # The row's length is one too.
+    scalars: list[Port] = field(default_factory=list)
+    start: list[Instruction] = field(default_factory=list)
+    row_loads: list[Port] = field(default_factory=list)
+    passes: list[Pass] = field(default_factory=list)
+    epilogue: list[Instruction] = field(default_factory=list)
+    checks: list[Slot] = field(default_factory=list)
+    row_stores: list[Port] = field(default_factory=list)
+    # The steps that do all of a phase, a join or a prologue, whether or not the code calls them.
+    fused: list[Step] = field(default_factory=list)
+    missing: list[Step] = field(default_factory=list)  # Those of them that several steps stand in for.
+    row_work: int = 0
+    # What one row of a block and one element of a tile take in scratch, ports aside.
+    row_bytes: int = 0
+    tile_bytes: int = 0

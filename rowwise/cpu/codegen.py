@@ -1,0 +1,122 @@
+"""The C source of a step. The same text is compiled for every ISA, into the wheel or by the user's compiler."""
+
+from collections.abc import Iterable, Mapping
+
+from ..compiler.dtypes import SHORT_NAME
+from ..compiler.ir import Node
+from ..compiler.printer import Dialect, Printer
+from .steps import Loop, Step, Varies
+
+C = Dialect("c", "v{t}", "splat_{t}({value})")
+INCLUDES = '#include "simd.h"\n#include "step.h"\n'
+
+
+def source_file(steps: Mapping[str, Step]) -> str:
+    """A translation unit that defines each step under its name."""
+    return "\n".join([INCLUDES, *(_Function(step).source(name) for name, step in steps.items())])
+
+
+def _block(head: str, lines: Iterable[str]) -> list[str]:
+    return [f"{head} {{", *(f"  {line}" for line in lines), "}"]
+
+
+class _Function:
+    """In the code, `o` and `i` are positions in the outer and inner dimensions, and `count` the lanes of a tail."""
+
+    def __init__(self, step: Step) -> None:
+        self._step = step
+        self._inputs = {node: f"in{position}" for position, node in enumerate(step.operands)}
+        self._outputs = [(f"out{position}", node) for position, node in enumerate(step.results)]
+        self._fields = [(f"leaves{position}", node) for position, node in enumerate(step.accumulator.identity)]
+
+    def source(self, name: str) -> str:
+        slots = [*self._inputs.values(), *(slot for slot, _ in self._outputs + self._fields)]
+        printer = Printer(C, {node: f"s{node.attr}" for node in self._running_states()})
+        lines = [f"const rw_slot {slot} = tile->slots[args[{position}]];" for position, slot in enumerate(slots)]
+        lines += ["const ptrdiff_t outer = tile->outer, inner = tile->inner;", *self._reads(printer, Varies.NEVER)]
+        if self._step.loop is Loop.PADDED:
+            vectors = _block("for (ptrdiff_t i = 0; i < inner; i += RW_LANES)", self._vector(printer, tail=False))
+            lines += _block("for (ptrdiff_t o = 0; o < outer; o++)", vectors)
+        else:
+            loops = self._down_columns if self._step.loop is Loop.ACROSS and self._fields else self._along_lines
+            lines += ["ptrdiff_t due = tile->due;", *loops(printer), "tile->due = due;"]
+        return "\n".join(_block(f"void {name}(rw_tile *tile, const int32_t *args)", lines)) + "\n"
+
+    def _running_states(self) -> list[Node]:
+        return [node for node in self._step.nodes if node.op == "state" and node not in self._inputs]
+
+    def _along_lines(self, printer: Printer) -> list[str]:
+        """One line of the tile after another. A fold's leaf is a run of vectors within a line."""
+        line = self._reads(printer, Varies.WITH_OUTER)
+        leaf = ["const ptrdiff_t stop = rw_least(first + RW_CHAIN_ALONG * RW_LANES, inner);", "ptrdiff_t i = first;"]
+        leaf += self._fresh_state(printer)
+        leaf += _block("for (; i + RW_LANES <= stop; i += RW_LANES)", self._vector(printer, tail=False))
+        leaf += _block("if (i < stop)", ["const int count = (int)(stop - i);", *self._vector(printer, tail=True)])
+        leaf += self._save_state("first / (RW_CHAIN_ALONG * RW_LANES)", "o * RW_LANES")
+        leaf.append(f"RW_WORKED({self._step.work} * (stop - first));")
+        line += _block("for (ptrdiff_t first = 0; first < inner; first += RW_CHAIN_ALONG * RW_LANES)", leaf)
+        return _block("for (ptrdiff_t o = 0; o < outer; o++)", line)
+
+    def _down_columns(self, printer: Printer) -> list[str]:
+        """A fold across rows, whose leaf is one vector from each of a few lines."""
+
+        def chain(tail: bool) -> list[str]:
+            own = printer.scope("v")
+            lines = self._reads(own, Varies.WITH_INNER, tail) + self._fresh_state(own)
+            lines += _block("for (ptrdiff_t o = first; o < stop; o++)", self._vector(own, tail))
+            lines += self._save_state("first / RW_CHAIN_ACROSS", "i")
+            return [*lines, f"RW_WORKED({self._step.work} * RW_LANES * (stop - first));"]
+
+        leaf = ["const ptrdiff_t stop = rw_least(first + RW_CHAIN_ACROSS, outer);", "ptrdiff_t i = 0;"]
+        leaf += _block("for (; i + RW_LANES <= inner; i += RW_LANES)", chain(tail=False))
+        leaf += _block("if (i < inner)", ["const int count = (int)(inner - i);", *chain(tail=True)])
+        return _block("for (ptrdiff_t first = 0; first < outer; first += RW_CHAIN_ACROSS)", leaf)
+
+    def _fresh_state(self, printer: Printer) -> list[str]:
+        identity = enumerate(self._step.accumulator.identity)
+        return [f"{printer.type_name(node.dtype)} s{field} = {printer.name(node)};" for field, node in identity]
+
+    def _save_state(self, leaf: str, lane: str) -> list[str]:
+        types = ((slot, SHORT_NAME[node.dtype]) for slot, node in self._fields)
+        return [f"store_{t}(RW_AT({t}, {slot}, {leaf}, {lane}), s{field});" for field, (slot, t) in enumerate(types)]
+
+    def _vector(self, printer: Printer, tail: bool) -> list[str]:
+        """All that happens to one vector. Every read comes before any write, so an output may be an input."""
+        step, printer = self._step, printer.scope("v")
+        lines = [line for varies in Varies for line in self._reads(printer, varies, tail)]
+        for node in step.nodes:
+            if node.op == "index" and node not in printer.names:
+                form = "iota_{t}(({t})(tile->column + i))" if step.loop is Loop.ALONG else "splat_{t}(tile->column + o)"
+                lines.append(printer.define(node, form.format(t=SHORT_NAME[node.dtype])))
+        lines += printer.statements(step.nodes)
+        for slot, node in self._outputs:
+            t, value = SHORT_NAME[node.dtype], printer.name(node)
+            address = f"RW_AT({t}, {slot}, o, i)"
+            lines.append(f"store_first_{t}({address}, {value}, count);" if tail else f"store_{t}({address}, {value});")
+        return lines + self._updates(printer, masked=tail and step.loop is Loop.ALONG)
+
+    def _updates(self, printer: Printer, masked: bool) -> list[str]:
+        # An update may be another field's old value, so none is assigned until all are known.
+        found, assigned = [], []
+        for field, node in enumerate(self._step.accumulator.updates):
+            t, value = SHORT_NAME[node.dtype], printer.name(node)
+            if node.op == "state":
+                found.append(f"const v{t} was{field} = {value};")
+                value = f"was{field}"
+            assigned.append(f"s{field} = {f'where_{t}(first_lanes(count), {value}, s{field})' if masked else value};")
+        return found + assigned
+
+    def _reads(self, printer: Printer, varies: Varies, tail: bool = False) -> list[str]:
+        """Defines the operands of one kind that have no name yet."""
+        lines = []
+        for node, slot in self._inputs.items():
+            if self._step.operands[node] is varies and node not in printer.names:
+                t = SHORT_NAME[node.dtype]
+                line = "0" if varies in (Varies.NEVER, Varies.WITH_INNER) else "o"
+                address = f"RW_AT({t}, {slot}, {line}, i)"
+                vector = f"load_first_{t}({address}, count)" if tail else f"load_{t}({address})"
+                scalar = f"broadcast_{t}(RW_AT({t}, {slot}, {line}, 0))"
+                read = scalar if varies in (Varies.NEVER, Varies.WITH_OUTER) else vector
+                either = f"{slot}.has_lanes ? {vector} : {scalar}"
+                lines.append(printer.define(node, either if varies is Varies.AS_SLOT_SAYS else read))
+        return lines

@@ -1,0 +1,230 @@
+"""Planning: code, tiling and the operands' geometry, as the flat tables that the engine reads.
+
+The engine's `tables.pxi` declares each record; here they are dicts with the same fields.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from ..compiler.columns import Span
+from ..compiler.dtypes import COMPUTE_DTYPE_OF, SHORT_NAME, lane_bytes
+from ..compiler.ir import Node
+from ..layout import Dim, Operand
+from ..request import Request
+from .code import Area, Call, Chain, Code, Field, Gather, Instruction, Pass, Port, Slot
+from .scratch import LINE, Scratch
+from .steps import Step
+from .tiling import (
+    MOST_STREAMS,
+    Tiling,
+    is_native,
+    is_same_for_every_row,
+    longest_phase,
+    needs_copy,
+    round_up,
+    streamed_inputs,
+)
+
+Record = dict[str, Any]
+
+# In the order of the engine's enums.
+STORAGES = ("words", "bool", "f16", "bf16", "f8", "i8", "u8", "i16", "u16")
+CALL, GATHER, PICK, CHAIN = range(4)
+NONE = -1
+CLAIM_ELEMENTS = 2**16
+
+
+class Tables:
+    """With `in_place`, an output is the memory of an input, so no step may write to it."""
+
+    def __init__(
+        self, request: Request, code: Code, tiling: Tiling, address: Callable[[Step], int], in_place: bool
+    ) -> None:
+        self.numbers: list[int] = []
+        self.ports: list[Record] = []
+        self.instructions: list[Record] = []
+        self.fields: list[Record] = []
+        self._request, self._tiling, self._address, self._in_place = request, tiling, address, in_place
+        self._across = code.variant.across
+        self._operands = (*request.inputs, *request.outputs)
+        self._length = longest_phase(request, [each.length for each in code.passes])
+        self._scratch = Scratch(tiling, self._across, self._length)
+        self._number = self._scratch.number
+        self._readers = Counter(port for each in code.passes for port in each.loads)
+        self._load_ports: dict[Port, int] = {}
+        self._prefetch_ports: dict[int, int] = {}
+        self._streams = 0
+
+        self.phases = [self._phase(each) for each in code.passes]
+        constants = ((self._number(slot), self._bits(node)) for node, slot in code.constants.items())
+        blocks = -(-tiling.segment // tiling.rows)
+        self.header = {
+            "across": self._across,
+            "row_count": request.layout.row_count,
+            "segment": tiling.segment,
+            "segment_blocks": blocks,
+            "block_count": request.layout.row_count // tiling.segment * blocks,
+            "block_rows": tiling.rows,
+            "claim_blocks": max(min(CLAIM_ELEMENTS // (tiling.rows * self._length), blocks // (8 * tiling.threads)), 1),
+            "tile_columns": tiling.columns,
+            "chunk_columns": tiling.chunk,
+            "chunk_count": self._chunks(),
+            "threads": tiling.threads,
+            "constants": self._list(chain.from_iterable(constants)),
+            "scalars": self._list(map(self._row_port, code.scalars)),
+            "start": self._routine(code.start),
+            "row_loads": self._list(map(self._row_port, code.row_loads)),
+            "prefetches": self._prefetches(list(self._readers), "block"),
+            "epilogue": self._routine(code.epilogue),
+            "checks": self._list(map(self._number, code.checks)),
+            "row_stores": self._list(map(self._row_port, code.row_stores)),
+            "row_work": code.row_work,
+            "stream_count": self._streams,
+            "scratch_bytes": self._scratch.size,
+        }
+        self.places = [place._asdict() for place in self._scratch.places]
+
+    def _chunks(self) -> int:
+        return -(-self._length // self._tiling.chunk) if self._tiling.chunk else 0
+
+    def _columns(self, length: int | None) -> int:
+        return self._request.layout.length if length is None else length
+
+    def _list(self, numbers: Iterable[int]) -> Record:
+        listed = list(numbers)
+        self.numbers += listed
+        return {"first": len(self.numbers) - len(listed), "count": len(listed)}
+
+    def _bits(self, node: Node) -> int:
+        """A constant's lane, as the int64 that starts with the same bytes."""
+        if node.op == "length":
+            return self._request.layout.length
+        lane = np.array(-node.attr, "int32") if node.dtype == "bool" else np.array(node.attr, node.dtype)
+        return int(np.frombuffer(lane.tobytes().ljust(8, b"\0"), "int64")[0])
+
+    def _phase(self, lowered: Pass) -> Record:
+        first_field = len(self.fields)
+        self.fields += map(self._field, lowered.fields)
+        return {
+            "length": self._columns(lowered.length),
+            "work": lowered.work,
+            "prologue": self._routine(lowered.prologue),
+            "prefetches": self._prefetches(lowered.loads, "tile"),
+            "loads": self._list(map(self._load_port, lowered.loads)),
+            "stores": self._list(map(self._store_port, lowered.stores)),
+            "strips": self._list(map(self._number, chain.from_iterable(lowered.strips))),
+            "body": self._routine(lowered.body, first_field, per_row=False),
+            "join": self._routine(lowered.join),
+            "fields": {"first": first_field, "count": len(lowered.fields)},
+        }
+
+    def _field(self, field: Field) -> Record:
+        slots = {name: self._number(getattr(field, name)) for name in ("stack", "left", "right", "final")}
+        partials = self._scratch.reserve(self._chunks() * self._scratch.entry_bytes(field.stack))
+        return slots | {
+            "identity": self._bits(field.identity),
+            "lane_bytes": field.stack.lane_bytes,
+            "partials": partials,
+        }
+
+    def _routine(self, instructions: Sequence[Instruction], first_field: int = 0, per_row: bool = True) -> Record:
+        first = len(self.instructions)
+        for each in instructions:
+            match each:
+                case Call():
+                    self._emit(CALL, map(self._number, each.args), self._address(each.step))
+                case Gather():
+                    self._emit(GATHER, (self._source_port(each, per_row), *map(self._number, each[2:])))
+                case Chain():
+                    body = len(each.picks) + len(each.body)
+                    self._emit(CHAIN, (first_field + each.fields.start, len(each.fields), body))
+                    for source, leaves in each.picks:
+                        self._emit(PICK, (self._number(source), self._number(leaves), leaves.lane_bytes))
+                    self._routine(each.body)
+        return {"first": first, "count": len(self.instructions) - first}
+
+    def _emit(self, kind: int, args: Iterable[int], address: int = 0) -> None:
+        self.instructions.append({"kind": kind, "step": address, "args": self._list(args)["first"]})
+
+    def _port(self, array: int, operand: Operand, spans: Sequence[Span] | None = None, **facts: Any) -> int:
+        name, count = operand.dtype.name, int(np.prod([dim.size for dim in operand.columns]))
+        short_name = SHORT_NAME[name]
+        defaults = dict.fromkeys(("slot", "home", "stream"), NONE) | dict.fromkeys(("outbox", "outbox_bytes"), 0)
+        record = {
+            "array": array,
+            "format": {
+                "storage": STORAGES.index(short_name) if short_name in STORAGES else 0,
+                "item_bytes": operand.dtype.itemsize,
+                "lane_bytes": lane_bytes(COMPUTE_DTYPE_OF[name]),
+                "swapped": not operand.dtype.isnative,
+            },
+            "rows": self._list(chain.from_iterable(operand.rows)),
+            "columns": self._list(chain.from_iterable(operand.columns)),
+            "spans": self._list(chain.from_iterable([Span(0, count, 0, 1)] if spans is None else spans)),
+            "length": count,
+            "across": self._across,
+            "has_lanes": True,
+            "is_native": is_native(operand),
+            "is_direct": False,
+            "same_for_every_row": False,
+        }
+        self.ports.append(record | defaults | facts)
+        return len(self.ports) - 1
+
+    def _row_port(self, port: Port) -> int:
+        """Per-row values and scalars move as a tile of one column."""
+        operand, slot = self._operands[port.operand]._replace(columns=(Dim(1, 0),)), self._number(port.slot)
+        return self._port(port.operand, operand, slot=slot, home=slot, across=True)
+
+    def _load_port(self, port: Port) -> int:
+        if port not in self._load_ports:
+            operand, has_lanes = self._operands[port.operand], port.slot.has_lanes
+            invariant = is_same_for_every_row(operand)
+            copied = needs_copy(operand, self._across) if has_lanes else not is_native(operand)
+            reread = self._readers[port] > 1 or invariant
+            kept = self._tiling.keeps_inputs and copied and reread and (has_lanes or self._across)
+            home = port.slot._replace(area=Area.STRIP if kept else Area.TILE)
+            self._load_ports[port] = self._port(
+                port.operand,
+                operand,
+                port.columns,
+                slot=self._number(port.slot),
+                home=self._number(home, one_line=invariant and not self._across),
+                has_lanes=has_lanes,
+                is_direct=is_native(operand) and not kept,
+                same_for_every_row=invariant,
+            )
+        return self._load_ports[port]
+
+    def _store_port(self, port: Port) -> int:
+        operand, tiling = self._operands[port.operand], self._tiling
+        facts = {"slot": self._number(port.slot), "home": self._number(port.slot._replace(area=Area.TILE))}
+        if tiling.streams and self._streams - len(self._prefetch_ports) < MOST_STREAMS:
+            size = round_up(tiling.rows * min(tiling.columns, self._length) * operand.dtype.itemsize, LINE)
+            facts |= {"stream": self._new_stream(), "outbox": self._scratch.reserve(2 * size), "outbox_bytes": size}
+        return self._port(port.operand, operand, None, is_direct=is_native(operand) and not self._in_place, **facts)
+
+    def _prefetches(self, loads: list[Port], unit: str) -> Record:
+        slots = streamed_inputs(self._request, loads) if self._tiling.prefetch == unit else []
+        for slot in slots:
+            if slot not in self._prefetch_ports and len(self._prefetch_ports) < MOST_STREAMS:
+                self._prefetch_ports[slot] = self._port(slot, self._operands[slot], stream=self._new_stream())
+        return self._list(self._prefetch_ports[slot] for slot in slots if slot in self._prefetch_ports)
+
+    def _new_stream(self) -> int:
+        self._streams += 1
+        return self._streams - 1
+
+    def _source_port(self, gather: Gather, per_row: bool) -> int:
+        across = per_row or self._across
+        if not isinstance(gather.source, Slot):
+            return self._port(gather.source, self._operands[gather.source], across=across)
+        home, size = self._number(gather.source), gather.source.lane_bytes
+        place = self._scratch.places[home]
+        rows = Dim(self._tiling.rows, size if self._across else place.stride)
+        strip = Operand(np.dtype(f"i{size}"), (rows,), (Dim(self._columns(gather.length), place.column_step),))
+        return self._port(NONE, strip, across=across, home=home)

@@ -1,0 +1,176 @@
+# Running a block of rows: its phases in turn, each tile by tile.
+
+# Ctrl-C is heard this often. The clock is read far more often than that, but seldom enough to cost nothing.
+cdef double POLL_SECONDS = 0.05
+cdef Py_ssize_t WORK_BETWEEN_CLOCKS = 1 << 20
+
+
+cdef inline char *scratch_of(Job *job, int thread) noexcept nogil:
+    return job.scratch + thread * job.worker_bytes
+
+
+cdef void start_worker(Worker *w, Job *job, int thread, bint hears_signals) noexcept nogil:
+    cdef const Tables *tables = job.tables
+    cdef const Header *header = &tables.header
+    cdef const Place *place
+    cdef Py_ssize_t number
+    w.job, w.tables, w.isa = job, tables, tables.isa
+    w.slots = <rw_slot *>(scratch_of(job, thread) + RW_LINE)
+    w.ports = <PortState *>(w.slots + tables.place_count)
+    w.depth = w.subtrees = 0
+    w.hears_signals, w.work_until_clock, w.next_poll = hears_signals, WORK_BETWEEN_CLOCKS, 0
+    memset(w.ports, 0, tables.port_count * sizeof(PortState))
+    memset(w.traffic.streams, 0, header.stream_count * sizeof(rw_stream))
+    w.traffic.count, w.traffic.clock, w.traffic.allowance = header.stream_count, 0, 1 << 30
+    w.tile = rw_tile(w.slots, 1, 1, 0, w.traffic.allowance, w.isa.move_traffic, &w.traffic)
+    for number in range(tables.place_count):
+        place = &tables.places[number]
+        w.slots[number].base = scratch_of(job, 0 if place.shared else thread) + tables.bookkeeping_bytes + place.offset
+        w.slots[number].stride, w.slots[number].has_lanes = place.stride, place.has_lanes
+    for number in range(header.constants.first, header.constants.first + header.constants.count, 2):
+        memcpy(w.slots[tables.numbers[number]].base, &tables.numbers[number + 1], 8)
+    w.row, w.rows = 0, 1
+    move_row_values(w, header.scalars, False)
+    run_per_row(w, header.start)
+
+
+cdef void poll_signals(Worker *w) noexcept nogil:
+    cdef double now = rw_seconds()
+    if now < w.next_poll or rw_load_acquire(&w.job.stopped):
+        return
+    if w.next_poll and rw_signal_raised():
+        w.job.interrupted = True
+        rw_store_release(&w.job.stopped, True)
+    w.next_poll = now + POLL_SECONDS
+
+
+cdef inline bint goes_on(Worker *w, Py_ssize_t work) noexcept nogil:
+    w.work_until_clock -= work
+    if w.work_until_clock < 0:
+        w.work_until_clock = WORK_BETWEEN_CLOCKS
+        if w.hears_signals:
+            poll_signals(w)
+    return not rw_load_acquire(&w.job.stopped)
+
+
+cdef void run_routine(Worker *w, Range routine) noexcept nogil:
+    cdef const Instruction *instruction = w.tables.instructions + routine.first
+    cdef const Instruction *end = instruction + routine.count
+    cdef const int32_t *args
+    while instruction != end:
+        args = w.tables.args + instruction.args
+        if instruction.kind == CALL:
+            (<rw_step *>instruction.step)(&w.tile, args)
+        elif instruction.kind == GATHER:
+            gather(w, &w.tables.ports[args[0]], &w.slots[args[1]], &w.slots[args[2]])
+        else:
+            fold_chains(w, instruction)
+            instruction += args[2]
+        instruction += 1
+
+
+cdef inline void run_per_row(Worker *w, Range routine) noexcept nogil:
+    w.tile.outer, w.tile.inner = 1, w.rows
+    run_routine(w, routine)
+
+
+cdef inline void move_row_values(Worker *w, Range ports, bint storing) noexcept nogil:
+    cdef const Port *port
+    cdef Py_ssize_t position
+    for position in range(ports.first, ports.first + ports.count):
+        port = &w.tables.ports[w.tables.numbers[position]]
+        move_rects(w, port, Area(w.row, w.rows, 0, 1), &w.slots[port.slot], storing)
+
+
+cdef inline Area area_of_block(const Header *header, Py_ssize_t block, Py_ssize_t columns) noexcept nogil:
+    cdef Py_ssize_t segment = block // header.segment_blocks
+    cdef Py_ssize_t within = (block - segment * header.segment_blocks) * header.block_rows
+    return Area(segment * header.segment + within, min(header.block_rows, header.segment - within), 0, columns)
+
+
+cdef inline void enter_block(Worker *w, Py_ssize_t block) noexcept nogil:
+    cdef Area area = area_of_block(&w.tables.header, block, 0)
+    cdef int lanes = w.isa.lanes
+    w.row, w.rows = area.row, area.rows
+    w.width = (w.rows + lanes - 1) & -lanes if w.tables.header.across else w.rows * lanes
+
+
+cdef void run_tile(Worker *w, const Phase *phase) noexcept nogil:
+    cdef const int64_t *numbers = w.tables.numbers
+    cdef Py_ssize_t position
+    cdef rw_slot *window
+    for position in range(phase.loads.first, phase.loads.first + phase.loads.count):
+        load_tile(w, numbers[position])
+    for position in range(phase.strips.first, phase.strips.first + phase.strips.count, 2):
+        window = &w.slots[numbers[position]]
+        window[0] = w.slots[numbers[position + 1]]
+        window.base += w.column * w.tables.places[numbers[position + 1]].column_step
+    for position in range(phase.stores.first, phase.stores.first + phase.stores.count):
+        open_tile(w, numbers[position])
+    aim(w, phase, w.depth, w.depth, 1)
+    w.tile.outer, w.tile.inner = (w.columns, w.rows) if w.tables.header.across else (w.rows, w.columns)
+    w.tile.column = w.column
+    run_routine(w, phase.body)
+    for position in range(phase.stores.first, phase.stores.first + phase.stores.count):
+        store_tile(w, numbers[position])
+    if phase.fields.count:
+        collapse(w, phase, w.depth, count_leaves(w))
+        push_subtree(w, phase)
+
+
+cdef bint run_columns(
+    Worker *w, const Phase *phase, Py_ssize_t block, Py_ssize_t first, Py_ssize_t stop
+) noexcept nogil:
+    """Runs a phase over some columns, and leaves their tree in the bottom entry. False if the call was stopped."""
+    cdef const Header *header = &w.tables.header
+    cdef Py_ssize_t after
+    w.column = first
+    while w.column < stop:
+        w.columns = min(header.tile_columns, stop - w.column)
+        after = w.column + w.columns
+        if phase.prefetches.count and after < phase.length:
+            prefetch(w, phase.prefetches, Area(w.row, w.rows, after, min(w.columns, phase.length - after)))
+        elif phase.prefetches.count and block + 1 < header.block_count and w.tables.phase_count == 1:
+            prefetch(w, phase.prefetches, area_of_block(header, block + 1, min(header.tile_columns, phase.length)))
+        run_tile(w, phase)
+        if not goes_on(w, phase.work * w.width * w.columns):
+            return False
+        w.column = after
+    close_tree(w, phase)
+    return True
+
+
+cdef void finish_block(Worker *w) noexcept nogil:
+    cdef const Header *header = &w.tables.header
+    cdef const int32_t *failures
+    cdef Py_ssize_t check, row
+    cdef int32_t failed = 0
+    run_per_row(w, header.epilogue)
+    for check in range(header.checks.count):
+        failures = <const int32_t *>w.slots[w.tables.numbers[header.checks.first + check]].base
+        for row in range(w.rows):
+            failed |= failures[row]
+        if failed:
+            rw_store_release(&w.job.failed_check, check)
+            rw_store_release(&w.job.stopped, True)
+            return
+    move_row_values(w, header.row_stores, True)
+
+
+cdef bint run_block(Worker *w, Py_ssize_t block) noexcept nogil:
+    cdef const Header *header = &w.tables.header
+    cdef const Phase *phase
+    cdef Py_ssize_t number
+    enter_block(w, block)
+    if header.prefetches.count and block + 1 < header.block_count:
+        prefetch(w, header.prefetches, area_of_block(header, block + 1, w.tables.phases[0].length))
+    move_row_values(w, header.row_loads, False)
+    for number in range(w.tables.phase_count):
+        phase = &w.tables.phases[number]
+        run_per_row(w, phase.prologue)
+        if not run_columns(w, phase, block, 0, phase.length):
+            return False
+        if phase.fields.count:
+            finish_rows(w, phase)
+    finish_block(w)
+    return goes_on(w, (header.row_work + 1) * w.width)

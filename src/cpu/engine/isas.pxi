@@ -1,0 +1,73 @@
+# The ISA in use, the steps that were built for it, and libraries of more.
+
+from posix.dlfcn cimport RTLD_LOCAL, RTLD_NOW, dlclose, dlerror, dlopen, dlsym
+
+cdef const rw_isa *chosen_isa = rw_isas[0]
+
+
+def generator_digest():
+    return rw_generator_digest
+
+
+def supported_isas():
+    cdef int number = 0
+    names = []
+    while rw_isas[number]:
+        if rw_supports(rw_isas[number].name):
+            names.append(rw_isas[number].name.decode())
+        number += 1
+    return names
+
+
+def use_isa(str name):
+    global chosen_isa
+    cdef int number = 0
+    while rw_isas[number].name.decode() != name:
+        number += 1
+    chosen_isa = rw_isas[number]
+
+
+def isa():
+    return chosen_isa.name.decode()
+
+
+def compiler_flags():
+    return chosen_isa.flags.decode().split()
+
+
+def lanes():
+    return chosen_isa.lanes
+
+
+def leaf_columns(bint across):
+    return RW_CHAIN_ACROSS if across else RW_CHAIN_ALONG * chosen_isa.lanes
+
+
+def shipped_steps():
+    cdef int number = 0
+    addresses = {}
+    while rw_step_keys[number]:
+        addresses[rw_step_keys[number].decode()] = <uintptr_t>chosen_isa.steps[number]
+        number += 1
+    return addresses
+
+
+cdef class Library:
+    """Compiled steps. Unlike ctypes it unloads them, so short-lived kernels do not pile up."""
+
+    cdef void *handle
+
+    def __init__(self, bytes path):
+        self.handle = dlopen(path, RTLD_NOW | RTLD_LOCAL)
+        if not self.handle:
+            raise OSError(dlerror().decode(errors="replace"))
+
+    def address(self, str name):
+        cdef void *found = dlsym(self.handle, name.encode())
+        if not found:
+            raise OSError(f"the library has no {name}")
+        return <uintptr_t>found
+
+    def __dealloc__(self):
+        if self.handle:
+            dlclose(self.handle)

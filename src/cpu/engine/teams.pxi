@@ -1,0 +1,194 @@
+# Threads: how many a call gets, and how they share its work.
+#
+# Each thread owns a run of the claims, so that it finds the same data in its cache from call to call, and takes from
+# the others' runs when its own is done. No work waits for a thread that has not begun it: one that a busy processor
+# holds up finds nothing left.
+
+cdef bint obeys_openmp_alone = False, threads_forbidden = False, team_is_out = False
+cdef int processor_quota = 0, chosen_threads = 0, openmp_threads_when_chosen = 0
+cdef int SPINS_BEFORE_YIELDING = 200
+
+
+def configure_threads(bint obeys_openmp, int quota):
+    global obeys_openmp_alone, processor_quota
+    obeys_openmp_alone, processor_quota = obeys_openmp, quota
+
+
+def forbid_threads():
+    global threads_forbidden
+    threads_forbidden = True
+
+
+def choose_threads(int count):
+    global chosen_threads, openmp_threads_when_chosen
+    chosen_threads, openmp_threads_when_chosen = count, openmp.omp_get_max_threads()
+
+
+def set_thread_serial(bint serial):
+    global rw_thread_is_serial
+    was, rw_thread_is_serial = rw_thread_is_serial, serial
+    return was
+
+
+cpdef int offered_threads() noexcept:
+    # OpenMP's maximum is read on every call, because that is what threadpoolctl sets.
+    cdef int threads = openmp.omp_get_max_threads()
+    if threads_forbidden or rw_thread_is_serial:
+        return 1
+    if chosen_threads:
+        return chosen_threads if threads >= openmp_threads_when_chosen else min(chosen_threads, threads)
+    if obeys_openmp_alone:
+        return threads
+    return min(threads, openmp.omp_get_num_procs(), processor_quota or threads)
+
+
+cdef Py_ssize_t claim(Job *job, int thread, Py_ssize_t each, int64_t stage) noexcept nogil:
+    """The next claim of a stage in which every thread owns `each`; -1 if none is left."""
+    cdef int64_t *counter
+    cdef int64_t taken
+    cdef int turn, owner
+    for turn in range(job.threads):
+        owner = (thread + turn) % job.threads
+        counter = <int64_t *>scratch_of(job, owner)
+        taken = rw_load_acquire(counter)
+        while taken < (stage + 1) * each:
+            if rw_replace(counter, taken, taken + 1):
+                return owner * each + taken - stage * each
+            taken = rw_load_acquire(counter)
+    return -1
+
+
+cdef void wait_until(Worker *w, int64_t *counter, int64_t count, bint gives_up) noexcept nogil:
+    cdef int spins = 0
+    while rw_load_acquire(counter) < count and not (gives_up and rw_load_acquire(&w.job.stopped)):
+        if spins < SPINS_BEFORE_YIELDING:
+            spins += 1
+            rw_pause()
+        else:
+            # The thread that is awaited may need this very processor.
+            sched_yield()
+            if w.hears_signals:
+                poll_signals(w)
+
+
+cdef void share_blocks(Worker *w, int thread) noexcept nogil:
+    cdef const Header *header = &w.tables.header
+    cdef Py_ssize_t size = header.claim_blocks if w.job.threads > 1 else header.block_count, block
+    cdef Py_ssize_t each = (header.block_count - 1) // (size * w.job.threads) + 1
+    cdef Py_ssize_t claimed = claim(w.job, thread, each, 0)
+    while claimed >= 0:
+        for block in range(claimed * size, min((claimed + 1) * size, header.block_count)):
+            if not run_block(w, block):
+                return
+        claimed = claim(w.job, thread, each, 0)
+
+
+cdef void move_partial(Worker *w, const Phase *phase, Py_ssize_t chunk, bint saving) noexcept nogil:
+    """Copies between a chunk's state and the entry above the stack."""
+    cdef const Field *field = w.tables.fields + phase.fields.first
+    cdef char *partial
+    cdef Py_ssize_t _
+    for _ in range(phase.fields.count):
+        partial = w.job.scratch + w.tables.bookkeeping_bytes + field.partials + chunk * w.slots[field.stack].stride
+        if saving:
+            memcpy(partial, entry(w, field, w.depth), w.width * field.lane_bytes)
+        else:
+            memcpy(entry(w, field, w.depth), partial, w.width * field.lane_bytes)
+        field += 1
+
+
+cdef void open_stage(Worker *w, int64_t stage) noexcept nogil:
+    """Computes the per-row values that a phase of a block reads, and lets every thread in."""
+    cdef const Tables *tables = w.tables
+    if stage < tables.header.block_count * tables.phase_count:
+        enter_block(w, stage // tables.phase_count)
+        if stage % tables.phase_count == 0:
+            move_row_values(w, tables.header.row_loads, False)
+        run_per_row(w, tables.phases[stage % tables.phase_count].prologue)
+    rw_store_release(&w.job.open_stages, stage + 1)
+
+
+cdef void close_stage(Worker *w, const Phase *phase) noexcept nogil:
+    cdef Py_ssize_t size = w.tables.header.chunk_columns, chunk
+    if phase.fields.count:
+        for chunk in range((phase.length + size - 1) // size):
+            move_partial(w, phase, chunk, False)
+            push_subtree(w, phase)
+        close_tree(w, phase)
+        finish_rows(w, phase)
+    if phase == &w.tables.phases[w.tables.phase_count - 1]:
+        finish_block(w)
+
+
+cdef void share_columns(Worker *w, int thread) noexcept nogil:
+    """The split tier. Each phase of each block is a stage, and whoever ends a stage's last chunk opens the next."""
+    cdef Job *job = w.job
+    cdef const Tables *tables = w.tables
+    cdef Py_ssize_t size = tables.header.chunk_columns, each = (tables.header.chunk_count - 1) // job.threads + 1
+    cdef Py_ssize_t chunk, block
+    cdef const Phase *phase
+    cdef int64_t stage
+    if thread == 0:
+        open_stage(w, 0)
+    for stage in range(tables.header.block_count * tables.phase_count):
+        wait_until(w, &job.open_stages, stage + 1, True)
+        block, phase = stage // tables.phase_count, &tables.phases[stage % tables.phase_count]
+        enter_block(w, block)
+        while not rw_load_acquire(&job.stopped):
+            chunk = claim(job, thread, each, stage)
+            if chunk < 0:
+                break
+            if chunk * size < phase.length:
+                if not run_columns(w, phase, block, chunk * size, min((chunk + 1) * size, phase.length)):
+                    return
+                move_partial(w, phase, chunk, True)
+            if rw_fetch_add(&job.finished_claims, 1) + 1 == (stage + 1) * each * job.threads:
+                close_stage(w, phase)
+                open_stage(w, stage + 1)
+        if rw_load_acquire(&job.stopped):
+            return
+
+
+cdef void work(Job *job, int thread, int team, bint hears_signals) noexcept nogil:
+    cdef rw_float_state found = rw_enter_ieee()
+    cdef Worker w
+    start_worker(&w, job, thread, hears_signals)
+    if job.tables.header.chunk_columns:
+        share_columns(&w, thread)
+    else:
+        share_blocks(&w, thread)
+    if job.tables.header.stream_count:
+        w.isa.flush(&w.tile)
+    rw_leave_ieee(found)
+    if team > 1 and rw_fetch_add(&job.departed, 1) >= 0 and thread == 0:
+        # OpenMP's own barrier spins without yielding, for milliseconds if a worker waits for this processor.
+        wait_until(&w, &job.departed, team, False)
+
+
+cdef void join_team(Job *job, int thread) noexcept nogil:
+    # Where OpenMP grants fewer threads than were asked for, each runs several turns, and needs only its first.
+    if thread != openmp.omp_get_thread_num():
+        return
+    if thread:
+        rw_move_off(job.caller_processor)
+    work(job, thread, openmp.omp_get_num_threads(), thread == 0)
+
+
+cdef void run_job(Job *job, bint is_brief) noexcept:
+    global team_is_out
+    cdef int thread
+    for thread in range(job.threads):
+        (<int64_t *>scratch_of(job, thread))[0] = 0
+    if is_brief:
+        work(job, 0, 1, False)
+    elif job.threads == 1 or team_is_out:
+        # A second team, for another Python thread's call, would only fight the first for the processors.
+        job.threads = 1
+        with nogil:
+            work(job, 0, 1, True)
+    else:
+        team_is_out = True
+        job.caller_processor = sched_getcpu()
+        for thread in prange(job.threads, nogil=True, num_threads=job.threads, schedule="static", chunksize=1):
+            join_team(job, thread)
+        team_is_out = False

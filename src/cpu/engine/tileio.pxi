@@ -1,0 +1,234 @@
+# TileIO: the engine's one interface to storage. Whatever an operand's strides and dtype, steps see lines of lanes.
+#
+# A tile of an operand falls into rects, each with one stride for rows and one for columns. A tile that is a single
+# rect of native, adjacent lanes is used where it lies; the movers copy any other.
+
+# Shorter runs would be mostly partial cache lines.
+cdef Py_ssize_t SHORTEST_STREAMED_RUN = 4 * RW_LINE
+
+
+cdef struct Area:
+    Py_ssize_t row, rows, column, columns
+
+
+cdef struct Stretch:
+    # Consecutive rows, or columns, that are evenly spaced in memory.
+    Py_ssize_t offset, stride, count
+
+
+cdef struct Runs:
+    Py_ssize_t bytes, stride, count
+
+
+cdef inline Stretch find_stretch(Worker *w, Range dims, Py_ssize_t index, Py_ssize_t wanted) noexcept nogil:
+    cdef const int64_t *outermost = w.tables.numbers + dims.first
+    cdef const int64_t *dim = outermost + dims.count - 2
+    cdef Stretch found = Stretch(0, dim[1], wanted)
+    if dim != outermost:
+        found.count = min(wanted, dim[0] - index % dim[0])
+    while dim != outermost:
+        found.offset += index % dim[0] * dim[1]
+        index //= dim[0]
+        dim -= 2
+    found.offset += index * dim[1]
+    return found
+
+
+cdef inline Stretch mapped_stretch(
+    Worker *w, const Port *port, const int64_t *span, Py_ssize_t column, Py_ssize_t stop
+) noexcept nogil:
+    cdef Py_ssize_t step = span[3], wanted = min(stop, span[1]) - column
+    cdef Stretch found = find_stretch(w, port.columns, span[2] + (column - span[0]) * step, wanted)
+    if step != 1 and port.columns.count > 2:
+        found.count = 1
+    found.stride *= step
+    return found
+
+
+cdef inline rw_rect rect_of(Worker *w, const Port *port, Stretch rows, Stretch columns) noexcept nogil:
+    cdef char *memory = w.job.arrays[port.array] + rows.offset + columns.offset
+    if port.across:
+        return rw_rect(memory, columns.stride, rows.stride, NULL, 0, columns.count, rows.count)
+    return rw_rect(memory, rows.stride, columns.stride, NULL, 0, rows.count, columns.count)
+
+
+cdef inline bint find_first_rect(Worker *w, const Port *port, Area area, rw_rect *rect) noexcept nogil:
+    """Whether the rect at the area's corner is all of it."""
+    cdef const int64_t *span = w.tables.numbers + port.spans.first
+    cdef const int64_t *end = span + port.spans.count
+    while span != end and span[1] <= area.column:
+        span += 4
+    if span == end or span[0] > area.column:
+        rect.outer = 0
+        return False
+    cdef Stretch rows = find_stretch(w, port.rows, area.row, area.rows)
+    cdef Stretch columns = mapped_stretch(w, port, span, area.column, area.column + area.columns)
+    rect[0] = rect_of(w, port, rows, columns)
+    return rows.count == area.rows and columns.count == area.columns
+
+
+cdef inline bint has_adjacent_lanes(const Port *port, const rw_rect *rect) noexcept nogil:
+    return rect.inner_stride == port.format.item_bytes or rect.inner == 1
+
+
+cdef void move_rects(Worker *w, const Port *port, Area area, const rw_slot *tile, bint storing) noexcept nogil:
+    cdef Py_ssize_t row = 0, column, line, lane, stop = area.column + area.columns, position
+    cdef const int64_t *span
+    cdef Stretch rows, columns
+    cdef rw_rect rect
+    while row < area.rows:
+        rows = find_stretch(w, port.rows, area.row + row, area.rows - row)
+        for position in range(0, port.spans.count, 4):
+            span = w.tables.numbers + port.spans.first + position
+            column = max(span[0], area.column)
+            while column < min(span[1], stop):
+                columns = mapped_stretch(w, port, span, column, stop)
+                rect = rect_of(w, port, rows, columns)
+                line, lane = (column - area.column, row) if port.across else (row, column - area.column)
+                rect.lanes = tile.base + line * tile.stride + lane * port.format.lane_bytes
+                rect.line_stride = tile.stride
+                if not port.has_lanes:
+                    # Its lines are single values, next to each other: as one line they convert by the vector.
+                    rect = rw_rect(rect.memory, 0, rect.outer_stride, rect.lanes, 0, 1, rect.outer)
+                if storing:
+                    w.isa.store_rect(&w.tile, &port.format, &rect)
+                else:
+                    w.isa.load_rect(&w.tile, &port.format, &rect)
+                column += columns.count
+        row += rows.count
+
+
+cdef void load_tile(Worker *w, Py_ssize_t number) noexcept nogil:
+    cdef const Port *port = &w.tables.ports[number]
+    cdef PortState *held = &w.ports[number]
+    cdef rw_slot *slot = &w.slots[port.slot]
+    cdef Area area = Area(0 if port.same_for_every_row else w.row, w.rows, w.column, w.columns)
+    cdef rw_rect rect
+    if (not port.has_lanes) if port.across else port.same_for_every_row:
+        area.rows = 1
+    if not port.has_lanes and not port.across:
+        area.column, area.columns = 0, 1
+
+    if port.is_direct and find_first_rect(w, port, area, &rect) and has_adjacent_lanes(port, &rect):
+        slot.base, slot.stride = rect.memory, rect.outer_stride
+        return
+
+    cdef Py_ssize_t column_step = w.tables.places[port.home].column_step, stop = area.column + area.columns
+    slot[0] = w.slots[port.home]
+    slot.base += area.column * column_step
+    cdef bint same_rows = held.row == area.row and held.rows == area.rows
+    if same_rows and held.first_column <= area.column and stop <= held.stop_column:
+        return
+    move_rects(w, port, area, slot, False)
+    if not (same_rows and column_step and held.stop_column == area.column):
+        held.row, held.rows, held.first_column = area.row, area.rows, area.column
+    held.stop_column = stop
+
+
+cdef inline Runs runs_of(const Port *port, const rw_rect *rect) noexcept nogil:
+    """The rect as runs of adjacent bytes; none if its elements have gaps between them."""
+    cdef Py_ssize_t size = port.format.item_bytes
+    cdef Runs runs = Runs(0, 0, 0)
+    if rect.inner_stride == size:
+        runs = Runs(rect.inner * size, rect.outer_stride, rect.outer)
+    elif rect.outer_stride == size:
+        runs = Runs(rect.outer * size, rect.inner_stride, rect.inner)
+    if runs.count and runs.stride == runs.bytes:
+        runs = Runs(runs.bytes * runs.count, 0, 1)
+    return runs
+
+
+cdef void prefetch(Worker *w, Range ports, Area area) noexcept nogil:
+    cdef const Port *port
+    cdef Py_ssize_t position
+    cdef rw_rect rect
+    cdef Runs runs
+    for position in range(ports.first, ports.first + ports.count):
+        port = &w.tables.ports[w.tables.numbers[position]]
+        find_first_rect(w, port, area, &rect)
+        if rect.outer:
+            runs = runs_of(port, &rect)
+            if runs.count:
+                w.isa.queue(&w.tile, port.stream, rect.memory, NULL, runs.bytes, runs.stride, runs.count)
+
+
+cdef inline char *outbox_for(Worker *w, Py_ssize_t number, const rw_rect *rect) noexcept nogil:
+    """Where a whole tile's stored bytes are to be packed for streaming; NULL if they do not stream."""
+    cdef const Port *port = &w.tables.ports[number]
+    if port.stream < 0 or runs_of(port, rect).bytes < SHORTEST_STREAMED_RUN:
+        return NULL
+    cdef char *buffers = <char *>w.slots - RW_LINE + w.tables.bookkeeping_bytes
+    return buffers + port.outbox + w.ports[number].in_second_outbox * port.outbox_bytes
+
+
+cdef void open_tile(Worker *w, Py_ssize_t number) noexcept nogil:
+    """Points an output's slot at the place that saves the most copying."""
+    cdef const Port *port = &w.tables.ports[number]
+    cdef rw_slot *slot = &w.slots[port.slot]
+    cdef rw_rect rect
+    cdef char *outbox
+    slot[0] = w.slots[port.home]
+    if port.is_native and find_first_rect(w, port, Area(w.row, w.rows, w.column, w.columns), &rect):
+        outbox = outbox_for(w, number, &rect)
+        if outbox and rect.inner_stride == port.format.item_bytes:
+            slot.base, slot.stride = outbox, rect.inner * port.format.item_bytes
+        elif port.is_direct and not outbox and has_adjacent_lanes(port, &rect):
+            slot.base, slot.stride = rect.memory, rect.outer_stride
+
+
+cdef void store_tile(Worker *w, Py_ssize_t number) noexcept nogil:
+    cdef const Port *port = &w.tables.ports[number]
+    cdef const rw_slot *slot = &w.slots[port.slot]
+    cdef Area area = Area(w.row, w.rows, w.column, w.columns)
+    cdef bint is_at_home = slot.base == w.slots[port.home].base
+    cdef Py_ssize_t size = port.format.item_bytes
+    cdef char *outbox = NULL
+    cdef rw_rect rect, packed
+    if port.stream >= 0 and find_first_rect(w, port, area, &rect):
+        outbox = outbox_for(w, number, &rect)
+    if not outbox:
+        if is_at_home:
+            move_rects(w, port, area, slot, True)
+        return
+    if is_at_home:
+        packed = rw_rect(outbox, rect.inner * size, size, slot.base, slot.stride, rect.outer, rect.inner)
+        if rect.inner_stride != size:
+            packed.outer_stride, packed.inner_stride = size, rect.outer * size
+        w.isa.store_rect(&w.tile, &port.format, &packed)
+    cdef Runs runs = runs_of(port, &rect)
+    w.isa.queue(&w.tile, port.stream, rect.memory, outbox, runs.bytes, runs.stride, runs.count)
+    w.ports[number].in_second_outbox ^= True
+
+
+cdef inline void copy_item(char *to, const char *item, int size) noexcept nogil:
+    if size == 4:
+        memcpy(to, item, 4)
+    elif size == 8:
+        memcpy(to, item, 8)
+    else:
+        memcpy(to, item, size)
+
+
+cdef void gather(Worker *w, const Port *port, const rw_slot *columns, const rw_slot *result) noexcept nogil:
+    """Reads each lane at its own column, clamped: whether that was in range is for the program's checks to say."""
+    cdef char[8 * 256] items
+    cdef int size = port.format.item_bytes
+    cdef const char *base = w.slots[port.home].base if port.array < 0 else w.job.arrays[port.array]
+    cdef Py_ssize_t first_row = 0 if port.array < 0 else w.row, line, first, lane, count, offset
+    cdef const int64_t *wanted
+    cdef rw_rect rect
+    for line in range(w.tile.outer):
+        wanted = <const int64_t *>(columns.base + line * columns.stride)
+        for first in range(0, w.tile.inner, 256):
+            count = min(256, w.tile.inner - first)
+            if not port.length:
+                memset(items, 0, count * size)
+            for lane in range(first, first + count if port.length else first):
+                offset = find_stretch(w, port.rows, first_row + (lane if port.across else line), 1).offset
+                offset += find_stretch(
+                    w, port.columns, min(max(wanted[lane * columns.has_lanes], 0), port.length - 1), 1
+                ).offset
+                copy_item(items + (lane - first) * size, base + offset, size)
+            rect = rw_rect(&items[0], 0, size, result.base + line * result.stride, 0, 1, count)
+            rect.lanes += first * port.format.lane_bytes
+            w.isa.load_rect(&w.tile, &port.format, &rect)

@@ -1,0 +1,116 @@
+# Reduction trees. Steps fold chains into leaves; here neighbours are joined, pair by pair, level by level, and an odd
+# one out moves up unchanged. A tile and a chunk are each a power of two of leaves, and so are subtrees: however a row
+# is cut up, and whichever thread takes a piece, the same states meet in the same order.
+#
+# Each field of the state has a stack. The subtrees that wait for a neighbour are at the bottom, a tile's leaves above.
+
+
+cdef inline void call_steps(Worker *w, Range routine) noexcept nogil:
+    cdef const Instruction *instruction = w.tables.instructions + routine.first
+    cdef Py_ssize_t _
+    for _ in range(routine.count):
+        (<rw_step *>instruction.step)(&w.tile, w.tables.args + instruction.args)
+        instruction += 1
+
+
+cdef inline char *entry(Worker *w, const Field *field, Py_ssize_t position) noexcept nogil:
+    return w.slots[field.stack].base + position * w.slots[field.stack].stride
+
+
+cdef inline void aim(Worker *w, const Phase *phase, Py_ssize_t left, Py_ssize_t right, Py_ssize_t step) noexcept nogil:
+    """Points the sides of every field at two entries, and at every `step`-th entry after them."""
+    cdef const Field *field = w.tables.fields + phase.fields.first
+    cdef Py_ssize_t _
+    for _ in range(phase.fields.count):
+        w.slots[field.left].base = entry(w, field, left)
+        w.slots[field.right].base = entry(w, field, right)
+        w.slots[field.left].stride = w.slots[field.right].stride = step * w.slots[field.stack].stride
+        field += 1
+
+
+cdef void collapse(Worker *w, const Phase *phase, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+    """Joins `count` entries into the first of them."""
+    cdef Py_ssize_t gap = 1
+    w.tile.inner = w.width
+    while count > 1:
+        aim(w, phase, first, first + gap, 2 * gap)
+        w.tile.outer = count >> 1
+        call_steps(w, phase.join)
+        count -= count >> 1
+        gap *= 2
+
+
+cdef void push_subtree(Worker *w, const Phase *phase) noexcept nogil:
+    """Takes in the entry above the stack. Subtrees of equal size join, as the bits of a counter carry."""
+    cdef Py_ssize_t carry = w.subtrees
+    w.subtrees += 1
+    while carry & 1:
+        w.depth -= 1
+        collapse(w, phase, w.depth, 2)
+        carry >>= 1
+    w.depth += 1
+
+
+cdef void close_tree(Worker *w, const Phase *phase) noexcept nogil:
+    """Leaves the whole tree in the bottom entry, and the stack empty."""
+    cdef Py_ssize_t position
+    for position in range(w.depth - 2, -1, -1):
+        collapse(w, phase, position, 2)
+    w.depth = w.subtrees = 0
+
+
+cdef void fill_identity(const Field *field, char *states, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t lane
+    for lane in range(count):
+        copy_item(states + lane * field.lane_bytes, <const char *>&field.identity, field.lane_bytes)
+
+
+cdef void finish_rows(Worker *w, const Phase *phase) noexcept nogil:
+    """Turns the bottom entry into one state for each row. Along a row, that joins its lanes as it did its leaves."""
+    cdef const Field *fields = w.tables.fields + phase.fields.first
+    cdef const Field *field
+    cdef Py_ssize_t number, count = w.rows if w.tables.header.across or not phase.length else w.width
+    w.tile.outer = 1
+    if count > w.rows:
+        aim(w, phase, 0, 1, 0)
+    while count > w.rows:
+        count >>= 1
+        for number in range(phase.fields.count):
+            field = &fields[number]
+            w.isa.unzip(entry(w, field, 0), entry(w, field, 1), entry(w, field, 0), count, field.lane_bytes)
+        w.tile.inner = count
+        call_steps(w, phase.join)
+    for number in range(phase.fields.count):
+        field = &fields[number]
+        if phase.length:
+            memcpy(w.slots[field.final].base, entry(w, field, 0), w.rows * field.lane_bytes)
+        else:
+            fill_identity(field, w.slots[field.final].base, w.rows)
+
+
+cdef inline Py_ssize_t count_leaves(Worker *w) noexcept nogil:
+    return (w.columns + w.tables.leaf_columns - 1) // w.tables.leaf_columns
+
+
+cdef void fold_chains(Worker *w, const Instruction *chain) noexcept nogil:
+    """Does a fold step's work with one-op steps, which update all the leaves together, a position at a time."""
+    cdef const int32_t *args = w.tables.args + chain.args
+    cdef Range body = Range(chain + 1 - w.tables.instructions, args[2])
+    cdef Py_ssize_t outer = w.tile.outer, inner = w.tile.inner, leaves = count_leaves(w), number, leaf
+    cdef Py_ssize_t vectors = (inner + w.isa.lanes - 1) // w.isa.lanes
+    cdef bint across = w.tables.header.across
+    cdef const Instruction *pick
+    cdef int position
+    for number in range(args[0], args[0] + args[1]):
+        for leaf in range(leaves):
+            fill_identity(&w.tables.fields[number], entry(w, &w.tables.fields[number], w.depth + leaf), w.width)
+    for position in range(min(outer, RW_CHAIN_ACROSS) if across else min(vectors, RW_CHAIN_ALONG)):
+        pick = chain + 1
+        while pick.kind == PICK:
+            args = w.tables.args + pick.args
+            w.isa.pick(&w.tile, &w.slots[args[1]], &w.slots[args[0]], args[2], position, across)
+            pick += 1
+        number = pick - chain - 1
+        w.tile.outer, w.tile.inner = leaves, w.width
+        call_steps(w, Range(body.first + number, body.count - number))
+        w.tile.outer, w.tile.inner = outer, inner

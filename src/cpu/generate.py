@@ -1,0 +1,60 @@
+"""Writes the C source of the steps that the wheel ships, and the tables that list them. The build runs it."""
+
+import argparse
+import importlib
+import json
+import sys
+import types
+from pathlib import Path
+
+PACKAGE = Path(__file__).parents[2] / "rowwise"
+
+
+def load(module: str) -> types.ModuleType:
+    """From this checkout, under a private name: an editable install of another may have captured `rowwise`."""
+    if "_rowwise_build" not in sys.modules:
+        sys.modules["_rowwise_build"] = package = types.ModuleType("_rowwise_build")
+        package.__path__ = [str(PACKAGE)]
+    return importlib.import_module(f"_rowwise_build.{module}")
+
+
+def write(path: Path, text: str) -> None:
+    """Leaves an unchanged file alone, so that it is not compiled again."""
+    if not path.exists() or path.read_text() != text:
+        path.write_text(text)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--isas", nargs="+", required=True)
+    parser.add_argument("--fused-builtins", choices=("true", "false"), required=True)
+    parser.add_argument("--index", type=Path, required=True, help="the tables that all ISAs share")
+    parser.add_argument("--depfile", type=Path, required=True)
+    parser.add_argument("--shards", type=Path, nargs="+", required=True, help="the steps, to be built for each ISA")
+    options = parser.parse_args()
+
+    shipped, codegen = load("cpu.shipped"), load("cpu.codegen")
+    found = [*shipped.one_op_steps(), *shipped.fold_steps()]
+    found += shipped.builtin_steps() if options.fused_builtins == "true" else []
+    steps = {step.key: step for step in found}
+    names = {f"RW_FOR_ISA(rw_step{number})": step for number, step in enumerate(steps.values())}
+
+    table = "".join(f"rw_step {name};\n" for name in names)
+    table += f"rw_step *const RW_FOR_ISA(rw_steps)[] = {{{', '.join(names)}}};\n"
+    for number, shard in enumerate(options.shards):
+        own = dict(list(names.items())[number :: len(options.shards)])
+        write(shard, f'#include "movers.h"\n{codegen.source_file(own)}\n{"" if number else table}')
+
+    index = ['#include "movers.h"', *(f"extern const rw_isa rw_isa_{isa};" for isa in options.isas)]
+    index.append(f"const rw_isa *const rw_isas[] = {{{''.join(f'&rw_isa_{isa}, ' for isa in options.isas)}NULL}};")
+    index += ["const char *const rw_step_keys[] = {", *(f"  {json.dumps(key)}," for key in steps), "  NULL};"]
+    index.append(f"const uint32_t rw_generator_digest = {load('resources').generator_digest()}u;\n")
+    write(options.index, "\n".join(index))
+
+    loaded = [getattr(module, "__file__", None) for name, module in sys.modules.items() if name.startswith("_rowwise")]
+    sources = (path.replace(" ", "\\ ") for path in loaded if path)
+    options.depfile.write_text(f"{options.index}: {' '.join(sources)}\n")
+
+
+if __name__ == "__main__":
+    main()

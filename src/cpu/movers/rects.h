@@ -1,0 +1,84 @@
+/* Rects of any strides and storage, to a compute tile and back. */
+#pragma once
+
+#include "transpose.h"
+
+/* Runs whose elements are adjacent in memory, or else pass through the stack to become so. */
+static void move_line(rw_tile *tile, const rw_format *format, char *memory, ptrdiff_t stride, char *lanes,
+                      ptrdiff_t count, int storing) {
+  const int item_bytes = format->item_bytes, adjacent = stride == item_bytes || count == 1;
+  char items[8 * PIECE];
+  ptrdiff_t due = tile->due;
+  for (ptrdiff_t first = 0; first < count; first += PIECE) {
+    const ptrdiff_t some = rw_least(PIECE, count - first);
+    char *const stored = memory + first * stride, *const computed = lanes + first * format->lane_bytes;
+    if (storing) {
+      store_piece(format, adjacent ? stored : items, computed, some);
+      if (!adjacent) copy_strided(stored, stride, items, item_bytes, some, item_bytes);
+    } else {
+      if (!adjacent) copy_strided(items, item_bytes, stored, stride, some, item_bytes);
+      load_piece(format, computed, adjacent ? stored : items, some);
+    }
+    RW_WORKED(3 * some);
+  }
+  tile->due = due;
+}
+
+static void move_lines(rw_tile *tile, const rw_format *format, const rw_rect *rect, int storing) {
+  const int packed = rect->outer_stride == rect->inner * rect->inner_stride;
+  if (packed && rect->line_stride == rect->inner * format->lane_bytes) {
+    move_line(tile, format, rect->memory, rect->inner_stride, rect->lanes, rect->outer * rect->inner, storing);
+    return;
+  }
+  for (ptrdiff_t line = 0; line < rect->outer; line++)
+    move_line(tile, format, rect->memory + line * rect->outer_stride, rect->inner_stride,
+              rect->lanes + line * rect->line_stride, rect->inner, storing);
+}
+
+/* Converts on the stack what cannot be transposed as it is stored. */
+static void move_transposed(rw_tile *tile, const rw_format *format, const rw_rect *rect, int storing) {
+  enum { MOST_LINES = 32, STACK_BYTES = 8192 };
+  const int lane_bytes = format->lane_bytes;
+  if (format->storage == RW_WORDS && !format->swapped) {
+    transpose_words(tile, rect, lane_bytes, storing);
+    return;
+  }
+  _Alignas(RW_LINE) char words[STACK_BYTES];
+  for (ptrdiff_t line = 0; line < rect->outer; line += MOST_LINES) {
+    const ptrdiff_t lines = rw_least(MOST_LINES, rect->outer - line), run_bytes = lines * lane_bytes;
+    const ptrdiff_t most_runs = STACK_BYTES / run_bytes / RW_LANES * RW_LANES;
+    for (ptrdiff_t run = 0; run < rect->inner; run += most_runs) {
+      const ptrdiff_t runs = rw_least(most_runs, rect->inner - run);
+      char *const memory = rect->memory + line * rect->outer_stride + run * rect->inner_stride;
+      char *const lanes = rect->lanes + line * rect->line_stride + run * lane_bytes;
+      const rw_rect stored = {memory, rect->inner_stride, rect->outer_stride, words, run_bytes, runs, lines};
+      const rw_rect turned = {words, lane_bytes, run_bytes, lanes, rect->line_stride, lines, runs};
+      if (!storing) move_lines(tile, format, &stored, 0);
+      transpose_words(tile, &turned, lane_bytes, storing);
+      if (storing) move_lines(tile, format, &stored, 1);
+    }
+  }
+}
+
+static int is_transposed(const rw_format *format, const rw_rect *rect) {
+  return rect->outer_stride == format->item_bytes && rect->inner_stride != format->item_bytes && rect->outer > 1;
+}
+
+static void load_rect(rw_tile *tile, const rw_format *format, const rw_rect *rect) {
+  if (rect->inner_stride == 0 && rect->inner > 1) {
+    for (ptrdiff_t line = 0; line < rect->outer; line++) {
+      char lane[8];
+      load_piece(format, lane, rect->memory + line * rect->outer_stride, 1);
+      repeat_lane(rect->lanes + line * rect->line_stride, lane, rect->inner, format->lane_bytes);
+    }
+  } else if (is_transposed(format, rect)) {
+    move_transposed(tile, format, rect, 0);
+  } else {
+    move_lines(tile, format, rect, 0);
+  }
+}
+
+static void store_rect(rw_tile *tile, const rw_format *format, const rw_rect *rect) {
+  if (is_transposed(format, rect)) move_transposed(tile, format, rect, 1);
+  else move_lines(tile, format, rect, 1);
+}
