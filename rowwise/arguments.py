@@ -75,7 +75,7 @@ class Parameters:
         spelling = (len(args), *kwargs)
         slots, options = self._bindings.get(spelling) or self._bindings.put(spelling, self._place(len(args), kwargs))
         written = (*args, *kwargs.values())
-        arguments = []
+        arguments: list[Argument] = []
         for slot in slots:
             value = slot.value if slot.origin is None else written[slot.origin]
             role = _role_of(value, self._marks.get(slot.name)) if arguments else Role.ELEMENT

@@ -15,6 +15,7 @@ from .context import Context
 from .errors import TraceError, bad_call
 from .fingerprint import Environment
 from .lang import Traced
+from .lang.trace import inline
 from .request import Request, make_request
 from .traces import Traces, traces_of
 
@@ -141,14 +142,13 @@ class Kernel:
     def _inline(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Inside another body, a kernel is just its body."""
         call = self._traces.parameters.bind(args, kwargs)
-        axis, _, out, target, dim = call.options
+        axis, keepdims, out, target, dim = call.options
         if axis not in (None, 0, -1, (0,), (-1,)) or out is not None or target is not None or dim is not None:
             message = "inside a body a kernel runs on the one row at hand: leave out axis=, out=, target= and dim="
             raise bad_call(TraceError, message)
-        return self.body(
-            *(argument.value for argument in call.arguments if not argument.by_keyword),
-            **{argument.name: argument.value for argument in call.arguments if argument.by_keyword},
-        )
+        positional = [argument.value for argument in call.arguments if not argument.by_keyword]
+        keywords = {argument.name: argument.value for argument in call.arguments if argument.by_keyword}
+        return inline(self.body, positional, keywords, keepdims)
 
 
 class Builtin(Kernel, Generic[P]):

@@ -1,7 +1,7 @@
 """Keys that say when one trace may serve another call: for static arguments, and for the variables a body names."""
 
 import dis
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from functools import lru_cache, partial
 from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any
@@ -26,7 +26,7 @@ class Identity:
         return isinstance(other, Identity) and other.target is self.target
 
 
-def value_key(value: Any, enclosing: tuple[FunctionType, ...] = ()) -> Hashable:
+def value_key(value: Any, enclosing: tuple[FunctionType, ...] = ()) -> Any:
     """Immutable values by type and value, functions by code and closure, and anything else by identity."""
     if isinstance(value, float | complex | np.generic):
         return type(value), repr(value)  # repr tells -0.0 from 0.0, and makes NaN equal to itself.
@@ -47,7 +47,7 @@ def value_key(value: Any, enclosing: tuple[FunctionType, ...] = ()) -> Hashable:
     return Identity(value)
 
 
-def argument_key(value: Any) -> Hashable:
+def argument_key(value: Any) -> Any:
     """The key of a static argument. Unlike a variable that a body names, it is read afresh on every call."""
     if isinstance(value, list | tuple):
         return type(value), *map(argument_key, value)

@@ -23,6 +23,8 @@ Besides the ops of the op table there are:
 The column of a `gather` or `lookup` is an int64. A backend clamps it before it touches memory.
 """
 
+import os
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -72,6 +74,9 @@ class Cache(NamedTuple):
 
 
 _interned: WeakValueDictionary[tuple[Any, ...], Node] = WeakValueDictionary()
+# Two threads must not each make their own node for one key. A forked child must not inherit the lock while it is held.
+_interning = threading.RLock()
+os.register_at_fork(after_in_child=lambda: globals().update(_interning=threading.RLock()))
 
 
 def make(op: str, args: tuple[Node, ...], dtype: str, level: Level, attr: Any = None) -> Node:
@@ -81,7 +86,8 @@ def make(op: str, args: tuple[Node, ...], dtype: str, level: Level, attr: Any = 
     if node is None:
         node = Node()
         node.op, node.args, node.dtype, node.level, node.attr = op, args, dtype, level, attr
-        _interned[key] = node
+        with _interning:
+            node = _interned.setdefault(key, node)
     return node
 
 

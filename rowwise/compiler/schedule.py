@@ -42,6 +42,7 @@ class Schedule:
 
 def schedule(program: Program, stage: bool) -> Schedule:
     """With `stage`, keep caches and costly values in strips for later phases. Without, recompute them."""
+    program = _without_last_roundings(program)
     if not stage:
         program = _without_caches(program)
     nodes = ir.walk(program.roots)
@@ -64,6 +65,15 @@ def schedule(program: Program, stage: bool) -> Schedule:
 
     uniform = [node for node in nodes if node.level == Level.UNIFORM]
     return Schedule(program, uniform, phases, epilogue, *_assign_strips(phases, last_use))
+
+
+def _without_last_roundings(program: Program) -> Program:
+    """Drops an output's `narrow` where the store would repeat it."""
+    roots = program.roots
+    for position, (value, dtype, *_) in enumerate(program.outputs):
+        if value.op == "narrow" and value.attr == dtype:
+            roots[position] = value.args[0]
+    return program if roots == program.roots else program.with_roots(roots)
 
 
 def _without_caches(program: Program) -> Program:

@@ -57,7 +57,7 @@ class Partial(Traced):
             raise AttributeError(name)
         raise untraceable("rw.reduce gives one participant's partial state, which cannot be read: rw.pjoin it first")
 
-    __getitem__ = __getattr__  # type: ignore[assignment]
+    __getitem__ = __getattr__
 
     def __iter__(self) -> NoReturn:
         self.__getattr__("state")

@@ -1,6 +1,7 @@
 """NumPy's elementwise functions that are not ufuncs, and the four that NumPy lacks."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,7 @@ LARGEST = {
     "float8_e4m3fn": 448.0,
 }
 
-OVERLOADS |= {
+_ONE_LINERS: dict[Any, Callable[..., Any]] = {
     np.shape: lambda a: a.shape,
     np.ndim: lambda a: a.ndim,
     np.size: lambda a, axis=None: a.size,
@@ -45,6 +46,7 @@ OVERLOADS |= {
     np.isposinf: lambda x: x == np.inf,
     np.isneginf: lambda x: x == -np.inf,
 }
+OVERLOADS.update(_ONE_LINERS)
 
 
 @overload(np.copy)

@@ -37,11 +37,11 @@ class Extremes(NamedTuple):
 
 class Located(NamedTuple):
     value: Any
-    index: Any  # type: ignore[assignment]
+    index: Any
 
 
 class Moments(NamedTuple):
-    count: Any  # type: ignore[assignment]
+    count: Any
     mean: Any
     m2: Any
 

@@ -16,7 +16,7 @@ from ..errors import TraceError
 MAX_OPERATIONS = 100_000
 
 _OURS = str(Path(__file__).parents[1] / "_")[:-1]
-_TRACER = str(Path(__file__).with_name("trace.py"))
+_TRACER = (str(Path(__file__).with_name("trace.py")), "trace")
 _LIBRARIES = ("numpy", "scipy")
 
 E = TypeVar("E", bound=Exception)
@@ -24,7 +24,7 @@ E = TypeVar("E", bound=Exception)
 
 def _users_frame(in_body: bool) -> FrameType | None:
     frame: FrameType | None = sys._getframe(1)
-    while frame and not (in_body and frame.f_code.co_filename == _TRACER):
+    while frame and not (in_body and (frame.f_code.co_filename, frame.f_code.co_name) == _TRACER):
         library = frame.f_globals.get("__name__", "").partition(".")[0]
         if library not in _LIBRARIES and not frame.f_code.co_filename.startswith(_OURS):
             return frame

@@ -12,7 +12,7 @@ from ..compiler.ir import Level
 from ..compiler.program import Input, Output, Program, Role, Structure
 from ..errors import TraceError, bad_call
 from . import build
-from .operands import name_of, traced
+from .operands import map_values, name_of, traced
 from .tape import Tape
 from .values import Row, Traced
 
@@ -87,6 +87,16 @@ def _describe(body: Callable[..., Any]) -> str:
 def _bad_result(body: Callable[..., Any], what: str) -> TraceError:
     advice = "return a value, or a flat tuple, named tuple or dict of values"
     return bad_call(TraceError, f"{_describe(body)} returns {what}: {advice}")
+
+
+def inline(body: Callable[..., Any], args: list[Any], kwargs: dict[str, Any], keepdims: bool) -> Any:
+    """Runs a kernel's body as part of another. As in a real call, its in-place operators leave the caller's rows be."""
+
+    def own(value: Any) -> Any:
+        return value.copy() if type(value) is Row else value
+
+    returned = body(*map(own, args), **{name: own(value) for name, value in kwargs.items()})
+    return map_values(np.atleast_1d, returned) if keepdims else returned
 
 
 def cast_output(output: Output, dtype: str) -> Output:

@@ -16,7 +16,7 @@ from .build import op
 from .operands import Operands, broadcast, converted, dtype_name, length_of, make, map_values, name_of, refuse_out
 from .promotion import Type, float_for, is_float, is_integer, limits, promote
 from .tape import fault, untraceable
-from .values import Row, Traced, overload, unsupported
+from .values import OVERLOADS, Row, Traced, overload, unsupported
 
 Handler = Callable[[Operands], Any]
 Loop = Callable[[Operands], str]  # Picks the dtype that the operands are converted to.
@@ -106,7 +106,8 @@ _define("float_power", lambda _: "float64", formulas.power)
 _define("isnan isinf isfinite", _promoted)
 _define("bitwise_and bitwise_or bitwise_xor", _bits)
 _define("invert", _bits, wraps=True)
-_define("left_shift gcd lcm", _integer, wraps=True)
+_define("left_shift", _integer, wraps=True)
+_define("gcd lcm", lambda operands: _not_bool(operands) and _bits(operands), wraps=True)
 _define("right_shift", _integer)
 _define("sqrt cbrt exp exp2 expm1 log log2 log10 log1p logaddexp logaddexp2 hypot", _smallest_float)
 _define("sin cos tan sinh cosh tanh arcsin arccos arctan arcsinh arccosh arctanh arctan2", _smallest_float)
@@ -169,8 +170,8 @@ def _frexp(operands: Operands) -> tuple[Traced, ...]:
 def _ldexp(operands: Operands) -> Traced:
     if is_float(operands.types[1].dtype) or operands.types[1].dtype == "uint64":
         raise fault(TypeError, "np.ldexp takes an exponent that fits int64: convert it with .astype")
-    base = operands.types[0].dtype
-    dtype = base if is_float(base) else promote(Type(base), Type("float16")).dtype
+    base = operands.types[0]
+    dtype = base.dtype if is_float(base.dtype) else promote(base, Type("float16")).dtype
     return operands.result(formulas.ldexp(operands.node(0, dtype), operands.node(1, "int64")), dtype)
 
 
@@ -192,7 +193,7 @@ UFUNCS |= {
     "frexp": _frexp,
     "ldexp": _ldexp,
     "bitwise_count": _bitwise_count,
-    "clip": lambda operands: np.clip(*operands.values),
+    "clip": lambda operands: OVERLOADS[np.clip](*operands.values),
 }
 
 
@@ -241,8 +242,8 @@ def _operator(ufunc: np.ufunc, *inputs: Any) -> Any:
 def _in_place(row: Row, result: Row) -> Row:
     if row._type.weak:
         return result
-    kinds = ("float32" if is_float(name) else name for name in (name_of(result), name_of(row)))
-    if not np.can_cast(*kinds, "same_kind"):  # type: ignore[call-arg]
+    source, target = ("float32" if is_float(name) else name for name in (name_of(result), name_of(row)))
+    if not np.can_cast(source, target, "same_kind"):
         raise fault(TypeError, f"cannot store {name_of(result)} in place in {name_of(row)}: write x = x + y instead")
     if result._length != row._length and len(result) != len(row):
         raise fault(ValueError, f"cannot store {len(result)} elements in place in {len(row)}: write x = x + y instead")

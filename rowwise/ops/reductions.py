@@ -298,7 +298,7 @@ def average(
     a: Any,
     axis: Any = None,
     weights: Any = None,
-    returned: bool = False,
+    returned: Any = False,
     *,
     keepdims: bool = False,
     out: Any = None,

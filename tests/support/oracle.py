@@ -60,7 +60,7 @@ class Draw:
         return {"element": self.shape, "column": (self.length,), "row": kept}[role]
 
     def normal(self, role="element", mean=1.0, spread=1.0, holes=0.0, hole=np.nan, dtype=None):
-        """The mean is not 0, so that a sum does not cancel. A share `holes` is `hole`, but not the first two columns."""
+        """The mean is not 0, so that sums do not cancel. Past the first two columns, a share `holes` is `hole`."""
         values = self.random.normal(mean, spread, self._shape(role))
         if holes:
             chosen = self.random.random(self.shape) < holes
