@@ -4,23 +4,22 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, update_wrapper
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec, overload
+from typing import Any, Generic, ParamSpec, overload
 
 import numpy as np
 
 from . import host
-from .arguments import Call, is_on_gpu, named_axes, with_role
+from .arguments import Call, named_axes, with_role
 from .compiler.program import Role
 from .context import Context
 from .errors import TraceError, bad_call
 from .fingerprint import Environment
+from .interop import integration_for
 from .lang import Traced
 from .lang.trace import inline
 from .request import Request, make_request
 from .traces import Traces, traces_of
-
-if TYPE_CHECKING:
-    from .gpu import Written
+from .written import Written
 
 P = ParamSpec("P")
 Body = Callable[..., Any]
@@ -47,10 +46,8 @@ class Kernel:
 
     def explain(self, *args: Any, **kwargs: Any) -> Context:
         """How this call would run, and the code generated for it. Runs nothing."""
-        if _uses_gpu_arrays(args, kwargs):
-            from . import gpu
-
-            return gpu.explain_call(self._written(args, kwargs))
+        if integration := integration_for((*args, *kwargs.values())):
+            return integration.explain_call(self._written(args, kwargs))
         call, request = self._plan(args, kwargs)
         if call.options.target == "gpu":
             from . import gpu
@@ -62,10 +59,8 @@ class Kernel:
 
     def compile(self, *args: Any, **kwargs: Any) -> None:
         """Fuses the body now for calls like this one. With no C compiler it warns, and the body runs unfused."""
-        if _uses_gpu_arrays(args, kwargs):
-            from . import gpu
-
-            return gpu.compile_call(self._written(args, kwargs))
+        if integration := integration_for((*args, *kwargs.values())):
+            return integration.compile_call(self._written(args, kwargs))
         call, request = self._plan(args, kwargs)
         if call.options.target == "gpu":
             from . import gpu
@@ -102,12 +97,10 @@ class Kernel:
         call = self._bind(args, kwargs)
         return call, self._host_request(call)[0]
 
-    def _written(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "Written":
-        from .gpu import Written
-
+    def _written(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Written:
         if self._environment.was_rebound():
             self._forget_traces()
-        return Written(self.body, self._traces, self._bind, args, kwargs)
+        return Written(self, self._traces, self._bind, args, kwargs)
 
     def _host_request(self, call: Call) -> tuple[Request, list[np.ndarray], list[np.ndarray | None]]:
         if call.options.dim is not None:
@@ -121,12 +114,11 @@ class Kernel:
         replays = self._traces.gpu_replays
         if replays and (result := replays.run(args, kwargs)) is not None:
             return result
-        if any(isinstance(value, Traced) for value in (*args, *kwargs.values())):
+        values = (*args, *kwargs.values())
+        if any(isinstance(value, Traced) for value in values):
             return self._inline(args, kwargs)
-        if _uses_gpu_arrays(args, kwargs):
-            from . import gpu
-
-            return gpu.run_call(self._written(args, kwargs))
+        if integration := integration_for(values):
+            return integration.run_call(self._written(args, kwargs))
         call = self._bind(args, kwargs)
         request, inputs, outs = self._host_request(call)
         if call.options.target == "gpu":
@@ -181,10 +173,6 @@ class Builtin(Kernel, Generic[P]):
             elif other.name == self._weights and other_shape != shape:
                 call = with_role(call, other.name, Role.PER_COLUMN, _along_axes(other.value, shape, call.options.axis))
         return call
-
-
-def _uses_gpu_arrays(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
-    return any(map(is_on_gpu, (*args, *kwargs.values())))
 
 
 def _along_axes(weights: Any, shape: tuple[int, ...], axis: Any) -> Any:

@@ -18,7 +18,7 @@ import numpy as np
 from ..context import Context
 from ..request import Request
 from .access import full_width
-from .calls import Written, compile_call, explain_call, run_call
+from .calls import compile_call, explain_call, run_call
 from .copied import plan_copies, run
 from .device import current_device, device_count, get_device
 from .launch import Launch
@@ -26,7 +26,6 @@ from .resident import run_program
 from .tiers import H100
 
 __all__ = [
-    "Written",
     "compile_call",
     "compile_request",
     "describe",

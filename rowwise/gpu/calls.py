@@ -1,6 +1,6 @@
 """A user's call whose arrays are on a GPU: from its arguments to a program, and from the results to what it returns."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -10,20 +10,10 @@ from ..compiler.program import Program
 from ..context import Context
 from ..errors import bad_call
 from ..request import make_request
-from ..traces import Traces
+from ..written import Written
 from .libraries import device_of
 from .replay import Replays, packed
 from .resident import Operand, Site
-
-
-class Written(NamedTuple):
-    """A call as its kernel received it."""
-
-    body: Callable[..., Any]
-    traces: Traces
-    bind: Callable[[tuple[Any, ...], dict[str, Any]], Call]
-    args: tuple[Any, ...]
-    kwargs: dict[str, Any]
 
 
 class _Traced(NamedTuple):
@@ -59,7 +49,7 @@ def compile_call(written: Written) -> None:
 
 @contextmanager
 def _traced(written: Written) -> Iterator[_Traced]:
-    body, traces, bind, args, kwargs = written
+    kernel, traces, bind, args, kwargs = written
     as_written = traces.parameters.bind(args, kwargs)
     primary, options = as_written.arguments[0], as_written.options
     if options.dim is not None:
@@ -82,5 +72,5 @@ def _traced(written: Written) -> Iterator[_Traced]:
         ]
         call = bind(tuple(viewed[: len(args)]), dict(zip(kwargs, viewed[len(args) :], strict=True)))
         inputs = [site.operand(argument.value, argument.name) for argument in call.inputs]
-        program, axes = traces.program(body, call, inputs)
+        program, axes = traces.program(kernel.body, call, inputs)
         yield _Traced(site, call, program, inputs, axes, host.flatten_out(options.out, program))
