@@ -72,7 +72,7 @@ class _Lowering:
         parameters += [f"i64 {name}" for name in SIZES]
         parameters += [f"i64 {name}" for each in operands for name in each.stride_parameters()]
         # Told that one block is enough, ptxas spills nothing to fit more. Left alone, it fits two large blocks on a
-        # multiprocessor where it can (61 registers for softmax of 16K floats, not 72), and one loads while one computes.
+        # multiprocessor where it can (61 registers, not 72, for softmax of 16K floats): one loads as one computes.
         hopes_for_two = self.mapping.threads >= 512 and self.mapping.row_in != "shared memory"
         bounds = f"{self.mapping.threads}{'' if hopes_for_two else ', 1'}"
         lines.append(f'extern "C" __global__ void __launch_bounds__({bounds}) {KERNEL_NAME}(')

@@ -1,6 +1,7 @@
 """Puts the test double in the driver's place, so that the real cuda.core launches onto the shim."""
 
 import ctypes
+import subprocess
 import sys
 import threading
 from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
@@ -12,6 +13,12 @@ from .shim import HERE, Pointer, Shim, compile_cpp, parameters
 
 LAUNCHER = ctypes.CFUNCTYPE(c_int, c_void_p, POINTER(c_uint), c_uint64, c_int, POINTER(POINTER(c_uint64)))
 LAUNCH_FAILED = 719
+
+
+def has_driver():
+    """Whether a real driver offers a GPU. It asks in another process, which leaves this one free for the double."""
+    probe = "import ctypes, sys; sys.exit(ctypes.CDLL('libcuda.so.1').cuInit(0))"
+    return subprocess.run([sys.executable, "-c", probe], capture_output=True).returncode == 0
 
 
 def build_driver(folder):

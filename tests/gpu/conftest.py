@@ -1,0 +1,46 @@
+"""These tests run on the GPU if there is one, and otherwise on the host shim, behind a test double of the driver."""
+
+import pytest
+
+from support.gpu import placements
+from support.gpu.double import Double, has_driver
+
+
+@pytest.fixture(scope="session")
+def cuda_core():
+    return pytest.importorskip("cuda.core", reason="needs the gpu extra")
+
+
+@pytest.fixture(scope="session")
+def stand_in(cuda_core, tmp_path_factory):
+    """The test double, or None on a real GPU."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ROWWISE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        double = None if has_driver() else Double(tmp_path_factory.mktemp("double"))
+        yield double
+    if double:
+        double.shim.close()
+
+
+@pytest.fixture
+def gpu(stand_in):
+    """Makes `target="gpu"` work."""
+    from rowwise.gpu.device import current_device
+
+    return current_device()
+
+
+@pytest.fixture
+def double(stand_in):
+    """For a test that looks into the driver."""
+    if stand_in is None:
+        pytest.skip("needs the test double, which a real driver shuts out")
+    stand_in.take_events()
+    return stand_in
+
+
+@pytest.fixture(params=placements.ALL, ids=str)
+def placement(request, gpu):
+    """Runs the test once on each tier, with the row in each place that the tier can keep it."""
+    with request.param.forced():
+        yield request.param

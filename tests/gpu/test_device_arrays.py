@@ -1,0 +1,328 @@
+"""Arrays that are on the GPU already: read in place, on the caller's stream, and returned in kind."""
+
+import gc
+import threading
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
+
+import ml_dtypes
+import numpy as np
+import pytest
+from scipy import special
+
+import rowwise as rw
+from rowwise import gpu as target
+from rowwise.compiler import ir
+from rowwise.compiler.program import Input, Output, Program, Role
+from rowwise.gpu.arrays import DeviceArray
+from rowwise.gpu.device import LEGACY_STREAM, device_count
+from support.gpu import arrays
+from support.gpu.arrays import Mirror
+
+every_library = pytest.mark.parametrize("library", arrays.NAMES, indirect=True)
+quick_libraries = pytest.mark.parametrize("library", ["torch", "cupy"], indirect=True)
+
+
+@pytest.fixture
+def library(request, gpu, stand_in):
+    try:
+        chosen = arrays.library(getattr(request, "param", "torch"), real=stand_in is None)
+    except ImportError as error:
+        pytest.skip(str(error))
+    with chosen.installed():
+        yield chosen
+
+
+def random(*shape, dtype=np.float32, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape).astype(dtype)
+
+
+def close(actual, expected, tolerance=2e-6):
+    expected = np.asarray(expected, np.float64)
+    assert actual.shape == expected.shape
+    np.testing.assert_allclose(actual.astype(np.float64), expected, rtol=0, atol=tolerance * np.abs(expected).max())
+
+
+@rw.kernel
+def centred(x, weight: rw.PerColumn, scale=2.0):
+    mean = np.mean(x)
+    return mean, (x - mean) * weight * scale
+
+
+def expected_centred(x, weight, scale=2.0):
+    mean = x.mean(-1, dtype=np.float64)
+    return mean, (x - mean[..., None]) * weight * scale
+
+
+VIEWS = {
+    "whole": lambda base: base,
+    "misaligned": lambda base: base[..., 1:],
+    "odd width": lambda base: base[..., :-3],
+    "every other": lambda base: base[..., ::2],
+    "reversed": lambda base: base[:, ::-1, ::-1],
+    "rows in two dims": lambda base: base[:, 1:4],
+    "transposed": lambda base: base.transpose(1, 2, 0),
+    "adjacent rows": lambda base: base.transpose(0, 2, 1),
+    "misaligned adjacent rows": lambda base: base.transpose(0, 2, 1)[:, 1:-3],
+    "broadcast": lambda base: np.broadcast_to(base[:, :1], base.shape),
+}
+
+
+@every_library
+@pytest.mark.parametrize("name", VIEWS)
+def test_any_view_is_read_in_place_and_comes_back_in_kind(library, name):
+    x = VIEWS[name](random(3, 5, 200))
+    if min(x.strides) < 0 and not library.has_negative_strides:
+        pytest.skip("the library has no negative strides")
+    weight = random(x.shape[-1] + 1, seed=1)[1:]
+    for _ in range(2):  # The second call is replayed.
+        results = centred(library.put(x), library.put(weight))
+        for result, expected in zip(results, expected_centred(x, weight), strict=True):
+            assert isinstance(result, library.kind)
+            close(library.get(result), expected)
+    if name != "broadcast":
+        assert np.argsort(library.get(results[1]).strides).tolist() == np.argsort(np.abs(x.strides)).tolist()
+
+
+@pytest.mark.parametrize("library", ["torch", "dlpack"], indirect=True)
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
+def test_halves_keep_their_dtype(library, dtype):
+    x = random(4, 301, dtype=dtype)
+    result = library.get(rw.softmax(library.put(x)))
+    assert result.dtype == dtype
+    close(result, special.softmax(x.astype(np.float64), -1), float(ml_dtypes.finfo(dtype).eps))
+
+
+@every_library
+def test_a_call_runs_on_the_callers_stream_and_neither_copies_nor_waits(library, double):
+    with library.on_new_stream() as stream:
+        x = library.put(random(2, 40_000))
+        for _ in range(2):
+            double.take_events()
+            rw.softmax(x)
+            events = double.take_events()
+            assert [event for event in events if event[0] != "record"] == [("launch", stream)] * 3
+
+
+@every_library
+def test_the_result_is_right_on_a_side_stream(library):
+    x = random(64, 500)
+    with library.on_new_stream():
+        result = rw.logsumexp(library.put(x), axis=-1)
+    close(library.get(result), special.logsumexp(x.astype(np.float64), -1))
+
+
+def test_another_librarys_array_is_waited_for_and_kept_until_the_kernel_ends(library, double):
+    x, weight, other = random(4, 64), random(64), arrays.library("interface", real=False)
+    with other.on_new_stream() as producer, library.on_new_stream() as stream:
+        primary, foreign = library.put(x), other.put(weight)
+        double.take_events()
+        _, result = centred(primary, foreign)
+        assert double.take_events()[:3] == [("record", producer), ("wait", stream), ("launch", stream)]
+    close(library.get(result), expected_centred(x, weight)[1])
+    alive = weakref.ref(foreign)
+    del foreign
+    gc.collect()
+    assert alive() is not None
+    rw.launch(lambda row: row.max(), primary)
+    gc.collect()
+    assert alive() is None
+
+
+def test_a_library_that_imports_nothing_gets_an_array_that_exports_itself(gpu, stand_in):
+    x, library = random(3, 40), arrays.library("interface", real=stand_in is None)
+    bare = type("Bare", (), {})()
+    vars(bare).update(vars(library.put(x)))
+    result = rw.softmax(bare)
+    assert isinstance(result, DeviceArray)
+    close(library.get(rw.sum(result, axis=-1)), np.ones(3))
+    close(library.get(arrays.InterfaceArray.as_cuda_array(result)), special.softmax(x, -1))
+
+
+@quick_libraries
+def test_a_replay_sees_new_numbers_options_and_alignment(library):
+    @rw.kernel
+    def shifted(x, label: rw.PerRow, amount, power: rw.Static):
+        return x**power + amount + label
+
+    base = random(6, 68)
+    mirror = Mirror(library, base)
+    with mock.patch.object(target, "run_call", wraps=target.run_call) as long_way:
+        for x, label, amount, power, is_new in [
+            (base[:, :64], 1, 0.5, 2.0, True),
+            (base[:, 4:], 1, -3.0, 2.0, False),
+            (base[:, 1:65], 1, -3.0, 2.0, True),
+            (base[:, :64], 1, 0.5, 1.0, True),
+            (base[:, :64], 7, 0.5, 1.0, True),
+            (base[:, :64], np.int8(-7), np.float32(4), 1.0, True),
+            (base[:, :64], np.int8(9), np.float32(5), 1.0, False),
+        ]:
+            long_way.reset_mock()
+            close(library.get(shifted(mirror(x), label, amount, power)), x.astype(np.float64) ** power + amount + label)
+            assert long_way.called == is_new
+    square = library.put(base[:, :6].copy())
+    for axis in (0, 1, 0, 1):
+        close(library.get(rw.max(square, axis)), base[:, :6].max(axis))
+
+
+@every_library
+def test_scalars_may_be_on_either_side(library):
+    x, weight = random(3, 40), random(40)
+    for scale in (np.array(3, np.float32), library.put(np.array(3, np.float32)), np.uint64(3)):
+        close(library.get(centred(library.put(x), library.put(weight), scale)[1]), expected_centred(x, weight, 3)[1])
+
+
+@every_library
+def test_empty_and_0d_arrays(library):
+    assert library.get(rw.sum(library.put(np.empty((2, 0), np.float32)), axis=1)).tolist() == [0, 0]
+    assert library.get(rw.sum(library.put(np.array(2.5)))).tolist() == 2.5
+
+
+@quick_libraries
+def test_no_rows_make_no_launch(library, double):
+    x = library.put(np.empty((0, 7), np.float32))
+    double.take_events()
+    assert tuple(rw.softmax(x).shape) == (0, 7)
+    assert double.take_events() == []
+
+
+@every_library
+def test_built_ins_broadcast_and_transpose_their_arguments(library):
+    a, b, weights = random(1, 30), np.abs(random(4, 30)), np.abs(random(5, 3)) + 1
+    close(library.get(rw.logsumexp(library.put(a), -1, library.put(b))), special.logsumexp(a, -1, b))
+    x = random(3, 4, 5)
+    result = rw.average(library.put(x), axis=(2, 0), weights=library.put(weights))
+    close(library.get(result), np.average(x, axis=(2, 0), weights=weights))
+
+
+@every_library
+def test_out_is_filled_and_returned(library):
+    x, weight = random(5, 70), random(70)
+    for _ in range(2):
+        out = library.put(np.zeros(5)), library.put(np.zeros((70, 5), np.float32).T)
+        assert centred(library.put(x), library.put(weight), out=out) is out
+        for result, expected in zip(out, expected_centred(x, weight), strict=True):
+            close(library.get(result), expected)
+        mean, same = centred(library.put(x), library.put(weight), out=(None, out[1]))
+        assert same is out[1]
+        close(library.get(mean), x.mean(-1))
+
+
+@quick_libraries
+def test_an_out_that_overlaps_an_input_gives_what_separate_arrays_would(library):
+    base = random(41, 64)
+    reverse = rw.kernel(lambda x: x[::-1] * 2)
+    # The first, separate, call leaves a replay that the overlapping ones must not take.
+    for rows, out_rows in [(slice(20), slice(21, 41)), (slice(20), slice(1, 21)), (slice(20), slice(20))] * 2:
+        for kernel, expected in ((rw.softmax, special.softmax(base[rows], -1)), (reverse, base[rows, ::-1] * 2)):
+            mirror = Mirror(library, base)
+            close(library.get(kernel(mirror(base[rows]), out=mirror(base[out_rows]))), expected)
+    mirror = Mirror(library, base)
+    close(library.get(rw.sum(mirror(base), axis=0, out=mirror(base[1]))), base.sum(0, dtype=np.float64))
+
+
+def test_in_place_takes_one_launch_and_tells_autograd(library, double):
+    x = library.put(random(8, 64))
+    for _ in range(2):
+        version = x._version
+        double.take_events()
+        rw.softmax(x, out=x)
+        assert [event for event, _ in double.take_events()] == ["launch"]
+        assert x._version > version
+
+
+def test_a_captured_array_is_copied_once(library, double):
+    ramp, x = np.arange(50, dtype=np.float32), random(3, 50)
+    kernel, primary = rw.kernel(lambda row: row @ ramp), library.put(x)
+    double.take_events()
+    results = [kernel(primary, keepdims=keepdims) for keepdims in (False, False, True)]
+    assert [event for event, _ in double.take_events()].count("copy") == 1
+    close(library.get(results[2]), x @ ramp[:, None].astype(np.float64))
+
+
+@pytest.mark.parametrize("library", ["interface"], indirect=True)
+def test_misuse_is_refused_before_anything_runs(library):
+    host = random(4, 8)
+    x, mirror = library.put(host), Mirror(library, host)
+    read_only = library.put(np.broadcast_to(host, host.shape))
+    for error, message, call in [
+        (ValueError, "'weight' is on the CPU", lambda: centred(x, host[0])),
+        (ValueError, "primary, 'x', is on the CPU", lambda: centred(host, library.put(host[0]))),
+        (ValueError, "primary, 'x', is on the CPU", lambda: rw.softmax(host, out=x)),
+        (ValueError, "target='cpu'", lambda: rw.softmax(x, target="cpu")),
+        (TypeError, "out= takes arrays that are too", lambda: rw.softmax(x, out=host)),
+        (ValueError, "read-only", lambda: rw.softmax(x, out=read_only)),
+        (ValueError, "out= has shape", lambda: rw.softmax(x, out=library.put(host[0]))),
+        (ValueError, "overlap", lambda: centred(x, library.put(host[0]), out=(mirror(host[:, 0]), mirror(host)))),
+        (TypeError, "complex64", lambda: rw.softmax(library.put(host.astype(np.complex64)))),
+        (ValueError, "byte-swapped", lambda: rw.softmax(library.put(host.astype(">f4")))),
+        (TypeError, "dim=", lambda: centred(x, x, dim="time")),
+    ]:
+        with pytest.raises(error, match=message):
+            call()
+    np.testing.assert_array_equal(library.get(mirror(host)), host)
+
+
+@every_library
+def test_a_call_runs_where_its_arrays_are_and_leaves_the_current_device(library, gpu):
+    if device_count() < 2:
+        pytest.skip("needs two GPUs")
+    x, weight = random(3, 40), random(40)
+    there = library.put(x, device=1), library.put(weight, device=1)
+    gpu.core.Device(0).set_current()
+    for _ in range(2):
+        result = centred(*there)[1]
+        assert gpu.core.Device().device_id == 0
+    close(library.get(result), expected_centred(x, weight)[1])
+    with pytest.raises(ValueError, match="on GPU 1 and GPU 0"):
+        centred(there[0], library.put(weight))
+
+
+@quick_libraries
+def test_threads_that_have_never_used_cuda_can_call(library):
+    inputs = [random(3, 90, seed=seed) for seed in range(4)]
+    on_gpu, start = [library.put(x) for x in inputs], threading.Barrier(4)
+
+    def call(x):
+        start.wait()
+        return [rw.log_softmax(x) for _ in range(3)][-1]
+
+    with ThreadPoolExecutor(4) as pool:
+        for x, result in zip(inputs, pool.map(call, on_gpu), strict=True):
+            close(library.get(result), special.log_softmax(x.astype(np.float64), -1))
+
+
+def test_explain_and_compile_see_the_real_alignment_and_run_nothing(library, double):
+    base = random(4, 1028)
+    aligned, misaligned = library.put(base[:, :1024]), library.put(base[:, 1:1025])
+    double.take_events()
+    assert rw.softmax.explain(aligned).target == "gpu"
+    assert "rw::load_peeled" not in rw.softmax.explain(aligned).source
+    assert "rw::load_peeled<4>" in rw.softmax.explain(misaligned).source
+    assert rw.standardize.compile(misaligned) is None
+    assert double.take_events() == []
+    with mock.patch("rowwise.gpu.nvrtc.cubin", side_effect=AssertionError("compiled again")):
+        rw.standardize(misaligned)
+
+
+@every_library
+def test_a_program_runs_without_a_body(library):
+    product = ir.apply("multiply", ir.load(0, "float32"), ir.scalar(1, "float32"))
+    program = Program(
+        (Input(Role.ELEMENT, "float32"), Input(Role.SCALAR, "float32")), (Output(product, "float32", True),)
+    )
+    x = random(3, 33)
+    (result,) = target.run_program(program, [library.put(x), np.float32(3)], (1,))
+    np.testing.assert_array_equal(library.get(result), x * 3)
+
+
+def test_exporting_a_result_orders_the_consumers_stream(double):
+    library = arrays.library("interface", real=False)
+    bare = type("Bare", (), {})()
+    vars(bare).update(vars(library.put(random(3, 40))))
+    result = rw.softmax(bare)
+    with library.on_new_stream() as consumer:
+        double.take_events()
+        result.__dlpack__(stream=consumer)
+        assert double.take_events() == [("record", LEGACY_STREAM), ("wait", consumer)]
