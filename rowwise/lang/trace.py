@@ -28,7 +28,9 @@ def trace(body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any
     try:
         # Static arithmetic runs in NumPy, and a kernel raises no floating-point warnings.
         with np.errstate(all="ignore"):
-            returned = body(*map(argument, args), **{name: argument(value) for name, value in kwargs.items()})
+            returned = body(
+                *[argument(value) for value in args], **{name: argument(value) for name, value in kwargs.items()}
+            )
         structure, values = _flatten(returned)
         outputs = tuple(_output(tape, body, value) for value in values)
         if not outputs:

@@ -170,8 +170,8 @@ def _frexp(operands: Operands) -> tuple[Traced, ...]:
 def _ldexp(operands: Operands) -> Traced:
     if is_float(operands.types[1].dtype) or operands.types[1].dtype == "uint64":
         raise fault(TypeError, "np.ldexp takes an exponent that fits int64: convert it with .astype")
-    base = operands.types[0]
-    dtype = base.dtype if is_float(base.dtype) else promote(base, Type("float16")).dtype
+    base = operands.types[0].dtype
+    dtype = base if is_float(base) else promote(Type(base), Type("float16")).dtype
     return operands.result(formulas.ldexp(operands.node(0, dtype), operands.node(1, "int64")), dtype)
 
 

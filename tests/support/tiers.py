@@ -2,12 +2,13 @@
 
 from contextlib import contextmanager
 from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 
 import rowwise as rw
 
-SPLIT_LENGTH = 2**17
+SPLIT_LENGTH = 2**15
 
 
 class Geometry(NamedTuple):
@@ -31,10 +32,12 @@ GEOMETRIES = [
 
 @contextmanager
 def threads(count):
+    """Within it, even a small call is shared among `count` threads, so that small arrays reach the split tier."""
     before = rw.get_num_threads()
     rw.set_num_threads(count)
     try:
-        yield
+        with patch("rowwise.cpu.tiling.THREAD_SECONDS", 1e-9), patch("rowwise.cpu.run.THREAD_SECONDS", 1e-9):
+            yield
     finally:
         rw.set_num_threads(before)
 
