@@ -9,7 +9,7 @@
  *   T(EXPM1), T(ERF), T(LOG_ERFC)      coefficients, lowest power first, from scripts/fit_polynomials.py
  *   T(factor_exp), T(log1p_reduced)    declared below, and defined there
  *
- * A lane's result never depends on its neighbours. docs/vector-math.md has the errors and the speeds.
+ * A lane's result never depends on its neighbours. docs/vector-math.md has the errors.
  */
 
 #define RW_TERMS(coefficients) coefficients, sizeof coefficients / sizeof *coefficients
@@ -111,7 +111,13 @@ RW_INLINE Vector T(tanh)(Vector x) {
 /* exp(-|x|) cannot overflow, and is itself the answer where that is subnormal. */
 RW_INLINE Vector T(sigmoid)(Vector x) {
     const Vector small = T(exp)(-T(absolute)(x));
-    return T(select)((Mask)(x < 0), small, SPLAT(1)) / (small + 1);
+    const Vector numerator = T(select)((Mask)(x < 0), small, SPLAT(1)), quotient = numerator / (small + 1);
+#if RW_AVX512
+    /* Here the quotient alone is up to 3.09 ULP off. This step scales its own roundings down by `small`. */
+    return FMA(-small, quotient, numerator);
+#else
+    return quotient;
+#endif
 }
 
 RW_INLINE Vector T(erf)(Vector x) {
