@@ -1,0 +1,90 @@
+"""Races rowwise against its peers and the memory limit, each library in a process of its own.
+
+python -m bench.race                                  everything
+python -m bench.race --cases 'softmax|axis 0'         the cases whose names match
+python -m bench.race --reuse bench/race.json          times rowwise and the limit; the peers' times are the file's
+python -m bench.race --reuse bench/race.json --libraries --markdown     times nothing, and prints the tables
+"""
+
+import argparse
+import json
+import re
+import sys
+import time
+from pathlib import Path
+
+from . import checking, contenders, report
+from .cases import CASES, Case
+from .contenders import ENVIRONMENTS, LIBRARIES, LIMIT, OURS, ROWWISE, ROWWISE_OUT
+from .report import Entry
+from .timing import fresh_process, seconds_per_call
+
+LATEST = Path(__file__).parent / ".cache" / "race.json"
+
+
+def enter(library: str, case: Case, want: list[checking.Sample], budget: float) -> Entry | None:
+    """Checks and times one library on one case."""
+    call = contenders.prepare(library, case)
+    if call is None:
+        return None
+    if library == LIMIT:
+        return {"seconds": seconds_per_call(call, budget)}
+    error = checking.error(checking.sample(call()), want)
+    tolerance = checking.ROWWISE_TOLERANCE if library in OURS else checking.PEER_TOLERANCE
+    if not error <= tolerance[case.dtype]:
+        return {"fault": f"wrong, by {error:.2g}"}
+    return {"seconds": seconds_per_call(call, budget), "error": error}
+
+
+def run_library(library: str, references: dict[Case, list[checking.Sample]], budget: float) -> dict[str, Entry]:
+    entries: dict[str, Entry] = {}
+    with fresh_process(**ENVIRONMENTS.get(library, {})) as process:
+        for case, want in references.items():
+            outcome = process.submit(enter, library, case, want, budget)
+            if error := outcome.exception():
+                entries[case.name] = {"fault": f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"}
+            elif entry := outcome.result():
+                entries[case.name] = entry
+    return entries
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--cases", default="", type=re.compile, metavar="REGEX")
+    parser.add_argument("--libraries", nargs="*", choices=LIBRARIES, metavar="NAME", help=", ".join(LIBRARIES))
+    parser.add_argument("--reuse", type=Path, metavar="JSON", help="results that stand for whatever is not timed now")
+    parser.add_argument("--save", type=Path, default=LATEST, metavar="JSON", help="default: bench/.cache/race.json")
+    parser.add_argument("--seconds", type=float, default=0.15, help="spent on timing each library on each case")
+    parser.add_argument("--markdown", action="store_true", help="print the tables as the docs have them")
+    parser.add_argument("--every-peer", action="store_true", help="print every peer's time, not only the best")
+    options = parser.parse_args()
+    options.cases = [case for case in CASES if options.cases.search(case.name)]
+    if not options.cases:
+        parser.error(f"--cases matches no name; they are like {CASES[4].name!r}")
+    if options.libraries is None:
+        options.libraries = [ROWWISE, ROWWISE_OUT, LIMIT] if options.reuse else list(LIBRARIES)
+    return options
+
+
+def main() -> int:
+    # Every library's process imports this module, and the peers' must not load the engine.
+    from .machine import describe_machine
+
+    options = parse_arguments()
+    results = json.loads(options.reuse.read_text()) if options.reuse else {"machine": describe_machine(), "times": {}}
+    references = {case: checking.reference(case) for case in options.cases if options.libraries}
+    for library in options.libraries:
+        start = time.perf_counter()
+        entries = run_library(library, references, options.seconds)
+        print(f"{library}: {len(entries)} cases in {time.perf_counter() - start:.0f} s", file=sys.stderr)
+        results["times"].setdefault(library, {}).update(entries)
+        results["machine"] = describe_machine()
+        options.save.parent.mkdir(parents=True, exist_ok=True)
+        options.save.write_text(json.dumps(results, indent=1) + "\n")
+    standings = report.standings(results, options.cases)
+    print(report.render(results["machine"], standings, options.markdown, options.every_peer))
+    return any(library in (*OURS, LIMIT) for each in standings for library in each.faults)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
