@@ -11,6 +11,7 @@ import numpy as np
 
 from .compiler.program import Role
 from .errors import bad_call
+from .lang import Traced
 from .layout import Strided
 from .recent import Recent
 from .roles import Mark, mark_of
@@ -126,6 +127,8 @@ def _slot(name: str, value: Any, by_keyword: bool) -> Argument:
 def _role_of(value: Any, mark: Mark | None) -> Role | None:
     if value is None or mark is Mark.Static:
         return None
+    if isinstance(value, Traced):
+        return Role.ELEMENT  # Of an inlined kernel. Asking for its shape would tie the trace to one length.
     if mark is Mark.PerColumn:
         return Role.PER_COLUMN
     if isinstance(value, float | complex | np.generic) and not isinstance(value, str):

@@ -163,7 +163,7 @@ class Builtin(Kernel, Generic[P]):
     def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
         call = super()._bind(args, kwargs)
         for argument in call.arguments:
-            if argument.name in (*self._broadcast, self._weights) and isinstance(argument.value, tuple):
+            if argument.role is None and isinstance(argument.value, tuple | range):
                 call = with_role(call, argument.name, Role.ELEMENT, list(argument.value))
         primary, *others = (argument for argument in call.inputs if argument.role is Role.ELEMENT)
         for other in others:

@@ -11,7 +11,18 @@ from ..compiler.dtypes import COMPUTE_DTYPE_OF
 from . import build, monoids, norms
 from .folding import ReduceOp, fold
 from .monoids import as_dtype
-from .operands import as_row, broadcast, check_axis, dtype_name, map_values, name_of, refuse_out, tape_of, traced
+from .operands import (
+    as_row,
+    broadcast,
+    check_axis,
+    dtype_name,
+    map_values,
+    name_of,
+    node_as,
+    refuse_out,
+    tape_of,
+    traced,
+)
 from .promotion import Type, float_for, is_float, promote, sum_dtype
 from .tape import fault, untraceable
 from .values import OVERLOADS, Row, Traced, overload, unsupported
@@ -54,6 +65,8 @@ def _in_dtype(row: Any, dtype: str) -> Any:
 
 
 def _initial(row: Row, initial: Any, dtype: str) -> Any:
+    if type(initial) is int:
+        return Traced(row._tape, node_as(initial, dtype), dtype)
     value = traced(row._tape, initial)
     if value.ndim:
         raise fault(ValueError, "initial= must be one number, not a per-element value")

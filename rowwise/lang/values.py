@@ -35,7 +35,8 @@ for _names, _like in (
 ):
     _ADVICE |= dict.fromkeys(_names.split(), _ADVICE[_like])
 
-# By NumPy function. `call_ufunc`, `take` and the explicit layer's methods are under their names.
+# By NumPy function; ufuncs, operators, indexing and the explicit layer go by a string. The other modules fill it,
+# since they import this one.
 OVERLOADS: dict[Any, Callable[..., Any]] = {}
 
 
@@ -67,8 +68,19 @@ def _in_place(ufunc: np.ufunc) -> Callable[..., Any]:
     return lambda row, other: OVERLOADS["in place"](row, ufunc(row, other))
 
 
+def _call(key: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    try:
+        return OVERLOADS[key](*args, **kwargs)
+    except TypeError as error:
+        if error.__traceback__ and error.__traceback__.tb_next:
+            raise
+        # The overload never started, so it lacks a parameter that NumPy has.
+        reason = str(error).partition("() ")[2]
+        raise untraceable(f"in a body, {key.__name__} takes only its usual arguments, but {reason}") from None
+
+
 def _method(key: Any) -> Callable[..., Any]:
-    return lambda *args, **kwargs: OVERLOADS[key](*args, **kwargs)
+    return lambda *args, **kwargs: _call(key, args, kwargs)
 
 
 class Traced:
@@ -105,7 +117,7 @@ class Traced:
     def __array_function__(self, function: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if function not in OVERLOADS:
             raise unsupported(f"{function.__module__.replace('numpy', 'np')}.{function.__name__}")
-        return OVERLOADS[function](*args, **kwargs)
+        return _call(function, args, kwargs)
 
     __add__, __radd__ = _operators(np.add)
     __sub__, __rsub__ = _operators(np.subtract)

@@ -11,7 +11,7 @@ from ..lang.operands import name_of, type_of
 from ..lang.promotion import Type, float_for, is_integer, promote
 from ..lang.tape import fault
 from ..lang.values import Traced
-from ..roles import PerRow
+from ..roles import PerRow, Static
 from .shared import is_static_zero, like, widened
 
 
@@ -50,7 +50,7 @@ def logsumexp(
     axis: Any = None,
     b: Any = None,
     keepdims: bool = False,
-    return_sign: bool = False,
+    return_sign: Static = False,
     *,
     out: Any = None,
     target: Any = None,

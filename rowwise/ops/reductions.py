@@ -298,7 +298,7 @@ def average(
     a: Any,
     axis: Any = None,
     weights: Any = None,
-    returned: Any = False,
+    returned: Static = False,
     *,
     keepdims: bool = False,
     out: Any = None,
