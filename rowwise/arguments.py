@@ -3,7 +3,7 @@
 import inspect
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -55,6 +55,21 @@ class Call:
     def inputs(self) -> list[Argument]:
         """The run-time arguments, in the order of the program's slots."""
         return [argument for argument in self.arguments if argument.role]
+
+    def spelled(self, values: Iterable[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """The body's `args` and `kwargs`, given a value for each argument.
+
+        Static defaults are left out where they can be, since NumPy's own functions do not take theirs back.
+        """
+        pairs = [
+            (argument, value, argument.role is None and argument.origin is None)
+            for argument, value in zip(self.arguments, values, strict=True)
+        ]
+        positional = [(value, is_default) for argument, value, is_default in pairs if not argument.by_keyword]
+        while positional and positional[-1][1]:
+            positional.pop()
+        keywords = {each.name: value for each, value, is_default in pairs if each.by_keyword and not is_default}
+        return tuple(value for value, _ in positional), keywords
 
 
 class _Written(int):

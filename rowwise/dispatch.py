@@ -138,9 +138,7 @@ class Kernel:
         if axis not in (None, 0, -1, (0,), (-1,)) or out is not None or target is not None or dim is not None:
             message = "inside a body a kernel runs on the one row at hand: leave out axis=, out=, target= and dim="
             raise bad_call(TraceError, message)
-        positional = [argument.value for argument in call.arguments if not argument.by_keyword]
-        keywords = {argument.name: argument.value for argument in call.arguments if argument.by_keyword}
-        return inline(self.body, positional, keywords, keepdims)
+        return inline(self.body, *call.spelled(argument.value for argument in call.arguments), keepdims)
 
 
 class Builtin(Kernel, Generic[P]):

@@ -64,9 +64,7 @@ class Traces:
         any_length = (key, None, length >= LONG_ROW)
         program = self._programs.get(any_length) or self._programs.get((key, length))
         if program is None:
-            args = tuple(value for argument, value in pairs if not argument.by_keyword)
-            kwargs = {argument.name: value for argument, value in pairs if argument.by_keyword}
-            program = trace(body, args, kwargs, length)
+            program = trace(body, *call.spelled(values), length)
             self._programs.put(any_length if program.length is None else (key, length), program)
             self._warn_of_many_retraces(call)
         return program

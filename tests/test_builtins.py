@@ -67,7 +67,7 @@ def test_every_way_to_name_the_rows(name):
         ("sum prod min max", {"initial": 2}),
         ("sum prod min max", {"initial": 0.5, "where": MASK}),
         ("min max", {"where": MASK}),
-        ("min max", {"initial": np.nan}),
+        ("min max", {"initial": -99, "where": False}),
         ("sum prod mean var std", {"dtype": np.float32}),
         ("sum prod mean var std", {"dtype": float}),
         ("var std", {"ddof": 1}),
@@ -237,7 +237,7 @@ def test_every_builtin_is_documented_and_has_a_usual_call_that_agrees_with_its_b
     assert all(each.__doc__ for each in builtins)
     assert {builtin for builtin, _, _ in usual_calls(np.float32)} == builtins
     for builtin, args, kwargs in usual_calls(np.float32):
-        row = [each[0] if np.shape(each)[:1] == (2,) else each for each in args]
+        row = [each[0] if isinstance(each, np.ndarray) and len(each) == 2 else each for each in args]
         for actual, expected in zip(
             leaves(builtin(*args, **kwargs)), leaves(builtin.body(*row, **kwargs)), strict=True
         ):

@@ -166,6 +166,7 @@ def test_an_endless_body_stops_at_the_limit():
 @pytest.mark.parametrize("body", [endless, ever_wider, ever_more_constants])
 def test_the_limit_bounds_memory(body, monkeypatch):
     monkeypatch.setattr(tape, "MAX_OPERATIONS", 2000)
+    monkeypatch.setattr(tape, "MAX_CAPTURED_BYTES", 2 << 20)
     x = np.zeros(5000)
     tracemalloc.start()
     try:

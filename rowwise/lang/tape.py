@@ -12,8 +12,9 @@ from ..compiler.ir import Node
 from ..compiler.program import LONG_ROW, Check
 from ..errors import TraceError
 
-# Tracing this many operations takes about two seconds and 50 MB.
+# These stop an endless body within seconds, and before it exhausts memory.
 MAX_OPERATIONS = 100_000
+MAX_CAPTURED_BYTES = 256 << 20
 
 _OURS = str(Path(__file__).parents[1] / "_")[:-1]
 _TRACER = (str(Path(__file__).with_name("trace.py")), "trace")
@@ -52,6 +53,7 @@ class Tape:
         self._length = length
         self._input_count = input_count
         self._operations = 0
+        self._captured_bytes = 0
         self._captured_slots: dict[tuple[np.dtype, bytes], int] = {}
         self.index_dtype = "int32" if length < LONG_ROW else "int64"
         self.is_open = True
@@ -79,6 +81,10 @@ class Tape:
         return self._length
 
     def canonical(self, size: int) -> int | None:
+        if size >= (LONG_ROW if self.index_dtype == "int32" else 2**62):
+            raise untraceable(
+                f"a row of {size:,} elements passes the limit for one that a body builds: return its parts"
+            )
         # A length of 1 stays a number: it broadcasts, so it suits a primary of any length.
         return None if size != 1 and size == self.size(None) else size
 
@@ -87,12 +93,15 @@ class Tape:
 
     def capture(self, array: np.ndarray) -> int:
         """The slot of a copy of a 1-D array that the body uses."""
-        copy = array.astype(array.dtype.newbyteorder("=") if not array.dtype.isnative else array.dtype, order="C")
-        key = (copy.dtype, copy.tobytes())
+        dtype = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
+        key = (dtype, array.astype(dtype, copy=False).tobytes())
         if key not in self._captured_slots:
-            self.charge(len(copy) // 1000)
+            self._captured_bytes += array.nbytes
+            if self._captured_bytes > MAX_CAPTURED_BYTES:
+                limit = f"the limit of {MAX_CAPTURED_BYTES >> 20} MB"
+                raise untraceable(f"the arrays that the body captures pass {limit}: pass them as rw.PerColumn instead")
             self._captured_slots[key] = self._input_count + len(self.captured)
-            self.captured.append(copy)
+            self.captured.append(np.frombuffer(key[1], dtype))
         return self._captured_slots[key]
 
     def check(self, failed: Node, error: type[Exception], message: str) -> None:

@@ -91,7 +91,7 @@ def _bad_result(body: Callable[..., Any], what: str) -> TraceError:
     return bad_call(TraceError, f"{_describe(body)} returns {what}: {advice}")
 
 
-def inline(body: Callable[..., Any], args: list[Any], kwargs: dict[str, Any], keepdims: bool) -> Any:
+def inline(body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], keepdims: bool) -> Any:
     """Runs a kernel's body as part of another. As in a real call, its in-place operators leave the caller's rows be."""
 
     def own(value: Any) -> Any:

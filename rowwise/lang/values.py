@@ -9,7 +9,7 @@ import numpy as np
 from ..compiler.dtypes import numpy_dtype
 from ..compiler.ir import Node
 from .promotion import Type
-from .tape import Tape, untraceable
+from .tape import Tape, fault, untraceable
 
 if TYPE_CHECKING:
     from .explicit import RowCache
@@ -173,7 +173,7 @@ class Traced:
         )
 
     def __iter__(self) -> Iterator["Traced"]:
-        raise untraceable("this is one number for each row, so it cannot be iterated over or unpacked")
+        raise fault(TypeError, "this is one number for each row, so it cannot be iterated over or unpacked")
 
     def __setitem__(self, key: Any, value: Any) -> NoReturn:
         raise untraceable("elements cannot be assigned: write x = np.where(mask, value, x), with rw.index(x) if needed")
@@ -207,7 +207,8 @@ class Row(Traced):
                 f"a row of more than {MAX_UNPACKED} elements cannot be looped over: use whole-row operations, "
                 "such as np.sum and np.max in place of Python's sum and max"
             )
-        return (self[column] for column in range(len(self)))
+        for column in range(len(self)):
+            yield self[column]
 
     __iadd__, __isub__, __imul__ = map(_in_place, (np.add, np.subtract, np.multiply))
     __itruediv__, __ifloordiv__, __imod__ = map(_in_place, (np.divide, np.floor_divide, np.remainder))
