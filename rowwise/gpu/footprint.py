@@ -42,7 +42,8 @@ class Footprint:
         in_registers = [kept for kept in self.kept if not kept.in_strip]
         self.kept_bytes = self.bytes_of([kept.node for kept in self.kept])
         self.strip_bytes = self.bytes_of([kept.node for kept in self.kept if kept.in_strip])
-        self.streamed_bytes = max([1, *(self.bytes_of(self.streamed(phase)) for phase in phases)])
+        primary_bytes = numpy_dtype(inputs[0].dtype).itemsize
+        self.streamed_bytes = max([primary_bytes, *(self.bytes_of(self.streamed(phase)) for phase in phases)])
         # A value that a phase stages can take the registers of one that it uses up.
         self.register_bytes = self.streamed_bytes
         for number, phase in enumerate(phases):

@@ -71,12 +71,20 @@ class _Lowering:
         parameters += ["u8* scratch", "i64 pass"] * self.is_split
         parameters += [f"i64 {name}" for name in SIZES]
         parameters += [f"i64 {name}" for each in operands for name in each.stride_parameters()]
-        # Told that one block is enough, ptxas spills nothing to fit more. Left alone, it fits two large blocks on a
-        # multiprocessor where it can (61 registers, not 72, for softmax of 16K floats): one loads as one computes.
-        hopes_for_two = self.mapping.threads >= 512 and self.mapping.row_in != "shared memory"
-        bounds = f"{self.mapping.threads}{'' if hopes_for_two else ', 1'}"
-        lines.append(f'extern "C" __global__ void __launch_bounds__({bounds}) {KERNEL_NAME}(')
+        lines.append(f'extern "C" __global__ void __launch_bounds__({self._launch_bounds()}) {KERNEL_NAME}(')
         return lines + block(f"    {', '.join(parameters)})", self._kernel())
+
+    def _launch_bounds(self) -> str:
+        """Asked for 512 threads a multiprocessor, ptxas uses up to 128 registers and spills nothing to fit more.
+
+        Left alone, it tries to fit two large blocks, so that one loads while the other computes: 61 registers, not 72,
+        for softmax of 16K floats. With float64 it would spill to get there.
+        """
+        threads = self.mapping.threads
+        is_light = all(node.dtype != "float64" for phase in self.schedule.phases for node in phase.values)
+        if threads >= 512 and is_light and self.mapping.row_in != "shared memory":
+            return str(threads)
+        return f"{threads}, {max(512 // threads, 1)}"
 
     def _kernel(self) -> list[str]:
         mapping, across = self.mapping, self.vectors.across
@@ -92,7 +100,7 @@ class _Lowering:
             *self._define(self.printer, self.schedule.uniform),
         ]
         rows = "for (i64 first = i64(blockIdx.x) * TEAMS * ROWS; first < rows; first += i64(gridDim.x) * TEAMS * ROWS)"
-        return lines + block(rows, self._row())
+        return lines + block(f"RW_NO_UNROLL {rows}", self._row())
 
     def _strips(self) -> list[str]:
         """Lays out shared memory: the room for joins, then each kept value that is not in registers."""
@@ -181,7 +189,8 @@ class _Lowering:
         if not self.loops:
             return lines + self._chunk(number, phase, total)
         start, stride = ("Column(blockIdx.y) * LANES * STEPS", "Column(parts) * ") if self.is_split else ("0", "")
-        loop = f"for (Column chunk = {start}; {self._column('chunk')} < end; chunk += {stride}LANES * STEPS)"
+        within = f"{self._column('chunk')} < end"
+        loop = f"RW_NO_UNROLL for (Column chunk = {start}; {within}; chunk += {stride}LANES * STEPS)"
         if not rounds(phase):
             return lines + block(loop, self._chunk(number, phase, total))
         chunk = [f"{state} of_chunk = {state}::identity();", *self._chunk(number, phase, "of_chunk")]

@@ -36,7 +36,7 @@ template <class State, int RUN> struct Cascade {
     RW_INLINE void add(const State& state) {
         if (count && count % RUN == 0) {
             int level = 0;
-            for (u64 runs = count / RUN; runs % 2 == 0; runs /= 2) run = State::join(levels[level++], run);
+            RW_NO_UNROLL for (u64 runs = count / RUN; runs % 2 == 0; runs /= 2) run = State::join(levels[level++], run);
             levels[level] = run;
             run = State::identity();
         }
@@ -45,7 +45,7 @@ template <class State, int RUN> struct Cascade {
     }
     RW_INLINE State total() {
         int level = 0;
-        for (u64 runs = count ? (count - 1) / RUN : 0; runs; runs /= 2, ++level)
+        RW_NO_UNROLL for (u64 runs = count ? (count - 1) / RUN : 0; runs; runs /= 2, ++level)
             if (runs % 2) run = State::join(levels[level], run);
         return run;
     }
@@ -78,7 +78,8 @@ template <int LANES, int SPACING, class State> RW_INLINE State join_lanes(State 
         if (lane % NEAR == 0) of_warp[lane / NEAR * SPACING] = state;
         __syncthreads();  // Every warp has written its state.
         state = lane % NEAR < WARPS ? of_warp[lane % NEAR * SPACING] : State::identity();
-        for (int warp = lane % NEAR + NEAR; warp < WARPS; warp += NEAR) state = State::join(state, of_warp[warp * SPACING]);
+        RW_NO_UNROLL for (int warp = lane % NEAR + NEAR; warp < WARPS; warp += NEAR)
+            state = State::join(state, of_warp[warp * SPACING]);
         __syncthreads();  // Every warp has read, so the next join may write.
         state = join_to_first<(WARPS < NEAR ? WARPS : NEAR), SPACING>(state);
     }
@@ -89,7 +90,7 @@ template <int LANES, int SPACING, class State> RW_INLINE State join_lanes(State 
 // Joins the states that an earlier launch left, `stride` apart, for the parts of a split row.
 template <int LANES, int SPACING, class State> RW_INLINE State join_parts(const State* of_part, i64 parts, i64 stride) {
     State state = State::identity();
-    for (i64 part = threadIdx.x / SPACING % LANES; part < parts; part += LANES)
+    RW_NO_UNROLL for (i64 part = threadIdx.x / SPACING % LANES; part < parts; part += LANES)
         state = State::join(state, of_part[part * stride]);
     return join_lanes<LANES, SPACING>(state);
 }
