@@ -101,8 +101,8 @@ def test_annotations_as_objects_and_under_other_names():
     def body(x, w, n):
         return x * w * len(range(int(n)))
 
-    for annotations in ({"w": rw.PerColumn | None, "n": rw.Static}, {"w": "Optional[PerColumn]", "n": "Static"}):
-        body.__annotations__ = annotations
+    for written in ({"w": rw.PerColumn | None, "n": rw.Static}, {"w": "Optional[PerColumn]", "n": "Static"}):
+        body.__annotations__ = written
         assert_array_equal(rw.kernel(body)(X, np.arange(3.0), 2.0, axis=0), X * np.arange(3.0)[:, None, None] * 2)
 
 

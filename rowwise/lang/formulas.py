@@ -9,7 +9,7 @@ from ..compiler.dtypes import FLOATS, NARROW_INTEGERS
 from ..compiler.ir import Node
 from .build import FALSE, TRUE, cast, clamp, known, op, where
 
-# Up to this exponent, products stay within 4 ULP.
+# Up to this exponent, products stay within 4 machine epsilons.
 MAX_PRODUCT_POWER = 8
 
 _BITS_OF = {"float32": "int32", "float64": "int64"}

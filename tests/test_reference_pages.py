@@ -1,0 +1,51 @@
+"""The pages that list names must list exactly what there is."""
+
+import inspect
+import re
+from operator import attrgetter
+from pathlib import Path
+
+import numpy as np
+
+import rowwise as rw
+from rowwise.dispatch import Builtin
+from rowwise.lang import Traced, tape, values
+from rowwise.lang.ufuncs import SPECIAL, UFUNCS
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+def page(name):
+    return (DOCS / name).read_text(encoding="utf-8")
+
+
+def listed(heading):
+    """The names in the last column of the table under a heading of language.md."""
+    section = page("language.md").split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    rows = [line.split("|")[-2] for line in section.splitlines() if line.startswith("|")][2:]
+    return set(re.findall(r"`([\w.]+)`", " ".join(rows)))
+
+
+def test_the_language_page_lists_the_overloads():
+    assert listed("Ufuncs") == set(UFUNCS) - {"clip"}
+    assert listed("Special functions") == {*SPECIAL, "sigmoid"}
+    functions = {attrgetter(name)(np) for name in listed("Functions")}
+    assert functions == {key for key in values.OVERLOADS if not isinstance(key, str)}
+    assert listed("Methods") == {name for name in vars(Traced) if not name.startswith("_")}
+
+
+def test_the_pages_state_the_limits():
+    assert f"{tape.MAX_OPERATIONS:,} operations" in page("bodies.md")
+    assert f"{tape.MAX_CAPTURED_BYTES >> 20} MB" in page("bodies.md")
+    assert f"up to {values.MAX_UNPACKED} elements" in page("language.md")
+
+
+def test_the_api_page_has_every_public_name_and_the_builtins_signatures():
+    text = page("api.md")
+    for name in rw.__all__:
+        assert re.search(rf"`{name}[`(.]", text), name
+        if isinstance(builtin := getattr(rw, name), Builtin):
+            parameters = [
+                each.replace(annotation=each.empty) for each in inspect.signature(builtin).parameters.values()
+            ]
+            assert f"`{name}{inspect.Signature(parameters)}`" in text
