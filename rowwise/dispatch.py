@@ -180,7 +180,7 @@ def _along_axes(weights: Any, shape: tuple[int, ...], axis: Any) -> Any:
     axes = named_axes(axis, len(shape))
     if tuple(np.shape(weights)) != (wanted := tuple(shape[each] for each in axes)):
         raise bad_call(ValueError, f"weights must have shape {shape} or {wanted}, not {tuple(np.shape(weights))}")
-    return weights if axes == sorted(axes) else np.transpose(weights, np.argsort(axes))
+    return weights if axes == sorted(axes) else np.transpose(weights, np.argsort(axes).tolist())
 
 
 def kernel(body: Body) -> Kernel:
