@@ -13,13 +13,14 @@ import numpy as np
 
 from ..arguments import ARRAY_PROTOCOLS, is_on_gpu
 from ..context import Context
+from ..errors import bad_call
 from ..written import Written
 
 # By the package that defines an array's class. Outermost first: a DataArray may hold a Dask array, and a tensor on a
 # GPU has to pass through autograd.
-BY_PACKAGE: dict[str, str] = {}
-GPU = "..gpu"
-PRECEDENCE = (*BY_PACKAGE.values(), GPU)
+BY_PACKAGE = {"pandas": ".pandas", "xarray": ".xarray", "dask": ".dask"}
+GPU, DLPACK = "..gpu", ".dlpack"
+PRECEDENCE = (*BY_PACKAGE.values(), GPU, DLPACK)
 
 _PLAIN = frozenset({np.ndarray, float, int, bool, str, tuple, type(None)})
 
@@ -39,15 +40,23 @@ def integration_for(values: Sequence[Any]) -> Integration | None:
     return None
 
 
+def is_foreign(value: Any) -> bool:
+    """Whether `value` is a DLPack array of another library than NumPy."""
+    return hasattr(type(value), "__dlpack__") and not isinstance(value, np.ndarray)
+
+
 def _wanted_by(value: Any) -> str | None:
     kind: type = type(value)
-    return _by_package(kind) or (GPU if is_on_gpu(value) else None)
+    return _by_package(kind) or (GPU if is_on_gpu(value) else DLPACK if is_foreign(value) else None)
 
 
 @lru_cache(256)
 def _by_package(kind: type) -> str | None:
     if not any(hasattr(kind, protocol) for protocol in ARRAY_PROTOCOLS):
         return None
+    if any(base.__name__ == "Tracer" and base.__module__.startswith("jax.") for base in kind.__mro__):
+        advice = "call the kernel outside jax.jit, jax.vmap and jax.grad, or through jax.pure_callback"
+        raise bad_call(TypeError, f"a JAX tracer has no values to read: {advice}")
     packages = {base.__module__.partition(".")[0] for base in kind.__mro__}
     return next((name for package, name in BY_PACKAGE.items() if package in packages), None)
 

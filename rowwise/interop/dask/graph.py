@@ -1,0 +1,160 @@
+"""The task graph of one call: which stage runs on which chunks."""
+
+import operator
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import dask.array as da
+import numpy as np
+from dask.layers import ArraySliceDep
+
+from ...compiler.dtypes import numpy_dtype
+from ...compiler.program import Output, Program, Role
+from .portable import portable
+from .reread import reread
+from .stages import Split, Stage, split, unsplit
+from .tasks import Feed, Task
+
+Chunks = tuple[tuple[int, ...], ...]
+
+# The partial states that one task joins.
+JOINED_AT_ONCE = 8
+
+
+class Spread(NamedTuple):
+    """An array, and the axes of the primary that its dimensions lie along."""
+
+    array: Any
+    axes: tuple[int, ...]
+
+
+class Graph:
+    def __init__(
+        self, name: str, program: Program, arrays: Sequence[Any], axes: tuple[int, ...], target: str | None
+    ) -> None:
+        """`arrays` are the run-time arguments, from Dask or NumPy."""
+        self._name, self._program, self._axes, self._target = name, program, axes, target
+        self._shape: tuple[int, ...] = arrays[0].shape
+        self._every_axis = tuple(range(len(self._shape)))
+        self._given = [self._spread(array, spec.role) for array, spec in zip(arrays, program.inputs, strict=False)]
+        self._chunks: Chunks = tuple(map(self._chunks_along, self._every_axis))
+        self._states: dict[Feed, Spread] = {}
+        # The tasks that read the primary, one for each pass, with the shapes and dtypes of their largest chunks.
+        self.passes: list[tuple[Task, list[tuple[tuple[int, ...], np.dtype]]]] = []
+
+        is_cut = [len(self._chunks[axis]) > 1 for axis in axes]
+        stages = split(program, axes[:-1] if any(is_cut[1:]) else ()) if any(is_cut) else None
+        self.is_split = stages is not None
+        self.gathers_rows = any(is_cut) and stages is None
+        if self.gathers_rows:
+            self._chunks = self._chunks_of_whole_rows(arrays[0].dtype)
+        # The per-row ones keep the reduced axes.
+        self.outputs = self._split(stages) if stages else self._outputs(unsplit(program), self._chunks)
+
+    def _spread(self, array: Any, role: Role) -> Spread:
+        kept = tuple(axis for axis in self._every_axis if axis not in self._axes)
+        spanned = {Role.ELEMENT: self._every_axis, Role.PER_COLUMN: self._axes, Role.PER_ROW: kept}.get(role, ())
+        return Spread(array, spanned[len(spanned) - array.ndim :])
+
+    def _chunks_along(self, axis: int) -> tuple[int, ...]:
+        """The primary's, or else those of the first Dask array that spans the axis."""
+        for array, axes in self._given:
+            if isinstance(array, da.Array) and axis in axes and array.shape[axes.index(axis)] == self._shape[axis]:
+                return tuple(array.chunks[axes.index(axis)])
+        return (self._shape[axis],)
+
+    def _chunks_of_whole_rows(self, dtype: np.dtype) -> Chunks:
+        """With fewer rows to a chunk, so that it stays within Dask's usual size."""
+        wanted = tuple(-1 if axis in self._axes or 0 in self._shape else "auto" for axis in self._every_axis)
+        return da.core.normalize_chunks(wanted, self._shape, dtype=dtype, previous_chunks=self._chunks)
+
+    def _chunks_with(self, columns: tuple[int, ...]) -> Chunks:
+        return tuple(columns if axis in self._axes else sizes for axis, sizes in enumerate(self._chunks))
+
+    def _split(self, stages: Split) -> list[da.Array]:
+        rounds, per_row, per_element = stages
+        for number, (fold, join) in enumerate(rounds):
+            ones = tuple((1,) * len(each) if axis in self._axes else each for axis, each in enumerate(self._chunks))
+            partials = self._on_chunks(fold, self._chunks, ones, fold.record, f"fold{number}")
+            joining = partial(_join, self._task(join))
+            options = {"dtype": join.record, "meta": partials._meta, "split_every": JOINED_AT_ONCE, "keepdims": True}
+            joined = da.reduction(partials, _unchanged, joining, self._axes, name=f"{self._name}-join", **options)
+            self._states["state", number] = Spread(joined, self._every_axis)
+        results = {
+            False: iter(self._outputs(per_row, self._chunks_with((1,)), reads_primary=False)),
+            True: iter(self._outputs(per_element, self._chunks)),
+        }
+        return [next(results[output.per_element]) for output in self._program.outputs]
+
+    def _outputs(self, stage: Stage, chunks: Chunks, reads_primary: bool = True) -> list[da.Array]:
+        outputs = stage.program.outputs
+        if not outputs:
+            return []
+        first, label = outputs[0], "store" if reads_primary else "finish"
+        results = self._on_chunks(stage, chunks, self._chunks_of(first), numpy_dtype(first.dtype), label, reads_primary)
+        if len(outputs) == 1:
+            return [results]
+        return [
+            self._blockwise(operator.getitem, [(results, self._every_axis), (position, None)], chunks, dtype, "output")
+            for position, output in enumerate(outputs)
+            for chunks, dtype in [(self._chunks_of(output), numpy_dtype(output.dtype))]
+        ]
+
+    def _chunks_of(self, output: Output) -> Chunks:
+        if not output.per_element:
+            return self._chunks_with((1,))
+        return self._chunks if output.length is None else self._chunks_with((output.length,))
+
+    def _on_chunks(
+        self, stage: Stage, chunks: Chunks, result: Chunks, dtype: Any, label: str, reads_primary: bool = True
+    ) -> da.Array:
+        task = self._task(stage)
+        fed = [self._states.get(feed) or self._input(feed[1]) for feed in task.feeds[0 if reads_primary else 1 :]]
+        if reads_primary:
+            self.passes.append((task, [(array.chunksize, array.dtype) for array, _ in fed]))
+        else:
+            blank = da.zeros(tuple(map(sum, chunks)), chunks=chunks, dtype=self._given[0].array.dtype)
+            fed.insert(0, Spread(blank, self._every_axis))
+        place = (ArraySliceDep(chunks), self._every_axis) if self.is_split else ((), None)
+        return self._blockwise(task, [place, *fed], result, dtype, label)
+
+    def _blockwise(self, function: Any, pairs: Sequence[Any], chunks: Chunks, dtype: Any, label: str) -> da.Array:
+        return da.blockwise(
+            function,
+            self._every_axis,
+            *(each for pair in pairs for each in pair),
+            adjust_chunks=dict(enumerate(chunks)),
+            align_arrays=False,
+            meta=np.empty((0,) * len(chunks), dtype),
+            token=f"{self._name}-{label}",
+        )
+
+    def _task(self, stage: Stage) -> Task:
+        return Task(portable(stage.program), stage.sources, stage.record, self._shape, self._axes, self._target)
+
+    def _input(self, slot: int) -> Spread:
+        """An argument or a captured array, chunked like the primary."""
+        if slot < len(self._given):
+            array, axes = self._given[slot]
+        else:
+            reduced = [self._shape[axis] for axis in self._axes]
+            array, axes = self._program.captured[slot - len(self._given)].reshape(reduced), self._axes
+        pairs = zip(axes, array.shape, strict=True)
+        chunks = tuple(self._chunks[axis] if size == self._shape[axis] else (1,) for axis, size in pairs)
+        if array.size == 0:  # Dask does not rechunk those.
+            return Spread(da.empty(array.shape, chunks=chunks, dtype=array.dtype), axes)
+        if not isinstance(array, da.Array):
+            return Spread(da.from_array(array, chunks), axes)
+        if self.passes:
+            reduced_dims = [dim for dim, axis in enumerate(axes) if axis in self._axes]
+            array = reread(array, reduced_dims, seed=self.passes[-1][0].__dask_tokenize__())
+        return Spread(array.rechunk(chunks), axes)
+
+
+def _unchanged(partials: np.ndarray, axis: Any, keepdims: bool) -> np.ndarray:
+    return partials
+
+
+def _join(task: Task, partials: np.ndarray, axis: Any, keepdims: bool) -> np.ndarray:
+    return task((), partials)

@@ -1,0 +1,98 @@
+"""What a worker does: run one stage on the NumPy chunks that Dask hands it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ... import host
+from ...compiler.program import Input, Role
+from ...cpu import run as cpu
+from ...cpu.engine import engine
+from ...request import Request, make_request
+from .portable import Portable
+from .stages import Source
+
+# A Dask array that a stage reads: the kind and number of its sources.
+Feed = tuple[str, int]
+Place = tuple[slice, ...]
+
+
+@dataclass(frozen=True)
+class Task:
+    """Per-row results keep the reduced axes, with a size of 1."""
+
+    portable: Portable
+    sources: tuple[Source, ...]
+    record: np.dtype | None
+    shape: tuple[int, ...]  # Of the whole primary.
+    axes: tuple[int, ...]
+    target: str | None
+
+    @property
+    def feeds(self) -> list[Feed]:
+        return list(dict.fromkeys(source[:2] for source in self.sources if source.kind in ("input", "state")))
+
+    def __dask_tokenize__(self) -> str:
+        return repr((self.portable.digest, self.sources, self.record, self.shape, self.axes, self.target))
+
+    def __call__(self, place: Place, *chunks: Any) -> Any:
+        """A record array for a state; otherwise the output, or a tuple of several. `chunks` go with `feeds`."""
+        request, inputs, outs, state = self._prepare(place, chunks)
+        if self.target == "gpu":
+            from ... import gpu
+
+            results = gpu.run(request, inputs, outs)
+        else:
+            # Dask already runs a task on every core.
+            was_serial = engine.set_thread_serial(True)
+            try:
+                results = cpu.run(request, inputs, outs)
+            finally:
+                engine.set_thread_serial(was_serial)
+        if state is not None:
+            return state
+        return results[0] if len(results) == 1 else tuple(results)
+
+    def request(self, chunks: Sequence[np.ndarray]) -> Request:
+        """For chunks like these at the start of the array."""
+        return self._prepare(tuple(map(slice, (0,) * len(self.shape), chunks[0].shape)), chunks)[0]
+
+    def _prepare(
+        self, place: Place, chunks: Sequence[Any]
+    ) -> tuple[Request, list[np.ndarray], list[np.ndarray | None], np.ndarray | None]:
+        program, fed = self.portable.program, dict(zip(self.feeds, chunks, strict=True))
+        inputs = [self._input(*pair, place, fed) for pair in zip(self.sources, program.inputs, strict=False)]
+        outs: list[np.ndarray | None] = [None] * len(program.outputs)
+        state = None
+        if self.record is not None:
+            shape = [1 if axis in self.axes else size for axis, size in enumerate(inputs[0].shape)]
+            state = np.zeros(shape, self.record)
+            outs = [state[name] for name in self.record.names or ()]
+        return make_request(program, inputs, self.axes, True, outs), inputs, outs, state
+
+    def _input(self, source: Source, spec: Input, place: Place, fed: dict[Feed, Any]) -> np.ndarray:
+        match source.kind:
+            case "state":
+                field = fed[source[:2]][source.field]
+                return field.squeeze(self.axes) if spec.role is Role.PER_ROW else field
+            case "length":
+                return np.asarray(self._columns_after(-1, self.shape), spec.dtype)
+            case "offset":
+                steps = (place[axis].start * self._columns_after(axis, self.shape) for axis in self.axes)
+                return np.asarray(sum(steps), spec.dtype)
+            case "skip":
+                axis, sizes = source.number, [each.stop - each.start for each in place]
+                skipped = self._columns_after(axis, self.shape) - self._columns_after(axis, sizes)
+                return (np.arange(sizes[axis], dtype=spec.dtype) * skipped).reshape(-1, *[1] * len(sizes[axis + 1 :]))
+        chunk = host.as_numpy(fed[source[:2]], "a chunk")
+        if chunk.dtype.name != spec.dtype:
+            message = f"a Dask array that declares the dtype {spec.dtype} has a chunk of {chunk.dtype}"
+            raise TypeError(f"{message}: give the right dtype= or meta= where the array is made")
+        return chunk
+
+    def _columns_after(self, axis: int, shape: Sequence[int]) -> int:
+        """The columns that one step along `axis` passes."""
+        return math.prod(shape[each] for each in self.axes if each > axis)
