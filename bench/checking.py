@@ -9,6 +9,7 @@ import numpy as np
 from .cases import Case
 
 FOLDER = Path(__file__).parent
+CACHE = FOLDER / ".cache"
 SAMPLE_SIZE = 20_000
 # Relative to an element's magnitude plus its output's root mean square.
 ROWWISE_TOLERANCE = {"float16": 1e-3, "float32": 5e-5, "float64": 1e-12}
@@ -42,7 +43,7 @@ def reference(case: Case) -> list[Sample]:
 
     sources = ("cases.py", "checking.py", "contenders/formulas.py", "contenders/with_numpy.py")
     digest = hashlib.sha256(b"".join((FOLDER / source).read_bytes() for source in sources)).hexdigest()[:16]
-    path = FOLDER / ".cache" / digest / f"{case.name}.npz"
+    path = CACHE / digest / f"{case.name}.npz"
     if not path.exists():
         inputs = [each.astype(np.float64) if each.dtype.kind == "f" else each for each in case.inputs()]
         shapes, values = zip(*sample(NumPy().bind(case, inputs)()), strict=True)

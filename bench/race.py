@@ -17,9 +17,9 @@ from . import checking, contenders, report
 from .cases import CASES, Case
 from .contenders import ENVIRONMENTS, LIBRARIES, LIMIT, OURS, ROWWISE, ROWWISE_OUT
 from .report import Entry
-from .timing import fresh_process, seconds_per_call
+from .timing import fresh_process, seconds_per_call, seconds_used_by_others
 
-LATEST = Path(__file__).parent / ".cache" / "race.json"
+LATEST = checking.CACHE / "race.json"
 
 
 def enter(library: str, case: Case, want: list[checking.Sample], budget: float) -> Entry | None:
@@ -74,9 +74,13 @@ def main() -> int:
     results = json.loads(options.reuse.read_text()) if options.reuse else {"machine": describe_machine(), "times": {}}
     references = {case: checking.reference(case) for case in options.cases if options.libraries}
     for library in options.libraries:
-        start = time.perf_counter()
+        start, others_before = time.perf_counter(), seconds_used_by_others()
         entries = run_library(library, references, options.seconds)
-        print(f"{library}: {len(entries)} cases in {time.perf_counter() - start:.0f} s", file=sys.stderr)
+        seconds = time.perf_counter() - start
+        # A busy core stalls OpenMP's barriers for milliseconds, which flatters rowwise.
+        busy_cores = (seconds_used_by_others() - others_before) / seconds
+        warning = f"; UNRELIABLE: other processes kept {busy_cores:.1f} cores busy" if busy_cores > 0.1 else ""
+        print(f"{library}: {len(entries)} cases in {seconds:.0f} s{warning}", file=sys.stderr)
         results["times"].setdefault(library, {}).update(entries)
         results["machine"] = describe_machine()
         options.save.parent.mkdir(parents=True, exist_ok=True)

@@ -8,7 +8,7 @@ from typing import Any, TypedDict
 
 from .cases import Case
 from .contenders import LIMIT, PEERS, ROWWISE, ROWWISE_OUT, UNFUSED
-from .tables import Verdict, table, verdict_table
+from .tables import Verdict, machine_list, table, verdict_table
 from .timing import format_seconds
 
 ARRAY_LIBRARIES = ("numpy", "torch", "jax.jit")
@@ -97,6 +97,6 @@ def render(machine: dict[str, str], everything: Sequence[Standing], markdown: bo
     parts += [
         "\n".join(faults),
         verdict_table(verdicts(everything), markdown),
-        "\n".join(f"- {subject}: {text}" for subject, text in machine.items()),
+        machine_list(machine),
     ]
     return "\n\n".join(filter(None, parts))

@@ -22,3 +22,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], markdown: bool) 
 def verdict_table(verdicts: Iterable[Verdict], markdown: bool) -> str:
     rows = [(each.measure, each.measured, each.target, "met" if each.is_met else "MISSED") for each in verdicts]
     return table(("Measure", "Measured", "Target", ""), rows, markdown)
+
+
+def machine_list(machine: dict[str, str]) -> str:
+    return "\n".join(f"- {subject}: {text}" for subject, text in machine.items())

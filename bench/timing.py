@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from unittest import mock
 
 # Long enough for the workers of OpenMP, XLA and the BLAS to stop spinning.
@@ -47,6 +48,18 @@ def seconds_per_call(call: Callable[[], object], budget: float = 0.15) -> float:
         else:
             samples.append(seconds)
     return sorted(samples)[len(samples) // 4]
+
+
+def seconds_in_turns(*calls: Callable[[], object]) -> list[float]:
+    """Times the calls in several rounds, so that a noisy spell does not fall on one alone."""
+    rounds = [[seconds_per_call(call, budget=0.05) for call in calls] for _ in range(3)]
+    return [min(times) for times in zip(*rounds, strict=True)]
+
+
+def seconds_used_by_others() -> float:
+    """The machine's processor time so far, less that of this process and of its children that have ended."""
+    user, nice, system = map(int, Path("/proc/stat").read_text().split()[1:4])
+    return (user + nice + system) / os.sysconf("SC_CLK_TCK") - sum(os.times()[:4])
 
 
 def format_seconds(seconds: float) -> str:
