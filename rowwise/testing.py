@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .compiler.dtypes import COMPUTE_DTYPE_OF, storage_name
 from .lang.folding import ReduceOp
 from .lang.operands import like_tuple
 
@@ -18,8 +19,8 @@ def check_monoid(op: ReduceOp, dtype: Any = np.float64, *, trials: int = 100, se
     The laws are that `identity` is neutral, even beside itself, that `join` is commutative and associative, and that
     `accumulate` agrees with `join` and `lift`. The methods run on NumPy scalars, and states must agree up to rounding.
     """
-    dtype, random = np.dtype(dtype), np.random.default_rng(seed)
-    tolerance = float(np.finfo(np.float64 if dtype.itemsize == 8 or dtype.kind in "biu" else np.float32).eps) ** 0.5
+    dtype, random = np.dtype(COMPUTE_DTYPE_OF[storage_name(np.dtype(dtype))]), np.random.default_rng(seed)
+    tolerance = float(np.finfo(dtype if dtype.kind == "f" else np.float64).eps) ** 0.5
     with np.errstate(all="ignore"):
         for trial in range(trials):
             values = random.normal(size=9) * 3

@@ -93,6 +93,8 @@ BODIES = {
         np.append(x, x.sum()).mean(),
         np.hstack([1, x]),
     ),
+    "split": lambda x, y: (*np.split(x, 2), *np.array_split(y, 5), *np.split(x, [1, -3])),
+    "trapezoid": lambda x, y: (np.trapezoid(x), np.trapezoid(x, y), np.trapezoid(TABLE, x), np.trapezoid(x, dx=y[0])),
     "in place": in_place,
     "unpacking": unpacked,
     "inlined": lambda x, y: (

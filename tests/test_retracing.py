@@ -46,6 +46,24 @@ def test_a_static_value_goes_by_type_and_value():
     assert len(traces) == len(values)
 
 
+def test_a_static_container_is_read_on_every_call():
+    @rw.kernel
+    def pick(x, columns: rw.Static):
+        return x[columns]
+
+    for columns in ([0, 1], np.array([0, 1])):
+        for first in (0, 0, 3):
+            columns[0] = first
+            assert_array_equal(pick(X, columns), X[:, columns])
+
+
+def test_a_kernel_is_inlined_after_warm_calls_with_other_kinds_of_argument():
+    for weight in (None, 2.0, 3):
+        expected = rw.rms_norm(X, weight)
+        assert_array_equal(rw.rms_norm(X, weight), expected)
+    assert_array_equal(rw.launch(lambda x: rw.rms_norm(x, x * 0 + 3), X), expected)
+
+
 def test_many_retraces_warn_once():
     kernel, _ = counted(lambda x, n: x + n)
     with warnings.catch_warnings(record=True) as caught:
@@ -64,6 +82,7 @@ def test_many_retraces_warn_once():
         (lambda x: x[0] + x[-1] + x[rw.index(x) // 2] + np.take(x, 9, mode="clip"), False),
         (lambda x: rw.layer_norm(rw.softmax(x), x) + rw.cross_entropy(x, 1), False),
         (lambda x: x - x.max(keepdims=True) + x @ x + x.ndim, False),
+        (lambda x: np.float32(2) * x + np.array(3) * np.where(x > 1, x, 0).clip(1, 2), False),
         (lambda x: x / len(x), True),
         (lambda x: x / x.size, True),
         (lambda x: x / x.shape[0], True),
@@ -137,6 +156,22 @@ def test_a_body_of_thousands_of_steps():
     assert_allclose(rw.launch(body, X), [body(row) for row in X])
 
 
+@pytest.mark.parametrize("step", [lambda x: x - x.mean(), lambda x: x * x[0], lambda x: x + x[::-1]])
+def test_the_work_of_tracing_is_linear_in_the_steps(step, monkeypatch):
+    def operations(steps):
+        def body(x):
+            for _ in range(steps):
+                x = step(x)
+            return x
+
+        charges = []
+        monkeypatch.setattr(tape.Tape, "charge", lambda self, count=1: charges.append(count))
+        trace(body, (Input(Role.ELEMENT, "float32"),), {}, 9)
+        return sum(charges)
+
+    assert operations(200) < 2.1 * operations(100)
+
+
 def endless(x):
     while True:
         x = x + 1
@@ -157,7 +192,7 @@ def ever_more_constants(x):
 
 
 def test_an_endless_body_stops_at_the_limit():
-    with pytest.raises(rw.TraceError, match=rf"{__file__}:\d+: .*limit of 100,000 operations"):
+    with pytest.raises(rw.TraceError, match=rf"{__file__}:\d+: .*limit of 250,000 operations"):
         rw.launch(endless, X)
     with pytest.raises(rw.TraceError, match="recurses"):
         rw.launch(endless_recursion, X)

@@ -7,8 +7,11 @@ from .columns import ColumnMap, compose
 from .ir import Level, Node
 
 
-def at_column(value: Node, column: Node) -> Node:
-    """`value` at a computed int64 column, which the caller has brought within range."""
+def at_column(value: Node, column: Node, moved: dict[Node, Node] | None = None) -> Node:
+    """`value` at a computed int64 column, which the caller has brought within range.
+
+    Calls for one column may share `moved`, so that no node is visited twice. Likewise for `remap`.
+    """
 
     def leaf(node: Node) -> Node:
         if node.op == "index":
@@ -16,10 +19,10 @@ def at_column(value: Node, column: Node) -> Node:
         slot, columns = node.attr
         return ir.gather(slot, node.dtype, column if columns is None else _mapped(column, columns))
 
-    return _with_leaves(value, leaf)
+    return _with_leaves(value, leaf, {} if moved is None else moved)
 
 
-def remap(value: Node, columns: ColumnMap) -> Node:
+def remap(value: Node, columns: ColumnMap, moved: dict[Node, Node] | None = None) -> Node:
     """`value` rearranged by a static map."""
 
     def leaf(node: Node) -> Node:
@@ -28,7 +31,7 @@ def remap(value: Node, columns: ColumnMap) -> Node:
         slot, inner = node.attr
         return ir.load(slot, node.dtype, compose(inner, columns))
 
-    return _with_leaves(value, leaf)
+    return _with_leaves(value, leaf, {} if moved is None else moved)
 
 
 def _mapped(column: Node, columns: ColumnMap) -> Node:
@@ -47,9 +50,13 @@ def _mapped(column: Node, columns: ColumnMap) -> Node:
     return source or number(0)
 
 
-def _with_leaves(value: Node, leaf: Callable[[Node], Node]) -> Node:
-    moved: dict[Node, Node] = {}
-    for node in ir.walk([value], lambda node: ir.operands(node) if node.level >= Level.ELEMENT else ()):
+def _with_leaves(value: Node, leaf: Callable[[Node], Node], moved: dict[Node, Node]) -> Node:
+    def below(node: Node) -> tuple[Node, ...]:
+        return ir.operands(node) if node.level >= Level.ELEMENT and node not in moved else ()
+
+    for node in ir.walk([value], below):
+        if node in moved:
+            continue
         if node.level < Level.ELEMENT:
             moved[node] = node
         elif node.op in ("load", "index"):

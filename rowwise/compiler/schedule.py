@@ -83,7 +83,7 @@ def _without_caches(program: Program) -> Program:
         if node.op == "cache":
             plain[node] = args[0]
         else:
-            plain[node] = at_column(*args) if node.op == "lookup" else ir.with_args(node, args)
+            plain[node] = at_column(args[0], args[1]) if node.op == "lookup" else ir.with_args(node, args)
     return program.with_roots([plain[root] for root in program.roots])
 
 

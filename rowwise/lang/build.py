@@ -120,7 +120,8 @@ def convert(value: Node, source: str, target: str, rounds: bool = False) -> Node
     """A value of one storage dtype as another. A narrow float stays unrounded, unless `rounds` is set."""
     if target in NARROW_FLOATS and rounds:
         single = _rounded_to_odd(value) if (value.dtype, target) == ("float64", "float16") else cast(value, "float32")
-        return single if single.op == "narrow" and single.attr == target else ir.apply("narrow", single, to=target)
+        is_rounded = (single.op, single.attr) == ("narrow", target) or source == "bool"
+        return single if is_rounded else ir.apply("narrow", single, to=target)
     result = cast(value, COMPUTE_DTYPE_OF[target])
     if target not in NARROW_INTEGERS:
         return result

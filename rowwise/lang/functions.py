@@ -1,12 +1,11 @@
 """NumPy's elementwise functions that are not ufuncs, and the four that NumPy lacks."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ..compiler.dtypes import NARROW_FLOATS, numpy_dtype
+from ..compiler.dtypes import numpy_dtype
 from . import build
 from .monoids import as_dtype
 from .operands import (
@@ -21,12 +20,11 @@ from .operands import (
     name_of,
     refuse_out,
     tape_of,
-    type_of,
 )
 from .promotion import float_for, is_float, is_integer, limits
 from .tape import fault, untraceable
 from .ufuncs import SPECIAL
-from .values import OVERLOADS, Traced, overload
+from .values import Traced, overload
 
 LARGEST = {
     "float64": float(np.finfo(np.float64).max),
@@ -36,17 +34,13 @@ LARGEST = {
     "float8_e4m3fn": 448.0,
 }
 
-_ONE_LINERS: dict[Any, Callable[..., Any]] = {
-    np.shape: lambda a: a.shape,
-    np.ndim: lambda a: a.ndim,
-    np.size: lambda a, axis=None: a.size,
-    np.real: lambda val: val,
-    np.ravel: lambda a, order="C": as_row(a._tape, a),
-    np.atleast_1d: lambda a: as_row(a._tape, a),
-    np.isposinf: lambda x: x == np.inf,
-    np.isneginf: lambda x: x == -np.inf,
-}
-OVERLOADS.update(_ONE_LINERS)
+overload(np.shape)(lambda a: a.shape)
+overload(np.ndim)(lambda a: a.ndim)
+overload(np.size)(lambda a, axis=None: a.size)
+overload(np.real)(lambda val: val)
+overload(np.ravel, np.atleast_1d)(lambda a, order="C": as_row(a._tape, a))
+overload(np.isposinf)(lambda x: x == np.inf)
+overload(np.isneginf)(lambda x: x == -np.inf)
 
 
 @overload(np.copy)
@@ -130,8 +124,7 @@ def _full_like(a: Traced, fill_value: Any, dtype: Any = None) -> Traced:
     fill = adopt(a._tape, fill_value)
     if is_integer(name) and isinstance(fill, int):
         fill = numpy_dtype(name).type(fill)
-    value = broadcast(fill, a)[0]
-    return converted(value, name, rounds=dtype is not None and name in NARROW_FLOATS and type_of(fill).dtype != "bool")
+    return converted(broadcast(fill, a)[0], name, rounds=dtype is not None)
 
 
 @overload(np.zeros_like, np.empty_like)

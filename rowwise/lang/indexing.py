@@ -4,6 +4,7 @@ import operator
 import weakref
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,6 @@ from ..compiler import ir
 from ..compiler.columns import Span, column_map
 from ..compiler.dtypes import FLOATS
 from ..compiler.ir import Level, Node
-from ..compiler.reindex import at_column, remap
 from . import build
 from .build import op
 from .folding import column_numbers
@@ -33,13 +33,6 @@ from .operands import (
 from .promotion import is_integer, limits, promote
 from .tape import Tape, fault, untraceable
 from .values import Row, Traced, overload
-
-
-def _per_element(node: Node) -> list[Node]:
-    nodes = ir.walk([node], lambda each: ir.operands(each) if each.level >= Level.ELEMENT else ())
-    if node.level == Level.STATE:
-        raise untraceable("a monoid's running state has no other columns to read: index what goes into it")
-    return nodes
 
 
 @overload("getitem")
@@ -73,9 +66,10 @@ def _view(row: Row, key: slice) -> Row:
 
 def _rearranged(row: Row, spans: Iterable[Span], size: int) -> Row:
     tape, columns = row._tape, column_map(spans)
-    tape.charge(len(_per_element(row._node)))
     unmoved = size == len(row) and columns == (Span(0, size, 0, 1),)
-    return Row(tape, row._node if unmoved else remap(row._node, columns), name_of(row), length=tape.canonical(size))
+    return Row(
+        tape, row._node if unmoved else tape.read_at(row._node, columns), name_of(row), length=tape.canonical(size)
+    )
 
 
 def take(row: Row, index: Any, mode: str = "raise", staged: bool = False) -> Any:
@@ -101,8 +95,7 @@ def take(row: Row, index: Any, mode: str = "raise", staged: bool = False) -> Any
         raise fault(IndexError, f"the index is out of bounds for a row of {len(row)} elements")
     message = "an index is out of bounds for its row. Both arms of np.where are evaluated: see np.take's mode='clip'"
     tape.check(outside.any()._node, IndexError, message)
-    tape.charge(len(_per_element(row._node)))
-    value = ir.lookup(row._node, column) if staged else at_column(row._node, column)
+    value = ir.lookup(row._node, column) if staged else tape.read_at(row._node, column)
     # The GPU does not wait to raise, so the value itself must show the fault.
     value = build.where(inside, value, np.nan if value.dtype in FLOATS else 0)
     return make(tape, value, name_of(row), length_of(index))
@@ -149,6 +142,24 @@ def _flip(m: Traced, axis: Any = None) -> Any:
     return m[::-1] if m.ndim else m
 
 
+@overload(np.array_split)
+def _array_split(ary: Row, indices_or_sections: Any, axis: int = 0) -> list[Row]:
+    check_axis(axis)
+    if np.ndim(indices_or_sections):
+        cuts = list(indices_or_sections)
+    else:
+        size, longer = divmod(len(ary), indices_or_sections)
+        cuts = [part * size + min(part, longer) for part in range(1, indices_or_sections)]
+    return [ary[start:stop] for start, stop in pairwise([None, *cuts, None])]
+
+
+@overload(np.split)
+def _split(ary: Row, indices_or_sections: Any, axis: int = 0) -> list[Row]:
+    if not np.ndim(indices_or_sections) and len(ary) % operator.index(indices_or_sections):
+        raise fault(ValueError, f"a row of {len(ary)} does not split into {indices_or_sections} equal parts")
+    return _array_split(ary, indices_or_sections, axis)
+
+
 @overload(np.diff)
 def _diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
     check_axis(axis)
@@ -191,10 +202,9 @@ def _hstack(tup: Sequence[Any], *, dtype: Any = None) -> Row:
     name = promote(*map(type_of, parts)).dtype if dtype is None else dtype_name(dtype)
     starts, nodes, size = [], [], 0
     for part in filter(len, parts):
-        tape.charge(len(_per_element(part._node)))
         value = converted(part, name, rounds=dtype is not None)
         starts.append(size)
-        nodes.append(remap(value._node, (Span(size, size + len(part), 0, 1),)))
+        nodes.append(tape.read_at(value._node, (Span(size, size + len(part), 0, 1),)))
         size += len(part)
     result = node_as(0, name) if not nodes else None
     for start, node in zip(starts, _sharing_loads(tape, nodes), strict=True):
@@ -209,7 +219,8 @@ def _sharing_loads(tape: Tape, parts: list[Node]) -> list[Node]:
 
     Whatever they compute alike is then the same node, so rotating the halves of a costly row computes it once.
     """
-    walks = [_per_element(part) for part in parts]
+    walks = [ir.walk([part], lambda node: ir.operands(node) if node.level == Level.ELEMENT else ()) for part in parts]
+    tape.charge(sum(map(len, walks)))
     groups: defaultdict[tuple[int, int], list[Node]] = defaultdict(list)
     for nodes in walks:
         seen: defaultdict[int, int] = defaultdict(int)

@@ -8,7 +8,6 @@ import numpy as np
 from ..compiler import ir
 from ..compiler.dtypes import COMPUTE_DTYPE_OF, storage_name
 from ..compiler.ir import Level, Node
-from ..compiler.reindex import at_column
 from . import build
 from .promotion import Type, is_float, is_integer, limits, promote
 from .tape import Tape, fault, untraceable
@@ -117,8 +116,7 @@ def stretched(tape: Tape, value: Value, length: int | None) -> Value:
     """`value`, ready to meet rows of `length`. A row of one element becomes that element."""
     if not isinstance(value, Row) or value._length == length or value._node.level < Level.ELEMENT:
         return value
-    tape.charge(len(ir.walk([value._node])))
-    return Traced(tape, at_column(value._node, ir.constant(0, "int64")), *value._type)
+    return Traced(tape, tape.read_at(value._node, ir.constant(0, "int64")), *value._type)
 
 
 def broadcast(*values: Any) -> list[Any]:
@@ -185,7 +183,9 @@ def like_tuple(model: tuple[Any, ...], values: Iterable[Any]) -> Any:
 
 def refuse_out(out: Any) -> None:
     if out is not None:
-        raise untraceable("out= cannot be used in a body: assign the result to a name, and return it")
+        raise untraceable(
+            "out= cannot be used in a body: assign the result to a name. On a real array, write a = a + x for a += x"
+        )
 
 
 def check_axis(axis: Any) -> None:

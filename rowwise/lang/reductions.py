@@ -271,6 +271,13 @@ def _dot(a: Any, b: Any, out: Any = None) -> Any:
     return np.sum(products, dtype=name_of(products))
 
 
+@overload(np.trapezoid)
+def _trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
+    check_axis(axis)
+    y = _operands(y, None, None, True, False, x)[0]
+    return np.sum((dx if x is None else np.diff(x)) * (y[1:] + y[:-1]) / 2.0)
+
+
 @overload(np.linalg.norm)
 def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
     if isinstance(ord, Traced | str):

@@ -8,12 +8,14 @@ from typing import TypeVar
 import numpy as np
 
 from ..compiler import ir
+from ..compiler.columns import ColumnMap
 from ..compiler.ir import Node
 from ..compiler.program import LONG_ROW, Check
+from ..compiler.reindex import at_column, remap
 from ..errors import TraceError
 
 # These stop an endless body within seconds, and before it exhausts memory.
-MAX_OPERATIONS = 100_000
+MAX_OPERATIONS = 250_000
 MAX_CAPTURED_BYTES = 256 << 20
 
 _OURS = str(Path(__file__).parents[1] / "_")[:-1]
@@ -54,6 +56,7 @@ class Tape:
         self._input_count = input_count
         self._operations = 0
         self._captured_bytes = 0
+        self._moved: dict[Node | ColumnMap, dict[Node, Node]] = {}
         self._captured_slots: dict[tuple[np.dtype, bytes], int] = {}
         self.index_dtype = "int32" if length < LONG_ROW else "int64"
         self.is_open = True
@@ -103,6 +106,16 @@ class Tape:
             self._captured_slots[key] = self._input_count + len(self.captured)
             self.captured.append(np.frombuffer(key[1], dtype))
         return self._captured_slots[key]
+
+    def read_at(self, value: Node, columns: Node | ColumnMap) -> Node:
+        """`value` at a computed column, or rearranged. Each node that this has to build counts as an operation."""
+        if value.level == ir.Level.STATE:
+            raise untraceable("a monoid's running state has no other columns to read: index what goes into it")
+        moved = self._moved.setdefault(columns, {})
+        known = len(moved)
+        result = at_column(value, columns, moved) if isinstance(columns, Node) else remap(value, columns, moved)
+        self.charge(len(moved) - known)
+        return result
 
     def check(self, failed: Node, error: type[Exception], message: str) -> None:
         if failed is not ir.constant(False, "bool") and failed not in self.checks:
