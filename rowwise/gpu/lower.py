@@ -77,7 +77,7 @@ class _Lowering:
     def _launch_bounds(self) -> str:
         """Asked for 512 threads a multiprocessor, ptxas uses up to 128 registers and spills nothing to fit more.
 
-        Left alone, it tries to fit two large blocks, so that one loads while the other computes: 61 registers, not 72,
+        Left alone, it tries to fit two large blocks, so that one loads while the other computes: 58 registers, not 72,
         for softmax of 16K floats. With float64 it would spill to get there.
         """
         threads = self.mapping.threads
@@ -94,7 +94,6 @@ class _Lowering:
             f"constexpr int LANES = {mapping.lanes}, TEAMS = {mapping.teams}, STEPS = {mapping.steps};",
             f"constexpr int WIDTH = {self.vectors.width}, ROWS = {self.thread_rows};",
             f"constexpr int SPACING = {'TEAMS' if across else 1};",
-            "const int lane = threadIdx.x / SPACING % LANES;",
             f"const int team = threadIdx.x {'% TEAMS' if across else '/ LANES'};",
             *self._strips(),
             *self._define(self.printer, self.schedule.uniform),
@@ -114,6 +113,7 @@ class _Lowering:
 
     def _row(self) -> list[str]:
         lines = [
+            "const int lane = rw::thread() / SPACING % LANES;",
             "// A team past the last row has no columns, but takes part in every shuffle and barrier.",
             "const bool live = first + team * ROWS < rows;",
             "const i64 row = live ? first + team * ROWS : 0;",
@@ -125,7 +125,11 @@ class _Lowering:
             if not self._is_shared(kept):
                 lines.append(f"{self._vector_type(kept.dtype)} {name}[STEPS];")
         for number, phase in enumerate(self.schedule.phases):
-            lines += ["", *self._per_row(phase.prologue), *self._phase(number, phase)]
+            lines += ["", f"// Pass {number}."]
+            # The row is asked for first, so that it is on its way while a label, say, and its logit are fetched.
+            if not self.loops:
+                lines += self._streamed_loads(number, phase)
+            lines += self._per_row(phase.prologue) + self._phase(number, phase)
         lines += ["", *self._per_row(self.schedule.epilogue)]
         stores = [
             f"{address.element()} = rw::narrow<{storage_type(output.dtype)}>({self.printer.name(output.value)});"
@@ -154,7 +158,7 @@ class _Lowering:
 
     def _phase(self, number: int, phase: Phase) -> list[str]:
         total, state = f"total{number}", f"States{number}"
-        lines = [f"// Pass {number}."]
+        lines = []
         if phase.folds:
             lines += [f"using {state} = rw::Rows<State{number}, ROWS>;", f"{state} {total} = {state}::identity();"]
         work = self._pass(number, phase)
@@ -185,15 +189,16 @@ class _Lowering:
     def _pass(self, number: int, phase: Phase) -> list[str]:
         """A thread's share of one pass over the row. It leaves its states in the phase's total."""
         total, state = f"total{number}", f"States{number}"
-        lines = [f"const Column end = live ? Column({_length(phase.length)}) : 0;"]
+        lines = [_end(phase)]
         if not self.loops:
             return lines + self._chunk(number, phase, total)
         start, stride = ("Column(blockIdx.y) * LANES * STEPS", "Column(parts) * ") if self.is_split else ("0", "")
         within = f"{self._column('chunk')} < end"
         loop = f"RW_NO_UNROLL for (Column chunk = {start}; {within}; chunk += {stride}LANES * STEPS)"
+        loads = self._streamed_loads(number, phase)
         if not rounds(phase):
-            return lines + block(loop, self._chunk(number, phase, total))
-        chunk = [f"{state} of_chunk = {state}::identity();", *self._chunk(number, phase, "of_chunk")]
+            return lines + block(loop, loads + self._chunk(number, phase, total))
+        chunk = [*loads, f"{state} of_chunk = {state}::identity();", *self._chunk(number, phase, "of_chunk")]
         return [
             *lines,
             f"{state} levels[{self.variant.levels}];",
@@ -203,14 +208,13 @@ class _Lowering:
         ]
 
     def _chunk(self, number: int, phase: Phase, total: str) -> list[str]:
-        """Takes STEPS vectors: starts every load from device memory, then works through them a group at a time."""
-        streamed = [node for node in self.footprint.streamed(phase) if not self._was_kept(node, number, phase)]
-        cached = self.footprint.cached(phase)
-        sources = {node: f"loaded{position}[step]" for position, node in enumerate(streamed)}
-        sources |= {node: f"cached{position}[step - group]" for position, node in enumerate(cached)}
-        size = self._group_size(cached)
+        """Works through STEPS vectors, a group at a time. Their loads from device memory have been started."""
+        cached = {node: f"cached{position}" for position, node in enumerate(self.footprint.cached(phase))}
+        sources = {node: f"{name}[step]" for node, name in self._streamed(number, phase).items()}
+        sources |= {node: f"{name}[step - group]" for node, name in cached.items()}
+        size = self._group_size(list(cached))
         steps = f"RW_UNROLL for (int step = group; step < group + {size}; ++step)"
-        group = self._loads(cached, "cached", size, steps, sources)
+        group = self._loads(cached, size, "step - group", steps, [])
         if rounds(phase) and size < self.mapping.steps:
             state = f"States{number}"
             group.append(f"{state} of_group = {state}::identity();")
@@ -218,9 +222,17 @@ class _Lowering:
             group.append(f"{total} = group ? {state}::join({total}, of_group) : of_group;")
         else:
             group += block(steps, self._step(number, phase, sources, total))
+        return block(f"RW_UNROLL for (int group = 0; group < STEPS; group += {size})", group)
+
+    def _streamed(self, number: int, phase: Phase) -> dict[Node, str]:
+        """The arrays that hold what a pass loads from device memory."""
+        nodes = (node for node in self.footprint.streamed(phase) if not self._was_kept(node, number, phase))
+        return {node: f"pass{number}_in{node.attr[0]}" for node in nodes}
+
+    def _streamed_loads(self, number: int, phase: Phase) -> list[str]:
         every_step = "RW_UNROLL for (int step = 0; step < STEPS; ++step)"
-        lines = self._loads(streamed, "loaded", self.mapping.steps, every_step, sources)
-        return lines + block(f"RW_UNROLL for (int group = 0; group < STEPS; group += {size})", group)
+        scope = [] if self.loops else [_end(phase)]
+        return self._loads(self._streamed(number, phase), self.mapping.steps, "step", every_step, scope)
 
     def _group_size(self, cached: Sequence[Node]) -> int:
         columns = self.vectors.width // self.thread_rows
@@ -228,15 +240,13 @@ class _Lowering:
         most = max(min(GROUP_ELEMENTS // columns, GROUP_BYTES // max(vector_bytes, 1), self.mapping.steps), 1)
         return 1 << most.bit_length() - 1
 
-    def _loads(self, nodes: Sequence[Node], prefix: str, count: int, loop: str, sources: dict[Node, str]) -> list[str]:
-        if not nodes:
-            return []
+    def _loads(self, arrays: dict[Node, str], count: int, place: str, loop: str, scope: list[str]) -> list[str]:
         declarations, loads = [], []
-        for position, node in enumerate(nodes):
+        for node, name in arrays.items():
             vector, (slot, columns) = self._vector_type(self.footprint.dtype(node)), node.attr
-            declarations.append(f"{vector} {prefix}{position}[{count}];")
-            loads.append(f"{sources[node]} = column < end ? {self.inputs[slot].load(columns)} : {vector}{{}};")
-        return declarations + block(loop, [self._position(), *loads])
+            declarations.append(f"{vector} {name}[{count}];")
+            loads.append(f"{name}[{place}] = column < end ? {self.inputs[slot].load(columns)} : {vector}{{}};")
+        return declarations + block(loop, [*scope, self._position(), *loads]) if loads else []
 
     def _step(self, number: int, phase: Phase, sources: dict[Node, str], total: str) -> list[str]:
         """Computes one vector."""
@@ -328,3 +338,7 @@ class _Lowering:
 
 def _length(length: int | None) -> str:
     return "length" if length is None else str(length)
+
+
+def _end(phase: Phase) -> str:
+    return f"const Column end = live ? Column({_length(phase.length)}) : 0;"

@@ -10,6 +10,14 @@ namespace rw {
 constexpr int WARP = 32;
 constexpr u32 WHOLE_WARP = 0xffffffff;
 
+// Asked afresh for each row. Otherwise the compiler would work out all that depends only on a thread's columns before the
+// first row, and hold it in registers, though most blocks have only one row.
+RW_INLINE u32 thread() {
+    u32 number = threadIdx.x;
+    forget(number);
+    return number;
+}
+
 // The states of the N adjacent rows that one thread works on.
 template <class State, int N> struct Rows {
     State row[N];

@@ -117,21 +117,24 @@ template <int N, class Read> RW_INLINE auto load_each(Read read) {
     return vector;
 }
 
-// These take a vector that may hang over either end of a row, or be misaligned: only such a one goes element by element.
-template <int N, class T, class Column> RW_INLINE bool is_whole(const T* row, Column column, Column end) {
-    return column >= 0 && column + N <= end && misalignment<N>(row + column) == 0;
+// For a vector that may hang over either end of a row, or be misaligned. Only such a one goes element by element.
+template <int N, class T, class Column> RW_INLINE bool is_whole(const T* at, Column column, Column end) {
+    return column >= 0 && column + N <= end && misalignment<N>(at) == 0;
 }
 template <int N, class T, class Column> RW_INLINE Vector<T, N> load_peeled(const T* row, Column column, Column end) {
-    if (is_whole<N>(row, column, end)) return load<N>(row + column);
+    const T* const at = row + column;
+    if (is_whole<N>(at, column, end)) return load<N>(at);
     Vector<T, N> vector{};
     RW_UNROLL for (int e = 0; e < N; ++e)
-        if (inside<Column>(column + e, end)) vector.put(e, row[column + e]);
+        if (inside<Column>(column + e, end)) vector.put(e, at[e]);
     return vector;
 }
-template <int N, class T, class Column> RW_INLINE void store_peeled(T* row, Column column, Column end, Vector<T, N> vector) {
-    if (is_whole<N>(row, column, end)) return store(row + column, vector);
+template <int N, class T, class Column>
+RW_INLINE void store_peeled(T* row, Column column, Column end, Vector<T, N> vector) {
+    T* const at = row + column;
+    if (is_whole<N>(at, column, end)) return store(at, vector);
     RW_UNROLL for (int e = 0; e < N; ++e)
-        if (inside<Column>(column + e, end)) row[column + e] = vector.stored(e);
+        if (inside<Column>(column + e, end)) at[e] = vector.stored(e);
 }
 
 }  // namespace rw

@@ -1,7 +1,6 @@
 """These tests run on the GPU if there is one, and otherwise on the host shim, behind a test double of the driver."""
 
 import pytest
-
 from support.gpu import placements
 from support.gpu.double import Double, has_driver
 
@@ -14,10 +13,8 @@ def cuda_core():
 @pytest.fixture(scope="session")
 def stand_in(cuda_core, tmp_path_factory):
     """The test double, or None on a real GPU."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ROWWISE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
-        double = None if has_driver() else Double(tmp_path_factory.mktemp("double"))
-        yield double
+    double = None if has_driver() else Double(tmp_path_factory.mktemp("double"))
+    yield double
     if double:
         double.shim.close()
 

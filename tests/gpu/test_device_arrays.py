@@ -10,6 +10,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 from scipy import special
+from support.gpu import arrays
+from support.gpu.arrays import Mirror
 
 import rowwise as rw
 from rowwise import gpu as target
@@ -17,8 +19,6 @@ from rowwise.compiler import ir
 from rowwise.compiler.program import Input, Output, Program, Role
 from rowwise.gpu.arrays import DeviceArray
 from rowwise.gpu.device import LEGACY_STREAM, device_count
-from support.gpu import arrays
-from support.gpu.arrays import Mirror
 
 every_library = pytest.mark.parametrize("library", arrays.NAMES, indirect=True)
 quick_libraries = pytest.mark.parametrize("library", ["torch", "cupy"], indirect=True)

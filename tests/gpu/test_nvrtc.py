@@ -9,12 +9,12 @@ from typing import NamedTuple
 import ml_dtypes
 import numpy as np
 import pytest
-
-import rowwise as rw
-from rowwise.gpu.nvrtc import options
 from support import workloads
 from support.cases import CASES
 from support.gpu import bodies
+
+import rowwise as rw
+from rowwise.gpu.nvrtc import options
 
 BF16 = ml_dtypes.bfloat16
 WIDE = r"(v4\.[bfsu]32|v2\.[bfsu]64)"

@@ -8,12 +8,12 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from scipy import special
-
-import rowwise as rw
-from rowwise.gpu import plan
 from support.gpu import arrays, bodies
 from support.gpu.bodies import assert_all_close
 from support.oracle import assert_close
+
+import rowwise as rw
+from rowwise.gpu import plan
 
 
 def random(*shape, dtype=np.float32):

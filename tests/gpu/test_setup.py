@@ -10,11 +10,11 @@ from unittest import mock
 import numpy as np
 import pytest
 from scipy import special
+from support.oracle import assert_close
 
 import rowwise as rw
 from rowwise import gpu as target
 from rowwise.recent import Recent
-from support.oracle import assert_close
 
 X = np.random.default_rng(0).standard_normal((6, 300), np.float32)
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-
-from rowwise.gpu import nvrtc
-from rowwise.recent import Recent
 from support.gpu import bodies
 from support.gpu.placements import Placement
 from support.gpu.shim import ShimError
+
+from rowwise.gpu import nvrtc
+from rowwise.recent import Recent
 
 
 def run(body, tier):

@@ -1,7 +1,6 @@
 """The tables of cases that the CPU passes, on every tier of the GPU."""
 
 import pytest
-
 from support.cases import CASES
 from support.gpu import placements
 from support.hard_cases import HARD_CASES

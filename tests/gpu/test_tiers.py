@@ -5,11 +5,11 @@ import re
 import ml_dtypes
 import numpy as np
 import pytest
+from support.gpu import bodies
+from support.gpu.bodies import assert_all_close
 
 import rowwise as rw
 from rowwise.gpu.access import reciprocal
-from support.gpu import bodies
-from support.gpu.bodies import assert_all_close
 
 BFLOAT16 = ml_dtypes.bfloat16
 
