@@ -1,9 +1,11 @@
 """What a call costs besides its rows: dispatch, tracing, importing and scratch memory; and how time grows with size."""
 
+import os
 import resource
 import statistics
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -69,7 +71,11 @@ def tiny_calls() -> Iterator[Verdict]:
 
 
 def cold_start() -> Iterator[Verdict]:
-    runs = [subprocess.check_output([sys.executable, "-c", COLD_START]).split() for _ in range(7)]
+    # An installed package has its bytecode. A checkout may not, so the first run writes it.
+    with tempfile.TemporaryDirectory() as folder:
+        environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
+        command = [sys.executable, "-c", COLD_START]
+        _, *runs = (subprocess.check_output(command, env=environment).split() for _ in range(8))
     targets = {"import rowwise, after NumPy": 80, "First call in a process": 30, "First call of another body": 30}
     for (measure, target), times in zip(targets.items(), zip(*runs, strict=True), strict=True):
         seconds = statistics.median(map(float, times))

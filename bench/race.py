@@ -1,6 +1,6 @@
 """Races rowwise against its peers and the memory limit, each library in a process of its own.
 
-python -m bench.race                                  everything
+python -m bench.race --save bench/race.json           everything
 python -m bench.race --cases 'softmax|axis 0'         the cases whose names match
 python -m bench.race --reuse bench/race.json          times rowwise and the limit; the peers' times are the file's
 python -m bench.race --reuse bench/race.json --libraries --markdown     times nothing, and prints the tables
@@ -18,8 +18,6 @@ from .cases import CASES, Case
 from .contenders import ENVIRONMENTS, LIBRARIES, LIMIT, OURS, ROWWISE, ROWWISE_OUT
 from .report import Entry
 from .timing import fresh_process, seconds_per_call, seconds_used_by_others
-
-LATEST = checking.CACHE / "race.json"
 
 
 def enter(library: str, case: Case, want: list[checking.Sample], budget: float) -> Entry | None:
@@ -53,7 +51,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--cases", default="", type=re.compile, metavar="REGEX")
     parser.add_argument("--libraries", nargs="*", choices=LIBRARIES, metavar="NAME", help=", ".join(LIBRARIES))
     parser.add_argument("--reuse", type=Path, metavar="JSON", help="results that stand for whatever is not timed now")
-    parser.add_argument("--save", type=Path, default=LATEST, metavar="JSON", help="default: bench/.cache/race.json")
+    parser.add_argument("--save", type=Path, metavar="JSON", help="default: a new file in bench/.cache")
+    parser.set_defaults(save=checking.CACHE / time.strftime("race-%Y%m%d-%H%M%S.json"))
     parser.add_argument("--seconds", type=float, default=0.15, help="spent on timing each library on each case")
     parser.add_argument("--markdown", action="store_true", help="print the tables as the docs have them")
     parser.add_argument("--every-peer", action="store_true", help="print every peer's time, not only the best")
@@ -85,6 +84,8 @@ def main() -> int:
         results["machine"] = describe_machine()
         options.save.parent.mkdir(parents=True, exist_ok=True)
         options.save.write_text(json.dumps(results, indent=1) + "\n")
+    if options.libraries:
+        print(f"Saved in {options.save}", file=sys.stderr)
     standings = report.standings(results, options.cases)
     print(report.render(results["machine"], standings, options.markdown, options.every_peer))
     return any(library in (*OURS, LIMIT) for each in standings for library in each.faults)
