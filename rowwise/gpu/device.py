@@ -133,11 +133,11 @@ class Device:
 
     def _free_when_idle(self, buffer: Any) -> None:
         with self.current():
-            self._device.sync()
+            self.synchronize()
             buffer.close()
 
     def synchronize(self) -> None:
-        self._device.sync()
+        _check(self._driver.cuCtxSynchronize())
 
 
 def _check(returned: tuple[Any, ...]) -> None:

@@ -139,8 +139,8 @@ class Torch(Library):
 
     def key(self, array: Any) -> Hashable:
         records = array.requires_grad and self._torch.is_grad_enabled()
-        placement = array.get_device(), array.data_ptr() % VECTOR_BYTES
-        return array.shape, array.stride(), array.dtype, placement, array.is_neg(), records
+        offset = array.data_ptr() % VECTOR_BYTES
+        return array.shape, array.stride(), array.dtype, array.get_device(), offset, array.is_neg(), records
 
     def address(self, array: Any) -> int:
         return array.data_ptr()

@@ -9,11 +9,13 @@ from .. import host
 from ..arguments import Call
 from ..compiler.program import Program
 from ..fingerprint import argument_key, value_key
-from ..recent import Recent
 from .arrays import DeviceArray
 from .launch import by_value
 from .libraries import Library
 from .resident import Bound, Operand, Site
+
+MOST_REPLAYS = 512
+NUMBERS = (float, np.generic)  # What is a run-time value, unless an annotation says otherwise.
 
 
 class Replay:
@@ -29,7 +31,7 @@ class Replay:
         ]
         # The key takes every float for a run-time value, so the static ones are compared here.
         run_time = {argument.origin for argument in call.inputs}
-        numbers = (origin for origin, value in enumerate(written) if isinstance(value, float | np.generic))
+        numbers = (origin for origin, value in enumerate(written) if isinstance(value, NUMBERS))
         self._static = [(origin, value_key(written[origin])) for origin in numbers if origin not in run_time]
         self._out_origin = None if call.options.out is None else call.option_origins["out"]
         self._no_outs = [None] * len(program.outputs)
@@ -86,7 +88,8 @@ class Replays:
     """One body's recent calls."""
 
     def __init__(self) -> None:
-        self._replays: Recent[Hashable, Replay] = Recent(128)
+        # Not a `Recent`, which would hash the long key twice.
+        self._replays: dict[Hashable, Replay] = {}
         self._libraries: dict[type, Library] = {}
 
     def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -95,8 +98,7 @@ class Replays:
         if library is None:
             return None
         written = (*args, *kwargs.values())
-        key = _call_key(library, written, kwargs)
-        replay = None if key is None else self._replays.get(key)
+        replay = self._replays.get(_call_key(library, written, kwargs))
         return replay and replay.run(written)
 
     def remember(
@@ -113,7 +115,9 @@ class Replays:
         placed = all(each.origin is not None or not isinstance(each.value, DeviceArray) for each in call.inputs)
         if args and placed and not site.borrowed and (key := _call_key(site.library, written, kwargs)) is not None:
             self._libraries[type(args[0])] = site.library
-            self._replays.put(key, Replay(site, call, bound, inputs, written))
+            if len(self._replays) >= MOST_REPLAYS:
+                self._replays.clear()
+            self._replays[key] = Replay(site, call, bound, inputs, written)
 
 
 def packed(results: Sequence[Any], out: Any, program: Program) -> Any:
@@ -136,7 +140,7 @@ def _call_key(library: Library, written: Sequence[Any], keywords: dict[str, Any]
             if isinstance(value, native):
                 key.append(library.key(value))
             else:
-                key.append(type(value) if isinstance(value, float | np.generic) else _value_key(library, value))
+                key.append(type(value) if isinstance(value, NUMBERS) else _value_key(library, value))
     except (TypeError, RuntimeError):  # An argument that no call could take: the long way has the words for it.
         return None
     return tuple(key)

@@ -10,8 +10,8 @@ namespace rw {
 constexpr int WARP = 32;
 constexpr u32 WHOLE_WARP = 0xffffffff;
 
-// Asked afresh for each row. Otherwise the compiler would work out all that depends only on a thread's columns before the
-// first row, and hold it in registers, though most blocks have only one row.
+// Asked afresh for each row. Otherwise the compiler would work out all that depends only on a thread's columns before
+// the first row, and hold it in registers, though most blocks have only one row.
 RW_INLINE u32 thread() {
     u32 number = threadIdx.x;
     forget(number);
@@ -33,9 +33,9 @@ template <class State, int N> struct Rows {
     }
 };
 
-// Joins any number of states in short runs, and the runs pairwise, so that rounding error does not grow with their number.
-// `levels` is a binary counter of finished runs. It is indexed at run time, and so is kept apart from what must stay
-// in registers.
+// Joins any number of states in short runs, and the runs pairwise, so that rounding error does not grow with their
+// number. `levels` is a binary counter of finished runs. It is indexed at run time, and so is kept apart from what must
+// stay in registers.
 template <class State, int RUN> struct Cascade {
     State* levels;
     State run = State::identity();

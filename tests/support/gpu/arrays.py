@@ -1,4 +1,4 @@
-"""GPU arrays for tests, in each kind of library. Without a GPU, PyTorch and CuPy are stand-ins over the double's memory."""
+"""GPU arrays of each kind of library. With no GPU, PyTorch and CuPy are stand-ins over the double's memory."""
 
 import ctypes
 import math
@@ -199,7 +199,10 @@ class TorchStandIn(Torch):
 
     @contextmanager
     def installed(self):
-        with mock.patch.object(self.torch._C, "_cuda_getCurrentRawStream", lambda device: self.stream, create=True):
+        def current_stream(device):
+            return self.stream
+
+        with mock.patch.object(self.torch._C, "_cuda_getCurrentRawStream", current_stream, create=True):
             yield self
 
 

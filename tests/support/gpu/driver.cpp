@@ -167,9 +167,11 @@ const std::map<std::string, void*> entries = {
     }()),
     ENTRY(cuLibraryLoadData, (const char** library, const char* image), give(library, image)),
     ENTRY(cuLibraryUnload, (), OK),
-    ENTRY(cuLibraryGetKernel, (Kernel** kernel, const char* library), give(kernel, new Kernel{library, {48 << 10, 48 << 10}})),
+    ENTRY(cuLibraryGetKernel, (Kernel** kernel, const char* library),
+          give(kernel, new Kernel{library, {48 << 10, 48 << 10}})),
     ENTRY(cuKernelSetAttribute, (int attribute, int value, Kernel* kernel, int device),
-          attribute == 8 && value <= MOST_SHARED_BYTES ? give(kernel->most_shared_bytes + device, value) : INVALID_VALUE),
+          attribute == 8 && value <= MOST_SHARED_BYTES ? give(kernel->most_shared_bytes + device, value)
+                                                       : INVALID_VALUE),
     {"cuLaunchKernelEx", reinterpret_cast<void*>(launch)},
 };
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from rowwise.gpu import tiers
 
-# Small blocks and a small grid: a few hundred columns then span several warps, chunks and parts, and a few rows make the
-# grid loop.
+# Small blocks and a small grid: a few hundred columns then span several warps, chunks and parts, and a few rows make
+# the grid loop.
 SMALL = tiers.Tuning(
     thread_bytes=64,
     small_block=64,

@@ -146,7 +146,8 @@ void serve_launch() {
     arguments.resize(read_word());
     for (uint64_t& argument : arguments) {
         argument = read_word();
-        if (const uint64_t number = read_word()) argument += uint64_t(buffers[number - 1].block + buffers[number - 1].lead);
+        if (const uint64_t number = read_word())
+            argument += uint64_t(buffers[number - 1].block + buffers[number - 1].lead);
     }
 
     __asan_unpoison_memory_region(shared_memory, shared_bytes);
