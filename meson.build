@@ -45,7 +45,11 @@ endforeach
 python.extension_module(
   '_engine',
   'src/cpu/engine/_engine.pyx', generated[0],
-  c_args: ['-I' + numpy_include, '-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION', '-DNPY_TARGET_VERSION=NPY_2_0_API_VERSION'],
+  c_args: [
+    '-I' + numpy_include, '-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION', '-DNPY_TARGET_VERSION=NPY_2_0_API_VERSION',
+    # Cython fills a struct field by field and then copies it: a copy by vectors would wait for those stores.
+    '-fno-tree-slp-vectorize',
+  ],
   include_directories: includes,
   link_with: isa_libraries,
   dependencies: [dependency('openmp'), dependency('dl'), cc.find_library('m')],

@@ -91,6 +91,7 @@ class Pass:
     fields: list[Field] = field(default_factory=list)
     body: list[Instruction] = field(default_factory=list)
     join: list[Instruction] = field(default_factory=list)
+    lane_join: list[Instruction] = field(default_factory=list)  # If empty, the engine deals lanes out for `join`.
     work: int = 0  # Roughly the additions that one element costs.
 
 

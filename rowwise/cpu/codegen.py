@@ -8,7 +8,8 @@ from ..compiler.printer import Dialect, Printer
 from .steps import Loop, Step, Varies
 
 C = Dialect("c", "v{t}", "splat_{t}({value})")
-INCLUDES = '#include "simd.h"\n#include "step.h"\n'
+INCLUDES = '#include "streaming.h"\n'
+LIGHT_WORK = 5
 
 
 def source_file(steps: Mapping[str, Step]) -> str:
@@ -33,24 +34,61 @@ class _Function:
         slots = [*self._inputs.values(), *(slot for slot, _ in self._outputs + self._fields)]
         printer = Printer(C, {node: f"s{node.attr}" for node in self._running_states()})
         lines = [f"const rw_slot {slot} = tile->slots[args[{position}]];" for position, slot in enumerate(slots)]
+        if self._step.loop is Loop.LANES:
+            del lines[: len(self._inputs)]
         lines += ["const ptrdiff_t outer = tile->outer, inner = tile->inner;", *self._reads(printer, Varies.NEVER)]
         if self._step.loop is Loop.PADDED:
             vectors = _block("for (ptrdiff_t i = 0; i < inner; i += RW_LANES)", self._vector(printer, tail=False))
             lines += _block("for (ptrdiff_t o = 0; o < outer; o++)", vectors)
+        elif self._step.loop is Loop.LANES:
+            lines += self._lane_tree(printer)
         else:
-            loops = self._down_columns if self._step.loop is Loop.ACROSS and self._fields else self._along_lines
+            folds = self._down_columns if self._step.loop is Loop.ACROSS else self._along_lines
+            loops = folds if self._fields else self._map_lines
             lines += ["ptrdiff_t due = tile->due;", *loops(printer), "tile->due = due;"]
         return "\n".join(_block(f"void {name}(rw_tile *tile, const int32_t *args)", lines)) + "\n"
 
     def _running_states(self) -> list[Node]:
         return [node for node in self._step.nodes if node.op == "state" and node not in self._inputs]
 
+    def _lane_tree(self, printer: Printer) -> list[str]:
+        """Both sides of a join come from where its results go. Lanes beyond `count` are computed and never read."""
+        lines = []
+        for node in self._inputs:
+            t, side = SHORT_NAME[node.dtype], "even" if node.op == "state" else "odd"
+            pair = (f"load_{t}(RW_AT({t}, out{node.attr}, 0, {lane}))" for lane in ("2 * i", "2 * i + RW_LANES"))
+            lines.append(printer.define(node, f"{side}_lanes_{t}({', '.join(pair)})"))
+        level = _block("for (ptrdiff_t o = 0, i = 0; i < count; i += RW_LANES)", lines + self._vector(printer, False))
+        return _block("for (ptrdiff_t count = inner / 2; count >= outer; count /= 2)", level)
+
+    def _whole_chain(self, count: str, test: str, lines: list[str], step: str) -> list[str]:
+        """A light step would spend as long on its loop as on its work, so a chain of full length is unrolled."""
+        if self._step.work > LIGHT_WORK or Varies.AS_SLOT_SAYS in self._step.operands.values():
+            return []
+        return _block(f"if ({test})", ["RW_UNROLLED", *_block(f"for (int k = 0; k < {count}; k++, {step})", lines)])
+
+    def _map_lines(self, printer: Printer) -> list[str]:
+        """With no fold, vectors may start anywhere in a line, so they start where the last result is aligned."""
+        line = self._reads(printer, Varies.WITH_OUTER)
+        typed = [f"{SHORT_NAME[node.dtype]}, {slot}, o" for slot, node in self._outputs]
+        line.append(f"int count = RW_HEAD({typed[-1]});")
+        line += [f"const int streams{number} = RW_STREAMS({each}, count);" for number, each in enumerate(typed)]
+        run = ["const ptrdiff_t first = i, stop = rw_least(i + RW_CHAIN_ALONG * RW_LANES, inner);"]
+        run += _block("for (; i + RW_LANES <= stop; i += RW_LANES)", self._vector(printer, tail=False))
+        run.append(f"RW_WORKED({self._step.work} * (stop - first));")
+        parts = _block("if (count)", [*self._vector(printer, tail=True), "i += count;"])
+        parts += _block("while (i + RW_LANES <= inner)", run)
+        line += _block("for (ptrdiff_t i = 0; i < inner; count = (int)(inner - i))", parts)
+        return _block("for (ptrdiff_t o = 0; o < outer; o++)", line)
+
     def _along_lines(self, printer: Printer) -> list[str]:
-        """One line of the tile after another. A fold's leaf is a run of vectors within a line."""
+        """A fold along rows, whose leaf is a run of vectors within a line."""
         line = self._reads(printer, Varies.WITH_OUTER)
         leaf = ["const ptrdiff_t stop = rw_least(first + RW_CHAIN_ALONG * RW_LANES, inner);", "ptrdiff_t i = first;"]
         leaf += self._fresh_state(printer)
-        leaf += _block("for (; i + RW_LANES <= stop; i += RW_LANES)", self._vector(printer, tail=False))
+        vector = self._vector(printer, tail=False)
+        leaf += self._whole_chain("RW_CHAIN_ALONG", "stop - i == RW_CHAIN_ALONG * RW_LANES", vector, "i += RW_LANES")
+        leaf += _block("for (; i + RW_LANES <= stop; i += RW_LANES)", vector)
         leaf += _block("if (i < stop)", ["const int count = (int)(stop - i);", *self._vector(printer, tail=True)])
         leaf += self._save_state("first / (RW_CHAIN_ALONG * RW_LANES)", "o * RW_LANES")
         leaf.append(f"RW_WORKED({self._step.work} * (stop - first));")
@@ -63,7 +101,10 @@ class _Function:
         def chain(tail: bool) -> list[str]:
             own = printer.scope("v")
             lines = self._reads(own, Varies.WITH_INNER, tail) + self._fresh_state(own)
-            lines += _block("for (ptrdiff_t o = first; o < stop; o++)", self._vector(own, tail))
+            vector = self._vector(own, tail)
+            lines.append("ptrdiff_t o = first;")
+            lines += [] if tail else self._whole_chain("RW_CHAIN_ACROSS", "stop - o == RW_CHAIN_ACROSS", vector, "o++")
+            lines += _block("for (; o < stop; o++)", vector)
             lines += self._save_state("first / RW_CHAIN_ACROSS", "i")
             return [*lines, f"RW_WORKED({self._step.work} * RW_LANES * (stop - first));"]
 
@@ -89,10 +130,16 @@ class _Function:
                 form = "iota_{t}(({t})(tile->column + i))" if step.loop is Loop.ALONG else "splat_{t}(tile->column + o)"
                 lines.append(printer.define(node, form.format(t=SHORT_NAME[node.dtype])))
         lines += printer.statements(step.nodes)
-        for slot, node in self._outputs:
-            t, value = SHORT_NAME[node.dtype], printer.name(node)
-            address = f"RW_AT({t}, {slot}, o, i)"
-            lines.append(f"store_first_{t}({address}, {value}, count);" if tail else f"store_{t}({address}, {value});")
+        may_stream = not self._fields and step.loop not in (Loop.PADDED, Loop.LANES)
+        for number, (slot, node) in enumerate(self._outputs):
+            t = SHORT_NAME[node.dtype]
+            args = [
+                f"RW_AT({t}, {slot}, o, i)",
+                printer.name(node),
+                *["count"] * tail,
+                *[f"streams{number}"] * may_stream,
+            ]
+            lines.append(f"{'put' if may_stream else 'store'}{'_first' * tail}_{t}({', '.join(args)});")
         return lines + self._updates(printer, masked=tail and step.loop is Loop.ALONG)
 
     def _updates(self, printer: Printer, masked: bool) -> list[str]:

@@ -127,6 +127,10 @@ class _Lowering:
         joining = Routine(self._shared, Area.LEAVES)
         joining.join(phase.folds, lowered.fields)
         lowered.body, lowered.join = routine.instructions, joining.instructions
+        if phase.folds and not variant.across:
+            joining = Routine(self._shared, Area.LEAVES)
+            joining.join_lanes(phase.folds, lowered.fields)
+            lowered.lane_join = joining.instructions
         updates = [update for fold in phase.folds for update in ir.fold_updates(fold)]
         stateful = ir.walk(updates, lambda node: node.args if node.level == Level.STATE else ())
         lowered.work = _work(phase.values + [node for node in stateful if node.level == Level.STATE]) + len(results)

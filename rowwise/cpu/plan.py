@@ -3,6 +3,7 @@
 The engine's `tables.pxi` declares each record; here they are dicts with the same fields.
 """
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
@@ -16,7 +17,8 @@ from ..compiler.ir import Node
 from ..layout import Dim, Operand
 from ..request import Request
 from .code import Area, Call, Chain, Code, Field, Gather, Instruction, Pass, Port, Slot
-from .scratch import LINE, Scratch
+from .engine import engine
+from .scratch import Scratch
 from .steps import Step
 from .tiling import (
     MOST_STREAMS,
@@ -25,7 +27,6 @@ from .tiling import (
     is_same_for_every_row,
     longest_phase,
     needs_copy,
-    round_up,
     streamed_inputs,
 )
 
@@ -36,6 +37,7 @@ STORAGES = ("words", "bool", "f16", "bf16", "f8", "i8", "u8", "i16", "u16")
 CALL, GATHER, PICK, CHAIN = range(4)
 NONE = -1
 CLAIM_ELEMENTS = 2**16
+SMALLEST_STREAMED = 2**22
 
 
 class Tables:
@@ -57,7 +59,6 @@ class Tables:
         self._readers = Counter(port for each in code.passes for port in each.loads)
         self._load_ports: dict[Port, int] = {}
         self._prefetch_ports: dict[int, int] = {}
-        self._streams = 0
 
         self.phases = [self._phase(each) for each in code.passes]
         constants = ((self._number(slot), self._bits(node)) for node, slot in code.constants.items())
@@ -83,7 +84,8 @@ class Tables:
             "checks": self._list(map(self._number, code.checks)),
             "row_stores": self._list(map(self._row_port, code.row_stores)),
             "row_work": code.row_work,
-            "stream_count": self._streams,
+            "stream_count": len(self._prefetch_ports),
+            "streams": any(port["format"]["streams"] for port in self.ports),
             "scratch_bytes": self._scratch.size,
         }
         self.places = [place._asdict() for place in self._scratch.places]
@@ -112,6 +114,7 @@ class Tables:
         return {
             "length": self._columns(lowered.length),
             "work": lowered.work,
+            "is_one_leaf": self._across and self._columns(lowered.length) <= engine.leaf_columns(True),
             "prologue": self._routine(lowered.prologue),
             "prefetches": self._prefetches(lowered.loads, "tile"),
             "loads": self._list(map(self._load_port, lowered.loads)),
@@ -119,6 +122,7 @@ class Tables:
             "strips": self._list(map(self._number, chain.from_iterable(lowered.strips))),
             "body": self._routine(lowered.body, first_field, per_row=False),
             "join": self._routine(lowered.join),
+            "lane_join": self._routine(lowered.lane_join),
             "fields": {"first": first_field, "count": len(lowered.fields)},
         }
 
@@ -151,9 +155,10 @@ class Tables:
         self.instructions.append({"kind": kind, "step": address, "args": self._list(args)["first"]})
 
     def _port(self, array: int, operand: Operand, spans: Sequence[Span] | None = None, **facts: Any) -> int:
-        name, count = operand.dtype.name, int(np.prod([dim.size for dim in operand.columns]))
-        short_name = SHORT_NAME[name]
-        defaults = dict.fromkeys(("slot", "home", "stream"), NONE) | dict.fromkeys(("outbox", "outbox_bytes"), 0)
+        name, count = operand.dtype.name, math.prod(dim.size for dim in operand.columns)
+        short_name, is_output = SHORT_NAME[name], array >= len(self._request.inputs)
+        size = self._request.layout.row_count * count * operand.dtype.itemsize
+        defaults = dict.fromkeys(("slot", "home", "stream"), NONE)
         record = {
             "array": array,
             "format": {
@@ -161,6 +166,7 @@ class Tables:
                 "item_bytes": operand.dtype.itemsize,
                 "lane_bytes": lane_bytes(COMPUTE_DTYPE_OF[name]),
                 "swapped": not operand.dtype.isnative,
+                "streams": self._tiling.streams and is_output and size >= SMALLEST_STREAMED,
             },
             "rows": self._list(chain.from_iterable(operand.rows)),
             "columns": self._list(chain.from_iterable(operand.columns)),
@@ -168,7 +174,6 @@ class Tables:
             "length": count,
             "across": self._across,
             "has_lanes": True,
-            "is_native": is_native(operand),
             "is_direct": False,
             "same_for_every_row": False,
         }
@@ -201,23 +206,16 @@ class Tables:
         return self._load_ports[port]
 
     def _store_port(self, port: Port) -> int:
-        operand, tiling = self._operands[port.operand], self._tiling
-        facts = {"slot": self._number(port.slot), "home": self._number(port.slot._replace(area=Area.TILE))}
-        if tiling.streams and self._streams - len(self._prefetch_ports) < MOST_STREAMS:
-            size = round_up(tiling.rows * min(tiling.columns, self._length) * operand.dtype.itemsize, LINE)
-            facts |= {"stream": self._new_stream(), "outbox": self._scratch.reserve(2 * size), "outbox_bytes": size}
-        return self._port(port.operand, operand, None, is_direct=is_native(operand) and not self._in_place, **facts)
+        operand = self._operands[port.operand]
+        slots = {"slot": self._number(port.slot), "home": self._number(port.slot._replace(area=Area.TILE))}
+        return self._port(port.operand, operand, is_direct=is_native(operand) and not self._in_place, **slots)
 
     def _prefetches(self, loads: list[Port], unit: str) -> Record:
         slots = streamed_inputs(self._request, loads) if self._tiling.prefetch == unit else []
         for slot in slots:
             if slot not in self._prefetch_ports and len(self._prefetch_ports) < MOST_STREAMS:
-                self._prefetch_ports[slot] = self._port(slot, self._operands[slot], stream=self._new_stream())
+                self._prefetch_ports[slot] = self._port(slot, self._operands[slot], stream=len(self._prefetch_ports))
         return self._list(self._prefetch_ports[slot] for slot in slots if slot in self._prefetch_ports)
-
-    def _new_stream(self) -> int:
-        self._streams += 1
-        return self._streams - 1
 
     def _source_port(self, gather: Gather, per_row: bool) -> int:
         across = per_row or self._across

@@ -71,14 +71,27 @@ class Routine:
             step = self._join_step(accumulator_of(folds), fields)
             self._fused_or(step, [each.left for each in fields], fold_by_fold)
 
+    def join_lanes(self, folds: Sequence[Node], fields: Sequence[Field]) -> None:
+        """Joins the lanes of each row's left states, unless a fold has no step for that."""
+        self._shared.code.fused.append(whole := self._join_step(accumulator_of(folds), fields, Loop.LANES))
+        parts = [(accumulator_of(folds), range(len(fields)))]
+        if not self._shared.exists(whole):
+            self._shared.code.missing.append(whole)
+            parts = _split(folds)
+        if all(self._shared.exists(join_step(accumulator, Loop.LANES)) for accumulator, _ in parts):
+            for accumulator, own in parts:
+                step = self._join_step(accumulator, fields[own.start : own.stop], Loop.LANES)
+                self._call(step, [fields[number].left for number in own])
+
     def op_by_op(self, results: Results, keep: Sequence[Node] = ()) -> None:
         """Stores each value in its slot, and makes those of `keep` known."""
-        destinations = dict(reversed(results))
-        ends = [*destinations, *keep]
+        ends = [*(node for node, _ in results), *keep]
         nodes = ir.walk(ends, lambda node: () if self.is_known(node) else node.args)
         nodes = [node for node in nodes if not self.is_known(node)]
         uses = Counter(arg for node in nodes for arg in node.args) + Counter(ends)
         computed = set(nodes)
+        # An output may be written past the cache, so it is never read back.
+        destinations = {node: slot for node, slot in results if uses[node] == 1 or slot.area is not Area.MOVING}
         for node in nodes:
             args = [self.slot(arg) for arg in node.args]
             for arg in node.args:
@@ -146,11 +159,11 @@ class Routine:
         if len(added) > 1 or isinstance(added[0], Chain):
             code.missing.append(step)
 
-    def _join_step(self, accumulator: Accumulator, fields: Sequence[Field]) -> Step:
+    def _join_step(self, accumulator: Accumulator, fields: Sequence[Field], loop: Loop = Loop.PADDED) -> Step:
         for number, each in enumerate(fields):
             self.known[ir.state(number, each.identity.dtype)] = each.left
             self.known[ir.other(number, each.identity.dtype)] = each.right
-        return join_step(accumulator)
+        return join_step(accumulator, loop)
 
     def _replace(self, results: Results) -> None:
         """Stores values in the slots that they are computed from, so not until all of them are known."""

@@ -46,7 +46,7 @@ def fold_steps() -> Iterator[Step]:
         for body in for_any_dtype + (for_floats if dtype in FLOATS else []):
             program = trace(body, (Input(Role.ELEMENT, dtype),), {}, 2)
             for accumulator in (accumulator_of([node]) for node in ir.walk(program.roots) if node.op == "fold"):
-                yield join_step(accumulator)
+                yield from (join_step(accumulator, loop) for loop in (Loop.PADDED, Loop.LANES))
                 yield from (fold_step(accumulator, loop) for loop in DIRECTIONS)
 
 

@@ -23,6 +23,7 @@ class Varies(Enum):
 
 class Loop(Enum):
     PADDED = "padded"  # Over scratch that is padded to whole vectors: it needs no tail.
+    LANES = "lanes"  # Joins neighbouring lanes of `inner` states, level by level, until `outer` are left.
     TILE = "tile"  # Over a tile, with no need to know which dimension is the row.
     ALONG = "along"  # The inner dimension is the columns.
     ACROSS = "across"  # The outer dimension is the columns.
@@ -108,7 +109,8 @@ def make_step(
         return ()
 
     nodes = ir.walk([*results, *accumulator.updates, *accumulator.identity], below)
-    if loop is not Loop.PADDED and not accumulator.updates and not any(node.op == "index" for node in nodes):
+    has_direction = accumulator.updates or any(node.op == "index" for node in nodes)
+    if loop in (Loop.ALONG, Loop.ACROSS) and not has_direction:
         loop = Loop.TILE
     return Step(nodes, operands, tuple(results), accumulator, loop)
 
@@ -136,8 +138,8 @@ def fold_step(accumulator: Accumulator, loop: Loop) -> Step:
     return make_step([], accumulator, loop, varies)
 
 
-def join_step(accumulator: Accumulator) -> Step:
+def join_step(accumulator: Accumulator, loop: Loop = Loop.PADDED) -> Step:
     def varies(node: Node) -> Varies | None:
         return Varies.WITH_BOTH if node.op in ("state", "other") else None
 
-    return make_step(accumulator.join, NO_FOLDS, Loop.PADDED, varies)
+    return make_step(accumulator.join, NO_FOLDS, loop, varies)

@@ -3,6 +3,7 @@
 Nothing here changes a result. The direction of the lanes does, and it follows from the strides and the length alone.
 """
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,12 +19,13 @@ from .machine import KIB, MIB, caches
 SHORT_ROW = 32  # Up to here, transposing costs less than joining each row's lanes.
 # Each run of a strided array restarts the hardware's prefetcher. Reading 64 MB in runs of 256 float32 took 1.6 times
 # as long as reading it straight through, and in runs of 1,024, 1.2 times.
-NARROW_RUN, WIDE_RUN = 1 * KIB, 8 * KIB
+NARROW_RUN, WIDE_RUN = 2 * KIB, 8 * KIB
 SMALL_BLOCK = 1024  # Fewer elements do not repay the engine's work on a block.
 THREAD_SECONDS = 15e-6  # The least work for which a thread is woken.
-SPLIT_ROW = 2**15  # The fewest elements of a block that threads share.
+SPLIT_BLOCK = 2**15  # The fewest elements of a block that threads share.
 MOST_SCRATCH = 32 * MIB  # For the strips of all threads.
-MOST_STREAMS = 4  # Of each kind: prefetches, and writes past the cache.
+MOST_TILE_BYTES = 2 * MIB  # For one thread's tiles, and again for its per-row values.
+MOST_STREAMS = 4  # The inputs that the prefetcher follows.
 
 
 @dataclass(frozen=True)
@@ -65,11 +67,9 @@ def is_same_for_every_row(operand: Operand) -> bool:
 
 def needs_copy(operand: Operand, across: bool) -> bool:
     """Whether steps cannot use the operand's memory as it is."""
-    inner, outer = (operand.rows, operand.columns) if across else (operand.columns, operand.rows)
+    inner = operand.rows if across else operand.columns
     adjacent = inner[-1].stride == operand.dtype.itemsize or inner[-1].size == 1
-    # Lines a multiple of a page apart fall in a few sets of each cache, so they do not stay there.
-    conflicts = across and outer[-1].stride % (4 * KIB) == 0 and outer[-1].size > 8
-    return not is_native(operand) or not adjacent or conflicts or len(operand.columns) > 1
+    return not is_native(operand) or not adjacent or len(operand.columns) > 1
 
 
 def longest_phase(request: Request, lengths: list[int | None]) -> int:
@@ -89,7 +89,7 @@ def _strip_budget(threads: int) -> int:
 def _fewest_rows(request: Request, across: bool) -> int:
     """The smallest block that reads memory well."""
     if request.layout.rows_are_adjacent:
-        return min(NARROW_RUN // 4 // request.inputs[0].dtype.itemsize, _segment(request))
+        return min(NARROW_RUN // 8 // request.inputs[0].dtype.itemsize, _segment(request))
     operands = (*request.inputs, *request.outputs)
     transposed = any(0 < abs(each.rows[-1].stride) < abs(each.columns[-1].stride) for each in operands)
     return min(engine.lanes(), _segment(request)) if across or transposed else 1
@@ -139,47 +139,67 @@ def expected_seconds(request: Request, code: Code) -> float:
     return layout.row_count * (row + code.row_work + 2 * lanes) / lanes / 5e9
 
 
+def _tile_elements(request: Request, code: Code) -> int:
+    """The engine spends some hundreds of cycles on each tile, so a fused step's tile is sized to the second cache.
+
+    One-op steps pass tiles to each other, and those should not fall far out of the first.
+    """
+    lane = max(request.inputs[0].dtype.itemsize, 4)
+    ports = max((len(each.loads) + len(each.stores) for each in code.passes), default=0)
+    elements = caches().second // (16 if code.variant.across else 8) // lane
+    if code.tile_bytes:
+        elements = min(elements, max(2 * caches().first // (lane + code.tile_bytes), SMALL_BLOCK))
+    return _power_of_two(min(elements, MOST_TILE_BYTES // (code.tile_bytes + 8 * ports + 1)))
+
+
+def _block_rows(request: Request, code: Code, tile: int, row_bytes: int, budget: int) -> int:
+    """`row_bytes` is what one row keeps in cache from phase to phase, and `budget` the most that a block may."""
+    across, item_bytes = code.variant.across, request.inputs[0].dtype.itemsize
+    if not request.layout.rows_are_adjacent:
+        length = longest_phase(request, [each.length for each in code.passes])
+        rows = tile // round_up(length, 1 if across else engine.lanes())
+    else:
+        rows = min(WIDE_RUN // item_bytes, tile // engine.leaf_columns(across))
+        if row_bytes:
+            rows = min(rows, max(caches().second // 4 // row_bytes, NARROW_RUN // item_bytes), budget // row_bytes)
+    rows = max(rows, _fewest_rows(request, across))
+    return min(rows, max(MOST_TILE_BYTES // (code.row_bytes + 1), 1), _segment(request))
+
+
+def _splits(request: Request, rows: int, threads: int) -> bool:
+    """Whether there are too few rows for each thread to have a fair share of whole ones."""
+    layout = request.layout
+    if threads == 1 or layout.length <= SHORT_ROW or rows * layout.length < SPLIT_BLOCK:
+        return False
+    if not layout.rows_are_adjacent:
+        return layout.row_count < 4 * threads and layout.row_count % threads != 0
+    run_bytes = _segment(request) * request.inputs[0].dtype.itemsize
+    return layout.row_count // _segment(request) * -(-run_bytes // (NARROW_RUN // 2)) < threads
+
+
 def choose_tiling(request: Request, code: Code, offered: int) -> Tiling:
     layout, across, lanes = request.layout, code.variant.across, engine.lanes()
     length = longest_phase(request, [each.length for each in code.passes])
-    segment, elements, traffic = _segment(request), layout.row_count * length, _traffic(request, code)
+    segment, traffic, tile = _segment(request), _traffic(request, code), _tile_elements(request, code)
     threads = max(min(offered, int(expected_seconds(request, code) / THREAD_SECONDS)), 1)
 
-    # Steps that stand in for a fused one pass tiles to each other, and those should stay in the first-level cache.
-    ports = max((len(each.loads) + len(each.stores) for each in code.passes), default=0)
-    lane = max(request.inputs[0].dtype.itemsize, 4)
-    tile = max(caches().first // (lane + code.tile_bytes) if code.tile_bytes else caches().first // lane, 256)
-    tile = _power_of_two(min(tile, 2 * MIB // (code.tile_bytes + 8 * ports + 1)))
     strips = sum(schedule_of(request.program, code.variant.staged).strip_bytes)
-    row_bytes = length * (strips + max(traffic.read, traffic.copied))
-    fewest, revisits = _fewest_rows(request, across), len(code.passes) > 1
-    fits = fewest * row_bytes <= _strip_budget(offered)
-
-    if not layout.rows_are_adjacent:
-        rows = max(tile // round_up(length, 1 if across else lanes), fewest)
-    elif revisits and (fits or strips):
-        widest = min(WIDE_RUN // lane, max(tile // 16, fewest) if code.tile_bytes else tile)
-        preferred = max(caches().second // 4 // max(row_bytes, 1), NARROW_RUN // request.inputs[0].dtype.itemsize)
-        rows = max(min(preferred, widest, _strip_budget(offered) // max(row_bytes, 1)), fewest)
-    else:
-        rows = min(WIDE_RUN // lane, max(tile // 8, fewest))
-    rows = min(rows, max(MIB // (code.row_bytes + 1), 1), segment)
-
-    segments = layout.row_count // segment
-    shares_rows = segments * -(-segment // max(fewest * (4 if across else 1), 1)) < (1 if across else 4) * threads
-    splits = threads > 1 and shares_rows and rows * length >= SPLIT_ROW and length > SHORT_ROW
-    splits = splits and (across or layout.row_count % threads != 0 or layout.row_count < threads)
+    row_bytes = length * (strips + max(traffic.read, traffic.copied)) if len(code.passes) > 1 else 0
+    fits = _fewest_rows(request, across) * max(row_bytes, 4 * length) <= _strip_budget(offered)
+    rows = _block_rows(request, code, tile, row_bytes if fits or strips else 0, _strip_budget(offered))
+    splits = bool(code.passes) and _splits(request, rows, threads)
     blocks = -(-segment // rows)
-    if not splits and segments < 4 * threads:
-        blocks = round_up(blocks, threads)
-    rows = -(-segment // blocks)
-    rows = min(round_up(rows, lanes), segment) if across else rows
+    if not splits and layout.row_count < 4 * threads * segment:
+        blocks = round_up(blocks, threads // math.gcd(threads, layout.row_count // segment))
+    rows = min(round_up(-(-segment // blocks), lanes if across else 1), segment)
 
-    leaf = engine.leaf_columns(across)
-    covering = _power_of_two(2 * length - 1)
-    columns = max(min(_power_of_two(2 * tile // round_up(rows, lanes if across else 1) - 1), covering), 2 * leaf)
+    columns = min(2 * tile // round_up(rows, lanes if across else 1), 2 * length) - 1
+    columns = max(_power_of_two(columns), 2 * engine.leaf_columns(across))
     chunk = max(_power_of_two(length // (8 * threads)), columns) if splits else 0
-    in_memory = elements * (traffic.read + traffic.written) > caches().last // 2
-    prefetch = None if not in_memory else "block" if revisits and fits and not splits else "tile"
+    keeps_inputs = not splits and rows * max(row_bytes, 0 if across else 4 * length) <= 2 * _strip_budget(offered)
+    in_memory = layout.row_count * length * (traffic.read + traffic.written) > caches().last // 2
+    # A strided block that overflows the second cache gains more from having its own next tile fetched.
+    by_block = row_bytes and keeps_inputs and (not layout.rows_are_adjacent or rows * row_bytes <= caches().second)
+    prefetch = None if not in_memory else "block" if by_block else "tile"
     tier = "split" if splits else "tiled" if layout.rows_are_adjacent else "short" if across else "row"
-    return Tiling(tier, threads, segment, rows, columns, chunk, fits and not splits, prefetch, in_memory)
+    return Tiling(tier, threads, segment, rows, columns, chunk, keeps_inputs and fits, prefetch, in_memory)

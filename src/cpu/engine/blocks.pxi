@@ -20,16 +20,17 @@ cdef void start_worker(Worker *w, Job *job, int thread, bint hears_signals) noex
     w.depth = w.subtrees = 0
     w.hears_signals, w.work_until_clock, w.next_poll = hears_signals, WORK_BETWEEN_CLOCKS, 0
     memset(w.ports, 0, tables.port_count * sizeof(PortState))
-    memset(w.traffic.streams, 0, header.stream_count * sizeof(rw_stream))
-    w.traffic.count, w.traffic.clock, w.traffic.allowance = header.stream_count, 0, 1 << 30
-    w.tile = rw_tile(w.slots, 1, 1, 0, w.traffic.allowance, w.isa.move_traffic, &w.traffic)
+    memset(w.prefetcher.streams, 0, header.stream_count * sizeof(rw_stream))
+    w.prefetcher.count, w.prefetcher.clock, w.prefetcher.allowance = header.stream_count, 0, 1 << 30
+    w.tile = rw_tile(w.slots, 1, 1, 0, w.prefetcher.allowance, w.isa.prefetch_some, &w.prefetcher)
     for number in range(tables.place_count):
         place = &tables.places[number]
         w.slots[number].base = scratch_of(job, 0 if place.shared else thread) + tables.bookkeeping_bytes + place.offset
         w.slots[number].stride, w.slots[number].has_lanes = place.stride, place.has_lanes
+        w.slots[number].streams = False
     for number in range(header.constants.first, header.constants.first + header.constants.count, 2):
         memcpy(w.slots[tables.numbers[number]].base, &tables.numbers[number + 1], 8)
-    w.row, w.rows = 0, 1
+    w.at.row, w.at.rows = 0, 1
     move_row_values(w, header.scalars, False)
     run_per_row(w, header.start)
 
@@ -70,20 +71,21 @@ cdef void run_routine(Worker *w, Range routine) noexcept nogil:
 
 
 cdef inline void run_per_row(Worker *w, Range routine) noexcept nogil:
-    w.tile.outer, w.tile.inner = 1, w.rows
+    w.tile.outer, w.tile.inner = 1, w.at.rows
     run_routine(w, routine)
 
 
 cdef inline void move_row_values(Worker *w, Range ports, bint storing) noexcept nogil:
     cdef const Port *port
     cdef Py_ssize_t position
+    w.at.column, w.at.columns = 0, 1
     for position in range(ports.first, ports.first + ports.count):
         port = &w.tables.ports[w.tables.numbers[position]]
-        move_rects(w, port, Area(w.row, w.rows, 0, 1), &w.slots[port.slot], storing)
+        move_rects(w, port, &w.at, &w.slots[port.slot], storing)
 
 
 cdef inline Area area_of_block(const Header *header, Py_ssize_t block, Py_ssize_t columns) noexcept nogil:
-    cdef Py_ssize_t segment = block // header.segment_blocks
+    cdef Py_ssize_t segment = 0 if block < header.segment_blocks else block // header.segment_blocks
     cdef Py_ssize_t within = (block - segment * header.segment_blocks) * header.block_rows
     return Area(segment * header.segment + within, min(header.block_rows, header.segment - within), 0, columns)
 
@@ -91,11 +93,11 @@ cdef inline Area area_of_block(const Header *header, Py_ssize_t block, Py_ssize_
 cdef inline void enter_block(Worker *w, Py_ssize_t block) noexcept nogil:
     cdef Area area = area_of_block(&w.tables.header, block, 0)
     cdef int lanes = w.isa.lanes
-    w.row, w.rows = area.row, area.rows
-    w.width = (w.rows + lanes - 1) & -lanes if w.tables.header.across else w.rows * lanes
+    w.at.row, w.at.rows = area.row, area.rows
+    w.width = (w.at.rows + lanes - 1) & -lanes if w.tables.header.across else w.at.rows * lanes
 
 
-cdef void run_tile(Worker *w, const Phase *phase) noexcept nogil:
+cdef inline void run_tile(Worker *w, const Phase *phase) noexcept nogil:
     cdef const int64_t *numbers = w.tables.numbers
     cdef Py_ssize_t position
     cdef rw_slot *window
@@ -104,15 +106,17 @@ cdef void run_tile(Worker *w, const Phase *phase) noexcept nogil:
     for position in range(phase.strips.first, phase.strips.first + phase.strips.count, 2):
         window = &w.slots[numbers[position]]
         window[0] = w.slots[numbers[position + 1]]
-        window.base += w.column * w.tables.places[numbers[position + 1]].column_step
+        window.base += w.at.column * w.tables.places[numbers[position + 1]].column_step
     for position in range(phase.stores.first, phase.stores.first + phase.stores.count):
-        open_tile(w, numbers[position])
+        open_tile(w, &w.tables.ports[numbers[position]])
     aim(w, phase, w.depth, w.depth, 1)
-    w.tile.outer, w.tile.inner = (w.columns, w.rows) if w.tables.header.across else (w.rows, w.columns)
-    w.tile.column = w.column
+    for position in range(phase.fields.first, phase.fields.first + phase.fields.count * phase.is_one_leaf):
+        w.slots[w.tables.fields[position].left].base = w.slots[w.tables.fields[position].final].base
+    w.tile.outer, w.tile.inner = (w.at.columns, w.at.rows) if w.tables.header.across else (w.at.rows, w.at.columns)
+    w.tile.column = w.at.column
     run_routine(w, phase.body)
     for position in range(phase.stores.first, phase.stores.first + phase.stores.count):
-        store_tile(w, numbers[position])
+        store_tile(w, &w.tables.ports[numbers[position]])
     if phase.fields.count:
         collapse(w, phase, w.depth, count_leaves(w))
         push_subtree(w, phase)
@@ -124,18 +128,18 @@ cdef bint run_columns(
     """Runs a phase over some columns, and leaves their tree in the bottom entry. False if the call was stopped."""
     cdef const Header *header = &w.tables.header
     cdef Py_ssize_t after
-    w.column = first
-    while w.column < stop:
-        w.columns = min(header.tile_columns, stop - w.column)
-        after = w.column + w.columns
+    w.at.column = first
+    while w.at.column < stop:
+        w.at.columns = min(header.tile_columns, stop - w.at.column)
+        after = w.at.column + w.at.columns
         if phase.prefetches.count and after < phase.length:
-            prefetch(w, phase.prefetches, Area(w.row, w.rows, after, min(w.columns, phase.length - after)))
+            prefetch(w, phase.prefetches, Area(w.at.row, w.at.rows, after, min(w.at.columns, phase.length - after)))
         elif phase.prefetches.count and block + 1 < header.block_count and w.tables.phase_count == 1:
             prefetch(w, phase.prefetches, area_of_block(header, block + 1, min(header.tile_columns, phase.length)))
         run_tile(w, phase)
-        if not goes_on(w, phase.work * w.width * w.columns):
+        if not goes_on(w, phase.work * w.width * w.at.columns):
             return False
-        w.column = after
+        w.at.column = after
     close_tree(w, phase)
     return True
 
@@ -148,7 +152,7 @@ cdef void finish_block(Worker *w) noexcept nogil:
     run_per_row(w, header.epilogue)
     for check in range(header.checks.count):
         failures = <const int32_t *>w.slots[w.tables.numbers[header.checks.first + check]].base
-        for row in range(w.rows):
+        for row in range(w.at.rows):
             failed |= failures[row]
         if failed:
             rw_store_release(&w.job.failed_check, check)

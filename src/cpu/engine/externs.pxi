@@ -5,16 +5,17 @@ cdef extern from "movers.h" nogil:
         RW_CHAIN_ALONG
         RW_CHAIN_ACROSS
         RW_LINE
+        RW_SHORTEST_STREAMED
 
     ctypedef struct rw_slot:
         char *base
         Py_ssize_t stride
-        bint has_lanes
+        bint has_lanes, streams
 
     ctypedef struct rw_stream:
         pass
 
-    ctypedef struct rw_traffic:
+    ctypedef struct rw_prefetcher:
         rw_stream *streams
         int count
         int64_t clock
@@ -25,14 +26,14 @@ cdef extern from "movers.h" nogil:
         Py_ssize_t outer, inner
         int64_t column
         ptrdiff_t due
-        ptrdiff_t (*move_traffic)(rw_tile *, ptrdiff_t) noexcept nogil
-        rw_traffic *traffic
+        ptrdiff_t (*prefetch_some)(rw_tile *, ptrdiff_t) noexcept nogil
+        rw_prefetcher *prefetcher
 
     ctypedef void rw_step(rw_tile *, const int32_t *) noexcept nogil
 
     ctypedef struct rw_format:
         int storage, item_bytes, lane_bytes
-        bint swapped
+        bint swapped, streams
 
     ctypedef struct rw_rect:
         char *memory
@@ -49,9 +50,9 @@ cdef extern from "movers.h" nogil:
         void (*store_rect)(rw_tile *, const rw_format *, const rw_rect *) noexcept nogil
         void (*unzip)(char *, char *, const char *, ptrdiff_t, int) noexcept nogil
         void (*pick)(const rw_tile *, const rw_slot *, const rw_slot *, int, int, int) noexcept nogil
-        void (*queue)(rw_tile *, int, char *, const char *, ptrdiff_t, ptrdiff_t, ptrdiff_t) noexcept nogil
-        ptrdiff_t (*move_traffic)(rw_tile *, ptrdiff_t) noexcept nogil
-        void (*flush)(rw_tile *) noexcept nogil
+        void (*load_stream)(rw_tile *, int, const char *, ptrdiff_t, ptrdiff_t, ptrdiff_t) noexcept nogil
+        ptrdiff_t (*prefetch_some)(rw_tile *, ptrdiff_t) noexcept nogil
+        void (*fence)() noexcept nogil
 
 
 cdef extern from "platform.h" nogil:

@@ -81,6 +81,11 @@ cdef void *take_buffer(void *context, size_t size) noexcept:
     return buffer
 
 
+cdef void *take_scratch(size_t size) noexcept:
+    # On small pages, strips of this size miss the TLB and fall unevenly on the second-level cache.
+    return take_buffer(NULL, max(size, <size_t>HUGE_PAGE) if size >= HUGE_PAGE // 4 else size)
+
+
 cdef void give_buffer(void *context, void *buffer, size_t size) noexcept:
     global pooled_count, pooled_bytes
     if not buffer:

@@ -18,10 +18,9 @@ cdef struct Port:
     Py_ssize_t length
     int slot  # What the steps use.
     int home  # The port's own buffer.
-    bint across, has_lanes, is_native, same_for_every_row
+    bint across, has_lanes, same_for_every_row
     bint is_direct  # Steps may use the array's memory where its strides allow.
-    int stream  # -1 for none.
-    Py_ssize_t outbox, outbox_bytes  # There are two, one after the other: one fills while the other drains.
+    int stream  # Of the prefetcher.
 
 
 cdef enum:
@@ -45,14 +44,15 @@ cdef struct Field:
 
 cdef struct Phase:
     Py_ssize_t length, work
+    bint is_one_leaf  # Its folds have nothing to join, so they write straight to their final slots.
     Range prefetches, loads, stores
     Range strips  # Pairs of slots: a window, and its strip.
-    Range prologue, body, join
+    Range prologue, body, join, lane_join
     Range fields
 
 
 cdef struct Header:
-    bint across
+    bint across, streams
     Py_ssize_t row_count, segment, segment_blocks, block_count, block_rows, claim_blocks
     Py_ssize_t tile_columns, chunk_columns, chunk_count
     int threads, stream_count
@@ -76,10 +76,13 @@ cdef struct Tables:
     Py_ssize_t bookkeeping_bytes  # What a worker's claim counter, slots and port states take, ahead of its buffers.
 
 
+cdef struct Area:
+    Py_ssize_t row, rows, column, columns
+
+
 cdef struct PortState:
     # The part of the array that an input's buffer holds.
     Py_ssize_t row, rows, first_column, stop_column
-    bint in_second_outbox
 
 
 cdef struct Job:
@@ -99,10 +102,10 @@ cdef struct Worker:
     const Tables *tables
     const rw_isa *isa
     rw_tile tile
-    rw_traffic traffic
+    rw_prefetcher prefetcher
     rw_slot *slots
     PortState *ports
-    Py_ssize_t row, rows, column, columns  # The tile at hand.
+    Area at  # The tile at hand.
     Py_ssize_t width  # The states that lie side by side in one of the block's leaves.
     Py_ssize_t depth, subtrees  # Entries on the stacks, and how many tiles or chunks they hold.
     bint hears_signals

@@ -157,8 +157,8 @@ cdef void work(Job *job, int thread, int team, bint hears_signals) noexcept nogi
         share_columns(&w, thread)
     else:
         share_blocks(&w, thread)
-    if job.tables.header.stream_count:
-        w.isa.flush(&w.tile)
+    if job.tables.header.streams:
+        w.isa.fence()
     rw_leave_ieee(found)
     if team > 1 and rw_fetch_add(&job.departed, 1) >= 0 and thread == 0:
         # OpenMP's own barrier spins without yielding, for milliseconds if a worker waits for this processor.

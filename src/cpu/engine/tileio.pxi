@@ -3,21 +3,10 @@
 # A tile of an operand falls into rects, each with one stride for rows and one for columns. A tile that is a single
 # rect of native, adjacent lanes is used where it lies; the movers copy any other.
 
-# Shorter runs would be mostly partial cache lines.
-cdef Py_ssize_t SHORTEST_STREAMED_RUN = 4 * RW_LINE
-
-
-cdef struct Area:
-    Py_ssize_t row, rows, column, columns
-
 
 cdef struct Stretch:
     # Consecutive rows, or columns, that are evenly spaced in memory.
     Py_ssize_t offset, stride, count
-
-
-cdef struct Runs:
-    Py_ssize_t bytes, stride, count
 
 
 cdef inline Stretch find_stretch(Worker *w, Range dims, Py_ssize_t index, Py_ssize_t wanted) noexcept nogil:
@@ -52,7 +41,7 @@ cdef inline rw_rect rect_of(Worker *w, const Port *port, Stretch rows, Stretch c
     return rw_rect(memory, rows.stride, columns.stride, NULL, 0, rows.count, columns.count)
 
 
-cdef inline bint find_first_rect(Worker *w, const Port *port, Area area, rw_rect *rect) noexcept nogil:
+cdef inline bint find_first_rect(Worker *w, const Port *port, const Area *area, rw_rect *rect) noexcept nogil:
     """Whether the rect at the area's corner is all of it."""
     cdef const int64_t *span = w.tables.numbers + port.spans.first
     cdef const int64_t *end = span + port.spans.count
@@ -71,7 +60,7 @@ cdef inline bint has_adjacent_lanes(const Port *port, const rw_rect *rect) noexc
     return rect.inner_stride == port.format.item_bytes or rect.inner == 1
 
 
-cdef void move_rects(Worker *w, const Port *port, Area area, const rw_slot *tile, bint storing) noexcept nogil:
+cdef void move_rects(Worker *w, const Port *port, const Area *area, const rw_slot *tile, bint storing) noexcept nogil:
     cdef Py_ssize_t row = 0, column, line, lane, stop = area.column + area.columns, position
     cdef const int64_t *span
     cdef Stretch rows, columns
@@ -102,14 +91,14 @@ cdef void load_tile(Worker *w, Py_ssize_t number) noexcept nogil:
     cdef const Port *port = &w.tables.ports[number]
     cdef PortState *held = &w.ports[number]
     cdef rw_slot *slot = &w.slots[port.slot]
-    cdef Area area = Area(0 if port.same_for_every_row else w.row, w.rows, w.column, w.columns)
+    cdef Area area = Area(0 if port.same_for_every_row else w.at.row, w.at.rows, w.at.column, w.at.columns)
     cdef rw_rect rect
     if (not port.has_lanes) if port.across else port.same_for_every_row:
         area.rows = 1
     if not port.has_lanes and not port.across:
         area.column, area.columns = 0, 1
 
-    if port.is_direct and find_first_rect(w, port, area, &rect) and has_adjacent_lanes(port, &rect):
+    if port.is_direct and find_first_rect(w, port, &area, &rect) and has_adjacent_lanes(port, &rect):
         slot.base, slot.stride = rect.memory, rect.outer_stride
         return
 
@@ -119,85 +108,48 @@ cdef void load_tile(Worker *w, Py_ssize_t number) noexcept nogil:
     cdef bint same_rows = held.row == area.row and held.rows == area.rows
     if same_rows and held.first_column <= area.column and stop <= held.stop_column:
         return
-    move_rects(w, port, area, slot, False)
+    move_rects(w, port, &area, slot, False)
     if not (same_rows and column_step and held.stop_column == area.column):
         held.row, held.rows, held.first_column = area.row, area.rows, area.column
     held.stop_column = stop
 
 
-cdef inline Runs runs_of(const Port *port, const rw_rect *rect) noexcept nogil:
-    """The rect as runs of adjacent bytes; none if its elements have gaps between them."""
-    cdef Py_ssize_t size = port.format.item_bytes
-    cdef Runs runs = Runs(0, 0, 0)
-    if rect.inner_stride == size:
-        runs = Runs(rect.inner * size, rect.outer_stride, rect.outer)
-    elif rect.outer_stride == size:
-        runs = Runs(rect.outer * size, rect.inner_stride, rect.inner)
-    if runs.count and runs.stride == runs.bytes:
-        runs = Runs(runs.bytes * runs.count, 0, 1)
-    return runs
-
-
-cdef void prefetch(Worker *w, Range ports, Area area) noexcept nogil:
+cdef inline void prefetch(Worker *w, Range ports, Area area) noexcept nogil:
+    """Has the first rect of each port's area fetched while steps run, if it has runs of adjacent elements."""
     cdef const Port *port
-    cdef Py_ssize_t position
+    cdef Py_ssize_t position, run_bytes, run_stride, runs
     cdef rw_rect rect
-    cdef Runs runs
     for position in range(ports.first, ports.first + ports.count):
         port = &w.tables.ports[w.tables.numbers[position]]
-        find_first_rect(w, port, area, &rect)
-        if rect.outer:
-            runs = runs_of(port, &rect)
-            if runs.count:
-                w.isa.queue(&w.tile, port.stream, rect.memory, NULL, runs.bytes, runs.stride, runs.count)
+        find_first_rect(w, port, &area, &rect)
+        if rect.outer and rect.inner_stride == port.format.item_bytes:
+            run_bytes, run_stride, runs = rect.inner * rect.inner_stride, rect.outer_stride, rect.outer
+        elif rect.outer and rect.outer_stride == port.format.item_bytes:
+            run_bytes, run_stride, runs = rect.outer * rect.outer_stride, rect.inner_stride, rect.inner
+        else:
+            continue
+        if run_stride == run_bytes:
+            run_bytes, runs = run_bytes * runs, 1
+        w.isa.load_stream(&w.tile, port.stream, rect.memory, run_bytes, run_stride, runs)
 
 
-cdef inline char *outbox_for(Worker *w, Py_ssize_t number, const rw_rect *rect) noexcept nogil:
-    """Where a whole tile's stored bytes are to be packed for streaming; NULL if they do not stream."""
-    cdef const Port *port = &w.tables.ports[number]
-    if port.stream < 0 or runs_of(port, rect).bytes < SHORTEST_STREAMED_RUN:
-        return NULL
-    cdef char *buffers = <char *>w.slots - RW_LINE + w.tables.bookkeeping_bytes
-    return buffers + port.outbox + w.ports[number].in_second_outbox * port.outbox_bytes
-
-
-cdef void open_tile(Worker *w, Py_ssize_t number) noexcept nogil:
-    """Points an output's slot at the place that saves the most copying."""
-    cdef const Port *port = &w.tables.ports[number]
+cdef inline void open_tile(Worker *w, const Port *port) noexcept nogil:
+    """Points an output's slot at the array if steps can write there, and otherwise at the port's buffer."""
     cdef rw_slot *slot = &w.slots[port.slot]
     cdef rw_rect rect
-    cdef char *outbox
     slot[0] = w.slots[port.home]
-    if port.is_native and find_first_rect(w, port, Area(w.row, w.rows, w.column, w.columns), &rect):
-        outbox = outbox_for(w, number, &rect)
-        if outbox and rect.inner_stride == port.format.item_bytes:
-            slot.base, slot.stride = outbox, rect.inner * port.format.item_bytes
-        elif port.is_direct and not outbox and has_adjacent_lanes(port, &rect):
-            slot.base, slot.stride = rect.memory, rect.outer_stride
+    if port.is_direct and find_first_rect(w, port, &w.at, &rect) and has_adjacent_lanes(port, &rect):
+        slot.base, slot.stride = rect.memory, rect.outer_stride
+        slot.streams = (
+            port.format.streams
+            and (<uintptr_t>rect.memory | rect.outer_stride) % port.format.item_bytes == 0
+            and rect.inner * port.format.item_bytes >= RW_SHORTEST_STREAMED
+        )
 
 
-cdef void store_tile(Worker *w, Py_ssize_t number) noexcept nogil:
-    cdef const Port *port = &w.tables.ports[number]
-    cdef const rw_slot *slot = &w.slots[port.slot]
-    cdef Area area = Area(w.row, w.rows, w.column, w.columns)
-    cdef bint is_at_home = slot.base == w.slots[port.home].base
-    cdef Py_ssize_t size = port.format.item_bytes
-    cdef char *outbox = NULL
-    cdef rw_rect rect, packed
-    if port.stream >= 0 and find_first_rect(w, port, area, &rect):
-        outbox = outbox_for(w, number, &rect)
-    if not outbox:
-        if is_at_home:
-            move_rects(w, port, area, slot, True)
-        return
-    if is_at_home:
-        packed = rw_rect(outbox, rect.inner * size, size, slot.base, slot.stride, rect.outer, rect.inner)
-        if rect.inner_stride != size:
-            packed.outer_stride, packed.inner_stride = size, rect.outer * size
-        w.isa.store_rect(&w.tile, &port.format, &packed)
-    cdef Runs runs = runs_of(port, &rect)
-    w.isa.queue(&w.tile, port.stream, rect.memory, outbox, runs.bytes, runs.stride, runs.count)
-    w.ports[number].in_second_outbox ^= True
+cdef inline void store_tile(Worker *w, const Port *port) noexcept nogil:
+    if w.slots[port.slot].base == w.slots[port.home].base:
+        move_rects(w, port, &w.at, &w.slots[port.slot], True)
 
 
 cdef inline void copy_item(char *to, const char *item, int size) noexcept nogil:
@@ -214,7 +166,7 @@ cdef void gather(Worker *w, const Port *port, const rw_slot *columns, const rw_s
     cdef char[8 * 256] items
     cdef int size = port.format.item_bytes
     cdef const char *base = w.slots[port.home].base if port.array < 0 else w.job.arrays[port.array]
-    cdef Py_ssize_t first_row = 0 if port.array < 0 else w.row, line, first, lane, count, offset
+    cdef Py_ssize_t first_row = 0 if port.array < 0 else w.at.row, line, first, lane, count, offset
     cdef const int64_t *wanted
     cdef rw_rect rect
     for line in range(w.tile.outer):

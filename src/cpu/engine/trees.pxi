@@ -65,31 +65,40 @@ cdef void fill_identity(const Field *field, char *states, Py_ssize_t count) noex
         copy_item(states + lane * field.lane_bytes, <const char *>&field.identity, field.lane_bytes)
 
 
-cdef void finish_rows(Worker *w, const Phase *phase) noexcept nogil:
-    """Turns the bottom entry into one state for each row. Along a row, that joins its lanes as it did its leaves."""
-    cdef const Field *fields = w.tables.fields + phase.fields.first
+cdef void join_lanes(Worker *w, const Phase *phase) noexcept nogil:
+    """Joins the lanes that each row has in the bottom entry, pair by pair as its leaves were."""
     cdef const Field *field
-    cdef Py_ssize_t number, count = w.rows if w.tables.header.across or not phase.length else w.width
-    w.tile.outer = 1
-    if count > w.rows:
-        aim(w, phase, 0, 1, 0)
-    while count > w.rows:
+    cdef Py_ssize_t number, count = w.width
+    aim(w, phase, 0, 1, 0)
+    if phase.lane_join.count:
+        w.tile.outer, w.tile.inner = w.at.rows, count
+        call_steps(w, phase.lane_join)
+        return
+    while count > w.at.rows:
         count >>= 1
-        for number in range(phase.fields.count):
-            field = &fields[number]
+        for number in range(phase.fields.first, phase.fields.first + phase.fields.count):
+            field = &w.tables.fields[number]
             w.isa.unzip(entry(w, field, 0), entry(w, field, 1), entry(w, field, 0), count, field.lane_bytes)
-        w.tile.inner = count
+        w.tile.outer, w.tile.inner = 1, count
         call_steps(w, phase.join)
-    for number in range(phase.fields.count):
-        field = &fields[number]
-        if phase.length:
-            memcpy(w.slots[field.final].base, entry(w, field, 0), w.rows * field.lane_bytes)
-        else:
-            fill_identity(field, w.slots[field.final].base, w.rows)
+
+
+cdef void finish_rows(Worker *w, const Phase *phase) noexcept nogil:
+    """Turns the bottom entry into one state for each row."""
+    cdef const Field *field
+    cdef Py_ssize_t number
+    if phase.length and not w.tables.header.across:
+        join_lanes(w, phase)
+    for number in range(phase.fields.first, phase.fields.first + phase.fields.count):
+        field = &w.tables.fields[number]
+        if not phase.length:
+            fill_identity(field, w.slots[field.final].base, w.at.rows)
+        elif not phase.is_one_leaf:
+            memcpy(w.slots[field.final].base, entry(w, field, 0), w.at.rows * field.lane_bytes)
 
 
 cdef inline Py_ssize_t count_leaves(Worker *w) noexcept nogil:
-    return (w.columns + w.tables.leaf_columns - 1) // w.tables.leaf_columns
+    return (w.at.columns + w.tables.leaf_columns - 1) // w.tables.leaf_columns
 
 
 cdef void fold_chains(Worker *w, const Instruction *chain) noexcept nogil:
@@ -100,10 +109,12 @@ cdef void fold_chains(Worker *w, const Instruction *chain) noexcept nogil:
     cdef Py_ssize_t vectors = (inner + w.isa.lanes - 1) // w.isa.lanes
     cdef bint across = w.tables.header.across
     cdef const Instruction *pick
+    cdef const rw_slot *states
     cdef int position
     for number in range(args[0], args[0] + args[1]):
         for leaf in range(leaves):
-            fill_identity(&w.tables.fields[number], entry(w, &w.tables.fields[number], w.depth + leaf), w.width)
+            states = &w.slots[w.tables.fields[number].left]
+            fill_identity(&w.tables.fields[number], states.base + leaf * states.stride, w.width)
     for position in range(min(outer, RW_CHAIN_ACROSS) if across else min(vectors, RW_CHAIN_ALONG)):
         pick = chain + 1
         while pick.kind == PICK:

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "movers.h"
-#include "simd.h"
+#include "streaming.h"
 
 #define VECTOR_BYTES (4 * RW_LANES)
 #define PIECE 512 /* Elements that pass through the stack at a time. */
@@ -26,6 +26,16 @@ static inline void copy_words(char *to, const char *from, ptrdiff_t words) {
   }
   for (ptrdiff_t at = 0; at + RW_LANES < words; at += RW_LANES) store_i32(to + 4 * at, load_i32(from + 4 * at));
   store_i32(to + 4 * (words - RW_LANES), load_i32(from + 4 * (words - RW_LANES)));
+}
+
+static void stream_bytes(char *to, const char *from, ptrdiff_t bytes) {
+  const ptrdiff_t head = rw_least(bytes_to_vector(to), bytes), tail = bytes - (bytes - head) % VECTOR_BYTES;
+  const int in_words = ((uintptr_t)to | bytes) % 4 == 0;
+  if (in_words) stream_words(to, from, head);
+  else memcpy(to, from, head);
+  for (ptrdiff_t at = head; at < tail; at += VECTOR_BYTES) stream_i32(to + at, load_i32(from + at));
+  if (in_words) stream_words(to + tail, from + tail, bytes - tail);
+  else memcpy(to + tail, from + tail, bytes - tail);
 }
 
 #define FOR_NARROW_STORAGE(DO)                                                                          \

@@ -1,6 +1,6 @@
 /* One ISA's movers, and the table through which the engine reaches them. The build defines RW_ISA and RW_FLAGS. */
+#include "prefetch.h"
 #include "rects.h"
-#include "traffic.h"
 
 static void unzip(char *even, char *odd, const char *lanes, ptrdiff_t count, int lane_bytes) {
 #define UNZIP(t)                                                                                              \
@@ -41,6 +41,8 @@ static void pick(const rw_tile *tile, const rw_slot *leaves, const rw_slot *from
   }
 }
 
+static void fence(void) { stream_fence(); }
+
 extern rw_step *const RW_FOR_ISA(rw_steps)[];
 
 #define QUOTED_(name) #name
@@ -48,5 +50,5 @@ extern rw_step *const RW_FOR_ISA(rw_steps)[];
 
 const rw_isa RW_FOR_ISA(rw_isa) = {
     QUOTED(RW_ISA), RW_FLAGS, RW_LANES, RW_FOR_ISA(rw_steps),
-    load_rect, store_rect, unzip, pick, queue, move_traffic, flush,
+    load_rect, store_rect, unzip, pick, load_stream, prefetch_some, fence,
 };

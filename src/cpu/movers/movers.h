@@ -4,7 +4,8 @@
 
 #include "step.h"
 
-#define RW_LINE 64 /* Bytes in a cache line. */
+/* Shorter runs would be mostly partial cache lines. */
+#define RW_SHORTEST_STREAMED (4 * RW_LINE)
 
 /* RW_WORDS is any dtype whose stored bits are its lanes. */
 typedef enum { RW_WORDS, RW_BOOL, RW_F16, RW_BF16, RW_F8, RW_I8, RW_U8, RW_I16, RW_U16 } rw_storage;
@@ -13,6 +14,7 @@ typedef struct {
   rw_storage storage;
   int item_bytes, lane_bytes;
   int swapped; /* Stored in the other byte order. */
+  int streams; /* To be written past the cache, where the runs are long enough. */
 } rw_format;
 
 /* Part of an array, with a single stride in each dimension, and its place in a compute tile. */
@@ -24,24 +26,25 @@ typedef struct {
   ptrdiff_t outer, inner;
 } rw_rect;
 
-/* Equal runs of bytes in an array, to be prefetched or written a few lines at a time while steps compute. */
+/* Equal runs of bytes in an array, to be prefetched a few lines at a time while steps compute. */
 typedef struct {
-  char *at;
-  const char *outbox; /* The packed bytes to write; NULL for a prefetch. */
-  ptrdiff_t left;     /* Bytes of this run; 0 when the stream is idle. */
-  ptrdiff_t run_bytes, run_stride, later_runs;
+  const char *at, *run_end;
+  ptrdiff_t run_bytes, run_stride;
+  ptrdiff_t runs;         /* Those left, this one included. */
   ptrdiff_t rate, credit; /* Lines for each unit of work, and lines owed: both in fixed point. */
-  int64_t queued_at;
+  int64_t loaded_at;
 } rw_stream;
 
-#define RW_MOST_STREAMS 8
+#define RW_MOST_STREAMS 4
 
-typedef struct rw_traffic {
+typedef struct rw_prefetcher {
   rw_stream streams[RW_MOST_STREAMS];
   int count;
   int64_t clock;       /* The work done before the current allowance began. */
   ptrdiff_t allowance; /* What `due` started from. */
-} rw_traffic;
+} rw_prefetcher;
+
+static inline const char *rw_line_of(const char *byte) { return byte - (uintptr_t)byte % RW_LINE; }
 
 typedef struct {
   const char *name;
@@ -54,12 +57,10 @@ typedef struct {
   void (*unzip)(char *even, char *odd, const char *lanes, ptrdiff_t count, int lane_bytes);
   /* Copies one position of every chain in the tile to where the chain's leaf is. What lies beyond the tile is 0. */
   void (*pick)(const rw_tile *tile, const rw_slot *leaves, const rw_slot *from, int lane_bytes, int position, int across);
-  /* Writes what the stream still holds, then gives it new runs. */
-  void (*queue)(rw_tile *tile, int stream, char *at, const char *outbox, ptrdiff_t run_bytes, ptrdiff_t run_stride,
-                ptrdiff_t runs);
-  ptrdiff_t (*move_traffic)(rw_tile *tile, ptrdiff_t due);
-  /* Writes what every stream still holds, for other threads to see. */
-  void (*flush)(rw_tile *tile);
+  void (*load_stream)(rw_tile *tile, int stream, const char *at, ptrdiff_t run_bytes, ptrdiff_t run_stride,
+                      ptrdiff_t runs);
+  ptrdiff_t (*prefetch_some)(rw_tile *tile, ptrdiff_t due);
+  void (*fence)(void); /* Shows what was written past the cache to other threads. */
 } rw_isa;
 
 #define RW_JOIN_(a, b) a##_##b

@@ -7,12 +7,18 @@
 static void move_line(rw_tile *tile, const rw_format *format, char *memory, ptrdiff_t stride, char *lanes,
                       ptrdiff_t count, int storing) {
   const int item_bytes = format->item_bytes, adjacent = stride == item_bytes || count == 1;
-  char items[8 * PIECE];
+  const int streams = format->streams && adjacent && count * item_bytes >= RW_SHORTEST_STREAMED;
+  _Alignas(RW_LINE) char items[8 * PIECE];
   ptrdiff_t due = tile->due;
   for (ptrdiff_t first = 0; first < count; first += PIECE) {
     const ptrdiff_t some = rw_least(PIECE, count - first);
     char *const stored = memory + first * stride, *const computed = lanes + first * format->lane_bytes;
-    if (storing) {
+    if (streams && format->storage == RW_WORDS && !format->swapped) {
+      stream_bytes(stored, computed, some * item_bytes);
+    } else if (streams) {
+      store_piece(format, items, computed, some);
+      stream_bytes(stored, items, some * item_bytes);
+    } else if (storing) {
       store_piece(format, adjacent ? stored : items, computed, some);
       if (!adjacent) copy_strided(stored, stride, items, item_bytes, some, item_bytes);
     } else {
@@ -35,12 +41,14 @@ static void move_lines(rw_tile *tile, const rw_format *format, const rw_rect *re
               rect->lanes + line * rect->line_stride, rect->inner, storing);
 }
 
-/* Converts on the stack what cannot be transposed as it is stored. */
+/* What must be converted, or streamed, passes through the stack. */
 static void move_transposed(rw_tile *tile, const rw_format *format, const rw_rect *rect, int storing) {
-  enum { MOST_LINES = 32, STACK_BYTES = 8192 };
+  enum { MOST_LINES = 32, STACK_BYTES = 4096 };
   const int lane_bytes = format->lane_bytes;
-  if (format->storage == RW_WORDS && !format->swapped) {
-    transpose_words(tile, rect, lane_bytes, storing);
+  const int streams = format->streams && rect->inner_stride == rect->outer * format->item_bytes;
+  const int can_stream = rect->outer <= LONGEST_DEALT && !bytes_to_vector(rect->memory);
+  if (format->storage == RW_WORDS && !format->swapped && (can_stream || !streams)) {
+    transpose_words(tile, rect, lane_bytes, storing, streams);
     return;
   }
   _Alignas(RW_LINE) char words[STACK_BYTES];
@@ -54,7 +62,7 @@ static void move_transposed(rw_tile *tile, const rw_format *format, const rw_rec
       const rw_rect stored = {memory, rect->inner_stride, rect->outer_stride, words, run_bytes, runs, lines};
       const rw_rect turned = {words, lane_bytes, run_bytes, lanes, rect->line_stride, lines, runs};
       if (!storing) move_lines(tile, format, &stored, 0);
-      transpose_words(tile, &turned, lane_bytes, storing);
+      transpose_words(tile, &turned, lane_bytes, storing, 0);
       if (storing) move_lines(tile, format, &stored, 1);
     }
   }
