@@ -220,9 +220,9 @@ def test_cross_entropy_options():
     losses = -scipy.special.log_softmax(logits, 1)[np.arange(4), labels]
     assert_close(rw.cross_entropy(logits, labels, label_smoothing=0.0), losses)
     assert_close(rw.cross_entropy(logits.T, labels.astype(np.uint8), 2, axis=0), losses * (labels != 2))
-    for label in (-1, 6, 2**40):
-        with pytest.raises(IndexError):
-            rw.cross_entropy(logits, [0, 0, label, 0])
+    for label in (-1, 6, 2**40, np.uint64(2**64 - 1)):
+        with pytest.raises(IndexError, match="label"):
+            rw.cross_entropy(logits, np.array([0, 0, label, 0], type(label)))
 
 
 def test_min_and_max_and_mean_of_squares():

@@ -17,6 +17,8 @@ def in_place(x, y):
     total += y
     total *= np.float64(2)
     x -= x.mean()
+    flat = x.flatten()
+    flat += 1
     return alias, x
 
 
@@ -34,7 +36,6 @@ BODIES = {
     "where": lambda x, y: (np.where(x > y, x, 0), np.where(x > 1, 1.0, 2), np.where(y, 1, x.max())),
     "select": lambda x, y: np.select([x < 0, x < 1], [y, 2 * x], -1),
     "clip": lambda x, y: (np.clip(x, 0, y), x.clip(0.5), np.clip(x, None, 1), np.clip(rw.index(x), 2, 5.5)),
-    "clip beyond the dtype": lambda x, y: np.clip(abs(x * 9).astype(np.uint8), -5, 300),
     "round": lambda x, y: (np.round(x), np.round(x.astype(np.float64), 2), np.around(rw.index(x) * 7, -1)),
     "like": lambda x, y: (np.zeros_like(x), np.ones_like(x, bool), np.full_like(x, y.max()), np.full_like(x, 2.7, int)),
     "nan_to_num": lambda x, y: np.nan_to_num(np.log(np.floor(x)), nan=-2, neginf=-3),
@@ -119,6 +120,11 @@ def test_a_body_may_change_its_row_but_never_the_callers_array():
     x = np.ones((2, 3))
     assert (rw.launch(doubled_in_place, x) == 2).all()
     assert (x == 1).all()
+
+
+def test_a_bound_beyond_the_dtype_does_not_clip():
+    x = np.uint8([0, 7, 255])
+    np.testing.assert_array_equal(rw.launch(lambda x: np.clip(x, -5, 300), x), x, strict=True)
 
 
 def test_a_row_of_one_element_broadcasts():

@@ -93,8 +93,8 @@ def take(row: Row, index: Any, mode: str = "raise", staged: bool = False) -> Any
     outside = make(tape, op("invert", inside), "bool", length_of(index))
     if outside._node is build.TRUE and not isinstance(index, Row):
         raise fault(IndexError, f"the index is out of bounds for a row of {len(row)} elements")
-    message = "an index is out of bounds for its row. Both arms of np.where are evaluated: see np.take's mode='clip'"
-    tape.check(outside.any()._node, IndexError, message)
+    advice = "In a body, both arms of np.where are evaluated, so guard an index with np.take's mode='clip'"
+    tape.check(outside.any()._node, IndexError, f"an index or class label is out of bounds for its row. {advice}")
     value = ir.lookup(row._node, column) if staged else tape.read_at(row._node, column)
     # The GPU does not wait to raise, so the value itself must show the fault.
     value = build.where(inside, value, np.nan if value.dtype in FLOATS else 0)

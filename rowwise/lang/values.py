@@ -143,7 +143,10 @@ class Traced:
     min, max, argmin, argmax = map(_method, (np.min, np.max, np.argmin, np.argmax))
     any, all, dot, take = map(_method, (np.any, np.all, np.dot, np.take))
     astype, clip, round, copy = map(_method, (np.astype, np.clip, np.round, np.copy))
-    ravel, flatten, __copy__, __getitem__ = map(_method, (np.ravel, np.ravel, np.copy, "getitem"))
+    ravel, __copy__, __getitem__ = map(_method, (np.ravel, np.copy, "getitem"))
+
+    def flatten(self) -> "Row":
+        return self.ravel().copy()
 
     def __getattr__(self, name: str) -> Any:
         if not name.startswith("_") and hasattr(np.ndarray, name):

@@ -104,7 +104,8 @@ def cross_entropy(
     shift = _shift(z)
     ignored = labels == ignore_index
     # An index wraps if it is negative, but a label must not.
-    column = np.where(labels < 0, np.iinfo(np.int64).max, as_dtype(labels, "int64"))
+    column = as_dtype(labels, "int64")
+    column = np.where(column < 0, np.iinfo(np.int64).max, column)
     expected = z[np.where(ignored, 0, column)] - shift
     if not is_static_zero(label_smoothing):
         share = like(z, label_smoothing)
