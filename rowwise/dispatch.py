@@ -24,6 +24,19 @@ from .written import Written
 P = ParamSpec("P")
 Body = Callable[..., Any]
 
+# Until torch.compile's tracer is imported, asking whether it is at work costs a call one lookup.
+_DYNAMO, _modules = "torch._dynamo", sys.modules
+
+
+def _is_compiling() -> bool:
+    return _modules["torch"].compiler.is_dynamo_compiling()
+
+
+def _for_dynamo(body: Body, num_phases: int | None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    from .interop.torch_dynamo import trace_call
+
+    return trace_call(body, num_phases, args, kwargs)
+
 
 class Kernel:
     """A body, ready to run over every row of an array: `kernel(*args, axis=-1, keepdims=False, out=None, ...)`."""
@@ -39,6 +52,8 @@ class Kernel:
         self._environment = Environment(self.body)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if _DYNAMO in _modules and _is_compiling():
+            return _for_dynamo(self, None, args, kwargs)
         if self._environment.was_rebound():
             self._forget_traces()
         result = self._traces.shortcuts.run(args, kwargs)
@@ -151,6 +166,8 @@ class Builtin(Kernel, Generic[P]):
         self._weights = weights
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Any:
+        if _DYNAMO in _modules and _is_compiling():
+            return _for_dynamo(self, None, args, kwargs)
         result = self._traces.shortcuts.run(args, kwargs)
         return self._dispatch(args, kwargs) if result is None else result
 
@@ -225,6 +242,8 @@ class Launcher:
         return Launcher(int(num_phases))
 
     def __call__(self, body: Body, /, *args: Any, **kwargs: Any) -> Any:
+        if _DYNAMO in _modules and _is_compiling():
+            return _for_dynamo(body, self.num_phases, args, kwargs)
         return Kernel(body, self.num_phases)(*args, **kwargs)
 
 

@@ -70,7 +70,7 @@ class Environment:
     def __init__(self, body: Callable[..., Any]) -> None:
         function = _innermost(body)
         self._namespace: dict[str, Any] = getattr(function, "__globals__", {})
-        names = _global_names(function.__code__) if isinstance(function, FunctionType) else ()
+        names = global_names(function.__code__) if isinstance(function, FunctionType) else ()
         self._globals = [(name, self._namespace.get(name, UNBOUND)) for name in names]
         self._cells = [(cell, _contents(cell)) for cell in getattr(function, "__closure__", None) or ()]
         self.key = value_key(body), *[value_key(value) for _, value in self._globals]
@@ -100,10 +100,10 @@ def _contents(cell: CellType) -> Any:
 
 
 @lru_cache(maxsize=256)
-def _global_names(code: CodeType) -> tuple[str, ...]:
+def global_names(code: CodeType) -> tuple[str, ...]:
     """The globals that `code` reads, those of its lambdas and comprehensions included."""
     names = [step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"]
     for nested in code.co_consts:
         if isinstance(nested, CodeType):
-            names += _global_names(nested)
+            names += global_names(nested)
     return tuple(dict.fromkeys(names))

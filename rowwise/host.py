@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .arguments import Argument, is_on_gpu
+from .arguments import Argument
 from .compiler.dtypes import storage_name
 from .compiler.program import Program, Role
 from .errors import bad_call
@@ -37,8 +37,8 @@ def _is_masked(value: Any) -> bool:
 
 
 def broadcast(argument: Argument, shape: tuple[int, ...]) -> Any:
-    if is_on_gpu(argument.value):
-        return argument.value.broadcast_to(shape)  # By now it is the GPU target's view of the array.
+    if hasattr(argument.value, "broadcast_to"):
+        return argument.value.broadcast_to(shape)  # By now it is an integration's view of the array.
     if hasattr(argument.value, "__dask_graph__"):
         return np.broadcast_to(argument.value, shape)  # Dask takes this over, and stays lazy.
     return np.broadcast_to(as_numpy(argument.value, argument.name), shape)

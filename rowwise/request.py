@@ -41,8 +41,8 @@ def make_request(
     layout = Layout(inputs[0], axes, program.ignores_column_order)
     if layout.length == 0 and program.empty_error:
         raise bad_call(ValueError, program.empty_error)
-    roles = [layout.spanned_axes(slot.role) for slot in program.inputs]
-    operands = [layout.operand(array, spanned) for array, spanned in zip(inputs, roles, strict=False)]
+    slots = zip(inputs, program.inputs, strict=False)
+    operands = [layout.operand(array, layout.spanned_axes(slot.role), slot.length) for array, slot in slots]
     for array in program.captured:
         operands.append(Operand(array.dtype, (Dim(layout.row_count, 0),), (Dim(len(array), array.strides[0]),)))
 

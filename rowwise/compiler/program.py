@@ -30,6 +30,7 @@ class Input(NamedTuple):
     role: Role
     dtype: str  # The storage dtype.
     weak: bool = False  # A Python float: stored as float64, but it takes the dtype of what it meets.
+    length: int | None = None  # Of rows that are not the primary's length: the gradient of such an output.
 
 
 class Output(NamedTuple):

@@ -18,7 +18,7 @@ from ..written import Written
 
 # By the package that defines an array's class. Outermost first: a DataArray may hold a Dask array, and a tensor on a
 # GPU has to pass through autograd.
-BY_PACKAGE = {"pandas": ".pandas", "xarray": ".xarray", "dask": ".dask"}
+BY_PACKAGE = {"pandas": ".pandas", "xarray": ".xarray", "dask": ".dask", "torch": ".torch"}
 GPU, DLPACK = "..gpu", ".dlpack"
 PRECEDENCE = (*BY_PACKAGE.values(), GPU, DLPACK)
 

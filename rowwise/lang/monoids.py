@@ -5,6 +5,7 @@
 | `sum`, `product`   | value             | a sum of bools is a count, in the dtype of the column numbers   |
 | `max`, `min`       | value             | NaN if any element is; of bools, `any` and `all`                |
 | `nanmax`, `nanmin` | value             | NaN is skipped; NaN if nothing is left                          |
+| `shift`            | value             | a `max` that cancels out of the results, so it has no gradient  |
 | `minmax`           | min, max          |                                                                 |
 | `argmax`, `argmin` | value, index      | the first NaN, or else the first extreme                        |
 | `nanargmax`, ...   | value, index      | NaN is skipped; (NaN, -1) if nothing is left                    |
@@ -117,6 +118,12 @@ class ReduceMin(Extreme):
     """The smallest element; NaN if any is."""
 
     _name, _largest = "min", False
+
+
+class Shift(Extreme):
+    """The largest element, for a body whose results would be the same, rounding aside, for any other number."""
+
+    _name, _largest = "shift", True
 
 
 class _SkipNan(Extreme):

@@ -6,18 +6,24 @@ import numpy as np
 
 from ..compiler.dtypes import COMPUTE_DTYPE_OF
 from ..dispatch import builtin
-from ..lang.monoids import as_dtype
+from ..lang.folding import fold
+from ..lang.monoids import Shift, as_dtype
 from ..lang.operands import name_of, type_of
 from ..lang.promotion import Type, float_for, is_integer, promote
 from ..lang.tape import fault
-from ..lang.values import Traced
+from ..lang.values import Row, Traced
 from ..roles import PerRow, Static
 from .shared import is_static_zero, like, widened
 
 
+def _top(z: Any) -> Any:
+    # The gradient through a plain maximum cancels too, but takes a pass and leaves its rounding in one element.
+    return fold(z, Shift())[0] if isinstance(z, Row) else np.max(z, initial=-np.inf)
+
+
 def _shift(z: Any) -> Any:
     """The row's maximum, unless that is not finite: subtracting an infinity would make NaN."""
-    top = np.max(z, initial=-np.inf)
+    top = _top(z)
     return np.where(np.isfinite(top), top, 0)
 
 
@@ -32,7 +38,7 @@ def _log_sum_exp(shifted: Any) -> Any:
 def softmax(x: Any, axis: Any = -1, *, out: Any = None, target: Any = None) -> Any:
     """`exp(x) / sum(exp(x))`, without overflow. `-inf` gives 0, unless the whole row is `-inf`, which gives NaN."""
     z = widened(x)
-    terms = np.exp(z - np.max(z, initial=-np.inf))
+    terms = np.exp(z - _top(z))
     return like(x, terms * (1 / np.sum(terms)))
 
 

@@ -1,0 +1,238 @@
+"""The derivative of every floating op of the op table, and of the folds that have one.
+
+A rule takes `g`, the gradient of a result, and gives the gradient of an operand. Where an op has a kink or a tie, the
+answer is PyTorch's.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from . import ir
+from .ir import Level, Node
+
+
+@dataclass(frozen=True)
+class Term:
+    """A node with Python's arithmetic, so that rules read as formulas."""
+
+    node: Node
+
+    def op(self, name: str, *others: "Term | float") -> "Term":
+        return Term(ir.apply(name, self.node, *(self.like(other).node for other in others)))
+
+    def like(self, value: "Term | float") -> "Term":
+        return value if isinstance(value, Term) else Term(ir.constant(value, self.node.dtype))
+
+    def to(self, dtype: str) -> "Term":
+        return Term(ir.cast(self.node, dtype))
+
+    def equals(self, other: "Term | float") -> "Term":
+        return self.op("equal", other)
+
+    def __lt__(self, other: "Term | float") -> "Term":
+        return self.op("less", other)
+
+    def __neg__(self) -> "Term":
+        return self.op("negative")
+
+    def __add__(self, other: "Term | float") -> "Term":
+        return self.op("add", other)
+
+    def __sub__(self, other: "Term | float") -> "Term":
+        return self.op("subtract", other)
+
+    def __rsub__(self, other: float) -> "Term":
+        return self.like(other) - self
+
+    def __mul__(self, other: "Term | float") -> "Term":
+        return self.op("multiply", other)
+
+    def __truediv__(self, other: "Term | float") -> "Term":
+        return self.op("divide", other)
+
+    def __rtruediv__(self, other: float) -> "Term":
+        return self.like(other) / self
+
+
+def where(condition: Term, chosen: Term | float, other: Term | float) -> Term:
+    model = next(each for each in (chosen, other) if isinstance(each, Term))
+    return Term(ir.apply("where", condition.node, model.like(chosen).node, model.like(other).node))
+
+
+def times(g: Term, slope: Term) -> Term:
+    """The chain rule's product, in which zero times anything is zero, even an infinity or NaN.
+
+    This is what keeps a masked logit, or the arm of a `where` that was not taken, from spoiling a gradient.
+    """
+    if slope.node.op == "constant" and math.isfinite(slope.node.attr):
+        return g * slope
+    return where(g.equals(0).op("bitwise_or", slope.equals(0)), 0, g * slope)
+
+
+def is_guarded_product(node: Node) -> bool:
+    """Whether `times` made it. A second derivative must see the product, which has a slope at zero too."""
+    return node.op == "where" and node.args[2].op == "multiply" and times(*map(Term, node.args[2].args)).node is node
+
+
+def fold_of(op: str, term: Term, length: int | None) -> Term:
+    """The sum or product of a term, in the form that tracing gives it, so that the same steps serve it."""
+    name, neutral = {"add": ("sum", 0), "multiply": ("product", 1)}[op]
+    state, other = (Term(side(0, term.node.dtype)) for side in (ir.state, ir.other))
+    monoid = ir.Monoid(name, (term.like(neutral).node,), (state.op(op, other).node,))
+    return Term(ir.field(ir.fold(monoid, term.node, [state.op(op, term).node], length), 0))
+
+
+# Takes the result's gradient, the result, and the operands.
+Rule = Callable[..., Term]
+
+
+def _slope(slope: Callable[..., Term]) -> Rule:
+    return lambda g, *values: times(g, slope(*values))
+
+
+def _same(g: Term, *values: Term) -> Term:
+    return g
+
+
+def _share(g: Term, loses: Term, a: Term, b: Term) -> Term:
+    return where(loses, 0, where(a.equals(b), g * 0.5, g))
+
+
+def _signed(g: Term, x: Term) -> Term:
+    return where(x.equals(0), 0, where(x < 0, -g, g))
+
+
+def _bell(x: Term) -> Term:
+    return (-(x * x)).op("exp") * (2 / math.sqrt(math.pi))
+
+
+def _over_hypot_squared(x: Term, a: Term, b: Term) -> Term:
+    return times(times(x, 1 / a.op("hypot", b)), 1 / a.op("hypot", b))
+
+
+# One entry for each operand; None where the result does not change with it, jumps aside.
+RULES: dict[str, tuple[Rule | None, ...]] = {
+    "add": (_same, _same),
+    "subtract": (_same, lambda g, y, a, b: -g),
+    "multiply": (_slope(lambda y, a, b: b), _slope(lambda y, a, b: a)),
+    "negative": (lambda g, y, x: -g,),
+    "absolute": (lambda g, y, x: _signed(g, x),),
+    "divide": (_slope(lambda y, a, b: 1 / b), lambda g, y, a, b: -times(times(g, 1 / b), y)),
+    "maximum": (lambda g, y, a, b: _share(g, a < b, a, b), lambda g, y, a, b: _share(g, b < a, a, b)),
+    "minimum": (lambda g, y, a, b: _share(g, b < a, a, b), lambda g, y, a, b: _share(g, a < b, a, b)),
+    "where": (None, lambda g, y, c, a, b: where(c, g, 0), lambda g, y, c, a, b: where(c, 0, g)),
+    **dict.fromkeys(("floor", "ceil", "trunc", "rint"), (None,)),
+    "copysign": (lambda g, y, a, b: _signed(_signed(g, a), y), None),
+    "sqrt": (_slope(lambda y, x: 0.5 / y),),
+    # In this order no factor leaves the dtype's range before the result does.
+    "rsqrt": (lambda g, y, x: times(times(g, y), -0.5 / x),),
+    "exp": (_slope(lambda y, x: y),),
+    "expm1": (_slope(lambda y, x: x.op("exp")),),
+    "log": (_slope(lambda y, x: 1 / x),),
+    "log1p": (_slope(lambda y, x: 1 / (x + 1)),),
+    "tanh": (_slope(lambda y, x: 1 - y * y),),
+    "erf": (_slope(lambda y, x: _bell(x)),),
+    "erfc": (_slope(lambda y, x: -_bell(x)),),
+    "sigmoid": (_slope(lambda y, x: y * (1 - y)),),
+    "sin": (_slope(lambda y, x: x.op("cos")),),
+    "cos": (_slope(lambda y, x: -x.op("sin")),),
+    "tan": (_slope(lambda y, x: y * y + 1),),
+    "sinh": (_slope(lambda y, x: x.op("cosh")),),
+    "cosh": (_slope(lambda y, x: x.op("sinh")),),
+    "exp2": (_slope(lambda y, x: y * math.log(2)),),
+    "log2": (_slope(lambda y, x: 1 / math.log(2) / x),),
+    "log10": (_slope(lambda y, x: 1 / math.log(10) / x),),
+    "cbrt": (_slope(lambda y, x: 1 / 3 / (y * y)),),
+    "arcsin": (_slope(lambda y, x: ((1 - x) * (x + 1)).op("rsqrt")),),
+    "arccos": (_slope(lambda y, x: -((1 - x) * (x + 1)).op("rsqrt")),),
+    "arctan": (_slope(lambda y, x: 1 / (x * x + 1)),),
+    "arcsinh": (_slope(lambda y, x: 1 / x.op("hypot", 1)),),
+    "arccosh": (_slope(lambda y, x: (x - 1).op("rsqrt") * (x + 1).op("rsqrt")),),
+    "arctanh": (_slope(lambda y, x: 1 / ((1 - x) * (x + 1))),),
+    "hypot": (_slope(lambda y, a, b: times(a, 1 / y)), _slope(lambda y, a, b: times(b, 1 / y))),
+    "fmod": (_same, _slope(lambda y, a, b: ((y - a) / b).op("rint"))),
+    "nextafter": (_same, None),
+    "arctan2": (
+        _slope(lambda y, a, b: _over_hypot_squared(b, a, b)),
+        _slope(lambda y, a, b: _over_hypot_squared(-a, a, b)),
+    ),
+    "power": (_slope(lambda y, a, b: times(b, a.op("power", b - 1))), _slope(lambda y, a, b: times(y, a.op("log")))),
+    # A gradient passes straight through rounding to a narrower float.
+    "cast": (lambda g, y, x: g.to(x.node.dtype),),
+    "narrow": (_same,),
+    # Its operand is the float whose bits were edited: see `sources`. Either edit scales that float.
+    "reinterpret": (_slope(lambda y, x: where(y.equals(x).op("bitwise_or", x.equals(0)), 1, y / x)),),
+}
+
+
+def sources(node: Node) -> tuple[Node, ...]:
+    """The operands that an op's rule takes.
+
+    `np.frexp`, and rounding a float64 to float16, edit the bits of a float. That must not cut its gradient off.
+    """
+    if node.op != "reinterpret":
+        return node.args
+    bits = node.args[0]
+    while bits.op in ("bitwise_and", "bitwise_or", "subtract"):
+        bits = bits.args[0]
+    return bits.args if bits.op == "reinterpret" else node.args
+
+
+def through_fold(field: Node, g: Term, index: Term) -> tuple[Node, Term] | None:
+    """The per-element value that a floating field is folded from, and its gradient. None if it gets none."""
+    fold, number = field.args[0], field.attr
+    name, length = ir.fold_monoid(fold).name, ir.fold_length(fold)
+    fields = [Term(ir.field(fold, each)) for each in range(len(ir.fold_updates(fold)))]
+    plain = None if name in ("logsumexp", "shift") else _plain_fold(fold, number)
+    op, value = plain or (name, fold.args[0])
+    x = Term(value).to(field.dtype)
+    match op, number:
+        case "add", _:
+            gradient = g
+        case "multiply", _:
+            gradient = times(g, _product_of_others(x, length))
+        case "maximum" | "minimum" | "nanmax" | "nanmin", _:
+            is_tied = x.equals(Term(field))
+            ties = fold_of("add", is_tied.to(index.node.dtype), length)
+            gradient = where(is_tied, g / ties.to(field.dtype), 0)
+        case "argmax" | "argmin" | "nanargmax" | "nanargmin", _:
+            gradient = where(index.equals(fields[1]), g, 0)
+        # The result, `max + log1p(rest)`, is the same for any `max` that the terms are scaled by.
+        case "logsumexp", 1:
+            term = where(x.equals(math.inf), 0, x - fields[0]).op("exp")
+            gradient = where(x.equals(-math.inf), 0, times(g, term))
+        case "welford", 1:
+            gradient = g / fields[0]
+        case "welford", 2:
+            gradient = times(g * 2, x - fields[1])
+        case "logsumexp" | "welford" | "shift", _:
+            return None
+        case _:
+            raise NotImplementedError(
+                "rowwise cannot differentiate this body's own monoid: a field of its state is not a plain sum, "
+                "product, maximum or minimum. Write it with NumPy's reductions, or detach the tensors that it reduces"
+            )
+    return value, gradient
+
+
+def _plain_fold(fold: Node, number: int) -> tuple[str, Node] | None:
+    """The op and the term of a field that is only ever `op(field, term)`, whichever monoid it belongs to."""
+    update, join = ir.fold_updates(fold)[number], ir.fold_monoid(fold).join[number]
+    state, other = ir.state(number, join.dtype), ir.other(number, join.dtype)
+    if join.op not in ("add", "multiply", "maximum", "minimum") or set(join.args) != {state, other}:
+        return None
+    terms = [arg for arg in update.args if arg is not state]
+    is_plain = update.op == join.op and len(terms) == 1 and terms[0].level < Level.STATE
+    return (join.op, terms[0]) if is_plain else None
+
+
+def _product_of_others(x: Term, length: int | None) -> Term:
+    is_zero = x.equals(0)
+    zeros = fold_of("add", is_zero.to(x.node.dtype), length)
+    rest = fold_of("multiply", where(is_zero, 1, x), length)
+    # One other zero is 0 either way, but as a factor it gives the second derivative.
+    other_zero = fold_of("add", where(is_zero, x, 0), length) - where(is_zero, x, 0)
+    other_zeros = zeros - is_zero.to(x.node.dtype)
+    factor = where(other_zeros.equals(0), 1, where(other_zeros.equals(1), other_zero, 0))
+    return times(factor, rest / where(is_zero, 1, x))

@@ -1,0 +1,142 @@
+"""Reverse-mode differentiation of one row: from the gradients of a program's outputs to those of its inputs."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from functools import reduce
+from operator import add
+from typing import Literal, NamedTuple
+
+from . import ir
+from .columns import ColumnMap, Span, column_map
+from .derivatives import RULES, Term, fold_of, is_guarded_product, sources, through_fold, where
+from .dtypes import FLOATS
+from .ir import Level, Node
+from .program import Program
+from .reindex import at_column, remap
+
+# What a gradient has one value for: the row, or each column of this length (None: the primary's).
+Extent = Literal["row"] | int | None
+
+
+class Scatter(NamedTuple):
+    """Part of an input's gradient: each element of `value` is to be added at its `column`. The IR has no such op."""
+
+    slot: int
+    value: Node
+    column: Node
+    length: int | None
+
+
+class Sweep:
+    """`gradients` has, by slot, what one row adds to an input's gradient, `scatters` aside. A zero is left out.
+
+    The program must have no caches. `seeds` are the gradients of its outputs, by position.
+    """
+
+    def __init__(self, program: Program, wanted: Collection[int], seeds: Mapping[int, Node], index_dtype: str) -> None:
+        self.scatters: list[Scatter] = []
+        self._inputs, self._index = program.inputs, Term(ir.index(index_dtype))
+        self._of_slot: defaultdict[int, list[Term]] = defaultdict(list)
+        self._pending: defaultdict[Node, dict[Extent, Term]] = defaultdict(dict)
+        nodes = ir.walk(program.outputs[position].value for position in seeds)
+        self._active = _active(nodes, wanted)
+        for position, seed in seeds.items():
+            output = program.outputs[position]
+            self._send(output.value, output.length if output.per_element else "row", Term(seed))
+        for node in reversed(nodes):
+            received = self._pending.pop(node, {})
+            if received and node.level < Level.ELEMENT:
+                totals = (g if extent == "row" else fold_of("add", g, extent) for extent, g in received.items())
+                received = {"row": reduce(add, totals)}
+            for extent, g in received.items():
+                self._visit(node, extent, g)
+        self.gradients = {slot: reduce(add, terms).node for slot, terms in self._of_slot.items()}
+
+    def _send(self, node: Node, extent: Extent, g: Term) -> None:
+        if node in self._active:
+            pending, g = self._pending[node], g.to(node.dtype)
+            pending[extent] = pending[extent] + g if extent in pending else g
+
+    def _visit(self, node: Node, extent: Extent, g: Term) -> None:
+        if node.op in ("scalar", "row_input"):
+            self._of_slot[node.attr].append(g)
+        elif node.op == "load":
+            assert extent != "row"
+            self._of_slot[node.attr[0]] += self._at_sources(g, node.attr[1], extent)
+        elif node.op == "gather" and extent == "row":
+            self._of_slot[node.attr].append(self._only_at(Term(node.args[0]).to(self._index.node.dtype), g))
+        elif node.op == "gather":
+            assert extent != "row"
+            size = self._inputs[node.attr].length
+            last = Term(ir.length() if size is None else ir.constant(size, "int64")) - 1
+            column = Term(node.args[0]).op("minimum", last).op("maximum", 0)
+            self.scatters.append(Scatter(node.attr, g.node, column.node, extent))
+        elif node.op == "field":
+            if sent := through_fold(node, g, self._index):
+                self._send(sent[0], ir.fold_length(node.args[0]), sent[1])
+        elif is_guarded_product(node):
+            self._send(node.args[2], extent, g)
+        else:
+            self._through_op(node, extent, g)
+
+    def _through_op(self, node: Node, extent: Extent, g: Term) -> None:
+        operands = sources(node)
+        values = [Term(each) for each in (node, *operands)]
+        for operand, rule in zip(operands, RULES[node.op], strict=True):
+            if rule and operand in self._active:
+                self._send(operand, extent, rule(g, *values))
+
+    def _at_sources(self, g: Term, columns: ColumnMap | None, length: int | None) -> Iterator[Term]:
+        """A load's gradient, moved to the columns that it read."""
+        if columns is None:
+            yield g
+            return
+        # Slices and rolls have inverses that are maps too. Those whose columns are disjoint share one.
+        inverses: list[list[Span]] = []
+        for span in columns:
+            count = span.stop - span.start
+            first, last = sorted((span.source, span.source + (count - 1) * span.step))
+            if span.step == 0:
+                total = fold_of("add", where(self._within(span.start, span.stop), g, 0), length)
+                yield self._only_at(span.source, total)
+            elif abs(span.step) == 1:
+                inverse = Span(first, last + 1, span.start if span.step > 0 else span.stop - 1, span.step)
+                apart = (each for each in inverses if all(s.stop <= first or s.start > last for s in each))
+                if (shared := next(apart, None)) is None:
+                    inverses.append(shared := [])
+                shared.append(inverse)
+            else:
+                offset = self._index - span.source
+                steps = offset.op("floor_divide", span.step)
+                was_read = (steps * span.step).equals(offset).op("bitwise_and", self._within(first, last + 1))
+                column = where(was_read, steps, 0) + span.start
+                yield where(was_read, Term(at_column(g.node, column.to("int64").node)), 0)
+        for spans in inverses:
+            runs = column_map(Span(span.start, span.stop, span.start, 1) for span in spans)
+            masks = [self._within(run.start, run.stop) for run in runs]
+            was_read = reduce(lambda a, b: a.op("bitwise_or", b), masks)
+            yield where(was_read, Term(remap(g.node, column_map(spans))), 0)
+
+    def _within(self, start: int, stop: int) -> Term:
+        before_stop = self._index < stop
+        return before_stop.op("bitwise_and", self._index.like(start - 1) < self._index) if start else before_stop
+
+    def _only_at(self, column: Term | int, g: Term) -> Term:
+        return where(self._index.equals(column), g, 0)
+
+
+def _active(nodes: list[Node], wanted: Collection[int]) -> set[Node]:
+    """The floats, and folds, that change smoothly with the wanted inputs."""
+    active: set[Node] = set()
+    for node in nodes:
+        if node.dtype not in (*FLOATS, "state"):
+            continue
+        if node.op in ("scalar", "row_input", "gather", "load"):
+            is_active = (node.attr[0] if node.op == "load" else node.attr) in wanted
+        elif node.op in RULES:
+            is_active = any(rule and each in active for each, rule in zip(sources(node), RULES[node.op], strict=True))
+        else:
+            is_active = any(arg in active for arg in node.args)
+        if is_active:
+            active.add(node)
+    return active

@@ -1,0 +1,127 @@
+"""Calls with PyTorch tensors.
+
+torch_tensors     views tensors as arrays
+torch_autograd    records a call for autograd, or for a graph
+torch_passes      runs the forward and backward programs of such a call
+torch_ops         are those two passes as operators of torch.library
+torch_dynamo      is what torch.compile traces in place of a call
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch._subclasses.fake_tensor import FakeTensor
+from torch._subclasses.functional_tensor import FunctionalTensor
+from torch.autograd import forward_ad
+
+from ..arguments import is_on_gpu
+from ..context import Context
+from ..errors import bad_call
+from ..written import Written
+from .torch_autograd import run_recorded
+from .torch_tensors import as_array, as_tensor
+
+_PLAIN = (Tensor, torch.nn.Parameter)
+
+
+def run_call(written: Written) -> Any:
+    tensors = [value for value in _leaves(written.values) if isinstance(value, Tensor)]
+    _refuse_transforms(tensors)
+    records = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
+    has_no_data = any(type(each) in (FakeTensor, FunctionalTensor) or each.is_meta for each in tensors)
+    if records or has_no_data or torch._C._is_tracing():
+        return run_recorded(written, records, as_operator=has_no_data or torch._C._is_tracing())
+    if _uses_gpu(written):
+        from .. import gpu
+
+        return gpu.run_call(written)
+    return _run_on_host(written)
+
+
+def explain_call(written: Written) -> Context:
+    if _uses_gpu(written):
+        from .. import gpu
+
+        return gpu.explain_call(written)
+    viewed = _viewed(written, {})
+    return written.kernel.explain(*viewed.args, **viewed.kwargs)
+
+
+def compile_call(written: Written) -> None:
+    if _uses_gpu(written):
+        from .. import gpu
+
+        return gpu.compile_call(written)
+    viewed = _viewed(written, {})
+    return written.kernel.compile(*viewed.args, **viewed.kwargs)
+
+
+def _refuse_transforms(tensors: list[Tensor]) -> None:
+    """Reading the tensors' memory would drop what these attach to them."""
+    if torch._C._are_functorch_transforms_active():
+        advice = "use torch.autograd for gradients; a kernel needs no vmap, as it runs over every row"
+        raise bad_call(NotImplementedError, f"rowwise does not support the transforms of torch.func: {advice}")
+    if forward_ad._current_level >= 0 and any(forward_ad.unpack_dual(each).tangent is not None for each in tensors):
+        raise bad_call(NotImplementedError, "rowwise has no forward-mode derivatives: use backward()")
+
+
+def _uses_gpu(written: Written) -> bool:
+    # A plain tensor's DLPack device takes microseconds to find.
+    return any(value.is_cuda if type(value) in _PLAIN else is_on_gpu(value) for value in written.values)
+
+
+def _leaves(values: tuple[Any, ...]) -> list[Any]:
+    """The values of a call, with those inside `out=`."""
+    leaves: list[Any] = []
+    for value in values:
+        if isinstance(value, tuple | list | dict):
+            leaves += value.values() if isinstance(value, dict) else value
+        else:
+            leaves.append(value)
+    return leaves
+
+
+def _mapped(value: Any, kinds: Any, convert: Any) -> Any:
+    """`value`, converted if it is of these kinds. In a container, its items are."""
+    if isinstance(value, kinds):
+        return convert(value)
+    if isinstance(value, dict):
+        return {key: _mapped(item, kinds, convert) for key, item in value.items()}
+    if isinstance(value, tuple | list) and any(isinstance(item, kinds) for item in value):
+        items = [_mapped(item, kinds, convert) for item in value]
+        return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
+    return value
+
+
+def _viewed(written: Written, owners: dict[int, Any]) -> Written:
+    """The call on NumPy views. `owners` gets what the caller wrote for each array, by its id."""
+
+    def view(value: Tensor | np.ndarray) -> np.ndarray:
+        array = as_array(value) if isinstance(value, Tensor) else value
+        owners[id(array)] = value
+        return array
+
+    return written.with_values([_mapped(value, (Tensor, np.ndarray), view) for value in written.values])
+
+
+def _run_on_host(written: Written) -> Any:
+    owners: dict[int, Any] = {}
+    viewed = _viewed(written, owners)
+    primary = written.args[0] if written.args else written.traces.parameters.bind(*written[-2:]).arguments[0].value
+    results = written.kernel(*viewed.args, **viewed.kwargs)
+
+    def returned(result: Any) -> Any:
+        out = owners.get(id(result))
+        if out is None:
+            return as_tensor(result) if isinstance(primary, Tensor) else result
+        if isinstance(out, Tensor) and not out.is_inference():
+            torch.autograd.graph.increment_version(out)  # So that autograd refuses old values that it has saved.
+        return out
+
+    restored = _mapped(results, (np.ndarray, np.generic), returned)
+    if not isinstance(results, tuple | list | dict):
+        return restored
+    # A container of outputs that was passed as `out=` is itself returned.
+    return next((own for own, seen in zip(written.values, viewed.values, strict=True) if seen is results), restored)
