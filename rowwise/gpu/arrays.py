@@ -1,5 +1,6 @@
 """Arrays that live on a GPU, whichever library made them: where their elements are."""
 
+import ctypes
 from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import Any
@@ -9,6 +10,10 @@ import numpy as np
 from .device import LEGACY_STREAM, get_device
 
 DLPACK_CUDA = 2
+
+# cuda.core exports these dtypes late or never, so they go as unsigned words, and the capsule is then given their code.
+DLPACK_CODES = {"bfloat16": 4, "float8_e4m3fn": 10}
+CODE_OFFSETS = {b"dltensor": 20, b"dltensor_versioned": 52}
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,11 +66,23 @@ class DeviceArray:
     def __dlpack__(self, *, stream: int | None = None, **options: Any) -> Any:
         device = get_device(self.device)
         strides = tuple(stride // self.dtype.itemsize for stride in self.strides)
+        code = DLPACK_CODES.get(self.dtype.name)
+        dtype = self.dtype if code is None else np.dtype(f"u{self.dtype.itemsize}")
         with device.current():
             if stream != -1 and (stream or LEGACY_STREAM) != self.stream:
                 device.stream(stream or LEGACY_STREAM).wait(device.stream(self.stream))
-            view = device.core.utils.StridedMemoryView.from_buffer(self.owner, self.shape, strides, dtype=self.dtype)
-            return view.__dlpack__(**options)
+            view = device.core.utils.StridedMemoryView.from_buffer(self.owner, self.shape, strides, dtype=dtype)
+            capsule = view.__dlpack__(**options)
+        if code is not None:
+            _set_dtype_code(capsule, code)
+        return capsule
 
     def __repr__(self) -> str:
         return f"<{self.dtype} array of shape {self.shape} on GPU {self.device}>"
+
+
+def _set_dtype_code(capsule: object, code: int) -> None:
+    name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))(capsule)
+    pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    tensor = pointer_in(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name)
+    ctypes.c_uint8.from_address(tensor + CODE_OFFSETS[name]).value = code

@@ -23,8 +23,10 @@ def _probe() -> tuple[int, str]:
     """The number of GPUs, and why there is none. It is asked once: after a failure, some versions hang on a retry."""
     core = nvrtc.cuda_core()
     try:
+        from cuda.bindings import driver
+
         core.Device()
-        return len(core.Device.get_all_devices()), ""
+        return driver.cuDeviceGetCount()[1], ""
     except Exception as error:  # cuda.core's own error class is not public.
         return 0, str(error).splitlines()[0]
 
@@ -106,7 +108,7 @@ class Device:
         try:
             return self._device.allocate(max(size, 1), stream=self.stream(stream))
         except Exception as error:
-            if not isinstance(error, MemoryError) and "OUT_OF_MEMORY" not in str(error):
+            if not any(words in str(error) for words in ("OUT_OF_MEMORY", "Failed to allocate")):  # By version.
                 raise
             advice = "free some (torch.cuda.empty_cache() does), run on fewer rows at a time, or use target='cpu'"
             raise MemoryError(f"GPU {self.number} has no room for another {size:,} bytes: {advice}") from error

@@ -85,6 +85,10 @@ class Library:
     def mark_written(self, out: Any) -> None:
         pass
 
+    def is_watching(self) -> bool:
+        """Whether the library is tracing or transforming what runs, so that a call must not be replayed behind it."""
+        return False
+
     def key(self, array: Any) -> Hashable:
         """Equal for native arrays that one plan serves."""
         raise NotImplementedError
@@ -136,6 +140,11 @@ class Torch(Library):
         # So that autograd refuses a backward pass which saved the old values.
         if isinstance(out, self._torch.Tensor) and not out.is_inference():
             self._torch.autograd.graph.increment_version(out)
+
+    def is_watching(self) -> bool:
+        torch = self._torch
+        has_tangents = torch.autograd.forward_ad._current_level >= 0
+        return has_tangents or torch._C._is_tracing() or torch._C._are_functorch_transforms_active()
 
     def key(self, array: Any) -> Hashable:
         records = array.requires_grad and self._torch.is_grad_enabled()

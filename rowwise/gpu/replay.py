@@ -95,7 +95,7 @@ class Replays:
     def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """The call's result, or None if it must take the long way."""
         library = self._libraries.get(type(args[0])) if args else None
-        if library is None:
+        if library is None or library.is_watching():
             return None
         written = (*args, *kwargs.values())
         replay = self._replays.get(_call_key(library, written, kwargs))

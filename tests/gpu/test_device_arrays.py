@@ -1,5 +1,6 @@
 """Arrays that are on the GPU already: read in place, on the caller's stream, and returned in kind."""
 
+import ctypes
 import gc
 import threading
 import weakref
@@ -94,6 +95,23 @@ def test_halves_keep_their_dtype(library, dtype):
     close(result, special.softmax(x.astype(np.float64), -1), float(ml_dtypes.finfo(dtype).eps))
 
 
+@pytest.mark.parametrize("versioned", [False, True])
+@pytest.mark.parametrize(("dtype", "code"), [(np.float16, 2), (ml_dtypes.bfloat16, 4), (ml_dtypes.float8_e4m3fn, 10)])
+def test_an_exported_result_has_dlpacks_code_for_its_dtype(gpu, dtype, code, versioned):
+    class Tensor(ctypes.Structure):
+        header = [("version_and_owner", ctypes.c_uint64 * 4)] * versioned
+        place = [("data", ctypes.c_void_p), ("device", ctypes.c_int32 * 2), ("ndim", ctypes.c_int32)]  # noqa: RUF012
+        _fields_ = (*header, *place, ("code", ctypes.c_uint8), ("bits", ctypes.c_uint8))
+
+    with gpu.current():
+        buffer, dtype = gpu.allocate(8, LEGACY_STREAM), np.dtype(dtype)
+    array = DeviceArray(int(buffer.handle), (4,), (dtype.itemsize,), dtype, gpu.number, buffer)
+    capsule = array.__dlpack__(max_version=(1, 0) if versioned else None)
+    contents = ctypes.PYFUNCTYPE(ctypes.POINTER(Tensor), ctypes.py_object, ctypes.c_char_p)
+    tensor = contents(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor" + b"_versioned" * versioned)[0]
+    assert (tensor.data, tensor.ndim, tensor.code, tensor.bits) == (array.address, 1, code, 8 * dtype.itemsize)
+
+
 @every_library
 def test_a_call_runs_on_the_callers_stream_and_neither_copies_nor_waits(library, double):
     with library.on_new_stream() as stream:
@@ -164,6 +182,20 @@ def test_a_replay_sees_new_numbers_options_and_alignment(library):
     square = library.put(base[:, :6].copy())
     for axis in (0, 1, 0, 1):
         close(library.get(rw.max(square, axis)), base[:, :6].max(axis))
+
+
+def test_no_call_is_replayed_while_pytorch_is_recording(library):
+    import torch
+
+    x = library.put(random(3, 40))
+    rw.softmax(x)
+    replays = rw.softmax._traces.gpu_replays
+    assert replays.run((x,), {}) is not None
+    with torch.autograd.forward_ad.dual_level():
+        assert replays.run((x,), {}) is None
+    with torch.no_grad():
+        assert replays.run((x.requires_grad_(),), {}) is not None
+    assert replays.run((x,), {}) is None
 
 
 @every_library

@@ -5,6 +5,7 @@ import math
 import sys
 import types
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from unittest import mock
 
@@ -99,18 +100,20 @@ class Interface(Library):
 class DLPackArray:
     """All that it has is DLPack."""
 
-    def __init__(self, view):
-        self._view = view
+    def __init__(self, array):
+        self._array = array
 
     def __dlpack__(self, *, stream=None, **options):
-        return self._view.__dlpack__(**options)
+        return self._array.__dlpack__(stream=stream, **options)
 
     def __dlpack_device__(self):
-        return 2, self._view.device_id
+        return self._array.__dlpack_device__()
 
     @classmethod
     def from_dlpack(cls, other):
-        return cls(get_device(0).core.utils.StridedMemoryView.from_dlpack(other, LEGACY_STREAM))
+        view = library_of(other).view(other, LEGACY_STREAM)
+        memory = get_device(0).core.Buffer.from_handle(view.address, max(view.extent[1], 1), owner=view)
+        return cls(replace(view, owner=memory))
 
 
 class DLPack(Library):
