@@ -50,7 +50,7 @@ def draw(results: dict[str, Any]) -> Figure:
     axes.set_xscale("log")
     low, high = axes.get_xlim()
     low = min(low, 0.8)
-    ticks = [tick for tick in (0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500) if low <= tick <= high]
+    ticks = [tick for tick in (0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300) if low <= tick <= high]
     axes.set_xticks(ticks, [f"{tick}\N{MULTIPLICATION SIGN}" for tick in ticks])
     axes.set(xlim=(low, high), ylim=(len(rows) - 0.5, -0.5), yticks=[], frame_on=False, axisbelow=True)
     axes.minorticks_off()
