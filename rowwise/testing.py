@@ -32,7 +32,7 @@ def check_monoid(op: ReduceOp, dtype: Any = np.float64, *, trials: int = 100, se
                     raise AssertionError(f"{type(op).__name__}: {law}: {one.tolist()} against {other.tolist()}")
 
 
-def _laws(op: ReduceOp, values: np.ndarray, random: np.random.Generator) -> Iterator[tuple[str, Any, Any]]:
+def _laws(op: ReduceOp, values: np.ndarray, random: "np.random.Generator") -> Iterator[tuple[str, Any, Any]]:
     """Each law's name for its failure, and two states that it makes equal."""
     model = op.identity(values.dtype)
 

@@ -192,7 +192,7 @@ def ever_more_constants(x):
 
 
 def test_an_endless_body_stops_at_the_limit():
-    with pytest.raises(rw.TraceError, match=rf"{__file__}:\d+: .*limit of 250,000 operations"):
+    with pytest.raises(rw.TraceError, match=rf"{__file__}:\d+: .*limit of 120,000 operations"):
         rw.launch(endless, X)
     with pytest.raises(rw.TraceError, match="recurses"):
         rw.launch(endless_recursion, X)

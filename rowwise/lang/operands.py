@@ -132,6 +132,7 @@ class Operands:
     def __init__(self, values: Sequence[Any]) -> None:
         tape = tape_of(*values)
         assert tape is not None
+        tape.charge()
         adopted = [adopt(tape, value) for value in values]
         self.tape = tape
         self.length = common_length(tape, adopted)

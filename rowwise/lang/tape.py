@@ -15,7 +15,7 @@ from ..compiler.reindex import at_column, remap
 from ..errors import TraceError
 
 # These stop an endless body within seconds, and before it exhausts memory.
-MAX_OPERATIONS = 250_000
+MAX_OPERATIONS = 120_000
 MAX_CAPTURED_BYTES = 256 << 20
 
 _OURS = str(Path(__file__).parents[1] / "_")[:-1]

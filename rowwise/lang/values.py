@@ -68,7 +68,8 @@ def _in_place(ufunc: np.ufunc) -> Callable[..., Any]:
     return lambda row, other: OVERLOADS["in place"](row, ufunc(row, other))
 
 
-def _call(key: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _call(tape: Tape, key: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    tape.charge()
     try:
         return OVERLOADS[key](*args, **kwargs)
     except TypeError as error:
@@ -80,7 +81,7 @@ def _call(key: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
 
 
 def _method(key: Any) -> Callable[..., Any]:
-    return lambda *args, **kwargs: _call(key, args, kwargs)
+    return lambda *args, **kwargs: _call(args[0]._tape, key, args, kwargs)
 
 
 class Traced:
@@ -89,7 +90,6 @@ class Traced:
     __slots__ = ("__weakref__", "_node", "_tape", "_type")
 
     def __init__(self, tape: Tape, node: Node, dtype: str, weak: bool = False) -> None:
-        tape.charge()
         self._tape, self._node, self._type = tape, node, Type(dtype, weak)
 
     @property
@@ -117,7 +117,7 @@ class Traced:
     def __array_function__(self, function: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if function not in OVERLOADS:
             raise unsupported(f"{function.__module__.replace('numpy', 'np')}.{function.__name__}")
-        return _call(function, args, kwargs)
+        return _call(self._tape, function, args, kwargs)
 
     __add__, __radd__ = _operators(np.add)
     __sub__, __rsub__ = _operators(np.subtract)
