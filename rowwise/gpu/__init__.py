@@ -22,7 +22,6 @@ from .calls import compile_call, explain_call, run_call
 from .copied import plan_copies, run
 from .device import current_device, device_count, get_device
 from .launch import Launch
-from .resident import run_program
 from .tiers import H100
 
 __all__ = [
@@ -33,7 +32,6 @@ __all__ = [
     "explain_call",
     "run",
     "run_call",
-    "run_program",
     "simd_width",
 ]
 

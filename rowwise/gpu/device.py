@@ -45,6 +45,18 @@ def current_device() -> "Device":
     return get_device(nvrtc.cuda_core().Device().device_id)
 
 
+def number_holding(address: int) -> int:
+    """Of the device whose memory this is. An empty array, which may have no address, counts as on the current one."""
+    if not address:
+        return current_device().number
+    device_count()
+    from cuda.bindings import driver
+
+    found = driver.cuPointerGetAttribute(driver.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address)
+    _check(found)
+    return int(found[1])
+
+
 @cache
 def get_device(number: int) -> "Device":
     device_count()

@@ -15,7 +15,7 @@ from ..request import Result
 from . import nvrtc
 from .access import VECTOR_BYTES
 from .arrays import DeviceArray
-from .device import LEGACY_STREAM, Device, device_count, get_device
+from .device import LEGACY_STREAM, Device, get_device, number_holding
 
 # Takes the primary and the stream, and gives a new array and its address.
 Allocator = Callable[[Any, int], tuple[Any, int]]
@@ -33,8 +33,7 @@ class Library:
     def device_of(self, array: Any) -> int:
         if hasattr(array, "__dlpack_device__"):
             return int(array.__dlpack_device__()[1])
-        device_count()
-        return nvrtc.cuda_core().utils.StridedMemoryView.from_cuda_array_interface(array, -1).device_id
+        return number_holding(array.__cuda_array_interface__["data"][0])
 
     def stream(self, primary: Any, device: int) -> int:
         """The handle of the stream to run on. DLPack names none, but lets the producer order the one we choose."""

@@ -299,7 +299,8 @@ class _Lowering:
                 return self.inputs[node.attr].value()
             case "gather":
                 captured = node.attr - (len(self.inputs) - len(self.program.captured))
-                length = _length(len(self.program.captured[captured]) if captured >= 0 else None)
+                own = len(self.program.captured[captured]) if captured >= 0 else self.program.inputs[node.attr].length
+                length = _length(own)
                 value = self.inputs[node.attr].value(f"rw::clamp({printer.name(node.args[0])}, {length})")
                 return f"{length} ? {value} : 0"
             case "lookup":

@@ -19,7 +19,7 @@ from .access import BY_VALUE, VECTOR_BYTES, alignment_of
 from .arrays import DeviceArray
 from .device import Device
 from .launch import Launch, by_value
-from .libraries import Library, device_of, library_of
+from .libraries import Library, library_of
 from .plan import Plan, make_plan
 
 # An input as a kernel takes it: in device memory, or one number on the host.
@@ -158,25 +158,6 @@ class Site:
         result = Result(like.shape, strides, like.dtype)
         owner, address = self.library.allocator(result, self.device)(self.primary, self.stream)
         return DeviceArray(address, *result, self.device.number, owner)
-
-
-def run_program(
-    program: Program,
-    arrays: Sequence[Any],
-    axes: tuple[int, ...],
-    keepdims: bool = False,
-    outs: Sequence[Any] | None = None,
-) -> list[Any]:
-    """Runs a traced program on GPU arrays and host numbers, one for each of its slots but the captured ones.
-
-    Their shapes and dtypes must suit the slots, and `axes` are sorted and not negative.
-    Each result is the entry of `outs`, or else a new array of the first array's library.
-    """
-    device = device_of(arrays[0])
-    with device.current():
-        site = Site(arrays[0], device)
-        inputs = [site.operand(array, f"input {slot}") for slot, array in enumerate(arrays)]
-        return site.run(program, inputs, axes, keepdims, outs or [None] * len(program.outputs))[0]
 
 
 def _alignment(array: Operand | None) -> int:

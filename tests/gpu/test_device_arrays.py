@@ -16,8 +16,6 @@ from support.gpu.arrays import Mirror
 
 import rowwise as rw
 from rowwise import gpu as target
-from rowwise.compiler import ir
-from rowwise.compiler.program import Input, Output, Program, Role
 from rowwise.gpu.arrays import DeviceArray
 from rowwise.gpu.device import LEGACY_STREAM, device_count
 
@@ -338,15 +336,17 @@ def test_explain_and_compile_see_the_real_alignment_and_run_nothing(library, dou
         rw.standardize(misaligned)
 
 
-@every_library
-def test_a_program_runs_without_a_body(library):
-    product = ir.apply("multiply", ir.load(0, "float32"), ir.scalar(1, "float32"))
-    program = Program(
-        (Input(Role.ELEMENT, "float32"), Input(Role.SCALAR, "float32")), (Output(product, "float32", True),)
-    )
-    x = random(3, 33)
-    (result,) = target.run_program(program, [library.put(x), np.float32(3)], (1,))
-    np.testing.assert_array_equal(library.get(result), x * 3)
+def test_autograd_runs_its_backward_pass_on_the_device(library):
+    import torch
+
+    hosts, seed = (random(6, 96), random(96, seed=1)), random(6, 96, seed=2)
+    references = [torch.tensor(host, dtype=torch.float64, requires_grad=True) for host in hosts]
+    torch.nn.functional.rms_norm(references[0], (96,), references[1], 1e-6).backward(torch.tensor(seed).double())
+    for _ in range(2):
+        leaves = [library.put(host).requires_grad_() for host in hosts]
+        gradients = torch.autograd.grad(rw.rms_norm(*leaves), leaves, library.put(seed))
+        for gradient, reference in zip(gradients, references, strict=True):
+            close(library.get(gradient), reference.grad.numpy())
 
 
 def test_exporting_a_result_orders_the_consumers_stream(double):

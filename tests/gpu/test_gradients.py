@@ -1,37 +1,26 @@
-"""The backward programs on the GPU target."""
+"""Backward passes are programs like any other, but have shapes that no body makes. The CPU's are the reference."""
 
 import numpy as np
 import pytest
+from support.cases import CASES
+from support.oracle import assert_close, leaves
 
 torch = pytest.importorskip("torch")
 
-from support.gradients import COUNTERPARTS, assert_same, check_against_pytorch, gradients, leaf  # noqa: E402
-
-import rowwise as rw  # noqa: E402
+NAMES = "softmax layer_norm cross_entropy rms_norm_rope differences longer_output permuted mirrored_cache"
 
 
-@pytest.mark.parametrize("name", COUNTERPARTS)
-def test_against_pytorch(gpu, name):
-    check_against_pytorch(name, (9, 70), 1, target="gpu")
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((5, 202), 1), ((5, 1200), 1), ((64, 12), 0), ((1, 2**15 + 2), 1)], ids=str
+)
+@pytest.mark.parametrize("case", [case for case in CASES if case.name in NAMES.split()], ids=str)
+def test_the_gradients_are_the_cpus(gpu, case, shape, axis):
+    def gradients(target):
+        arrays = [each for each in case.inputs(shape, axis)[0] if isinstance(each, np.ndarray)]
+        tensors = [torch.tensor(array, requires_grad=array.dtype.kind == "f") for array in arrays]
+        results = leaves(case.kernel(*tensors, axis=axis, target=target, **case.options))
+        seeds = [torch.cos(torch.arange(result.numel())).reshape(result.shape) for result in results]
+        return torch.autograd.grad(results, [tensor for tensor in tensors if tensor.requires_grad], seeds)
 
-
-def test_along_a_strided_axis_in_bfloat16(gpu):
-    check_against_pytorch("layer_norm", (2, 30, 37), 1, torch.bfloat16, 2**-7.9, target="gpu")
-
-
-def test_the_backward_pass_runs_on_the_gpu_too(gpu, double):
-    result = rw.rms_norm(leaf(4, 8), leaf(8), target="gpu")
-    double.take_events()
-    result.backward(torch.ones_like(result))
-    assert [event for event, _ in double.take_events()].count("launch") == 2
-
-
-def test_other_columns_and_masked_logits(gpu):
-    @rw.kernel
-    def body(x, columns):
-        p = rw.softmax(x)
-        return np.diff(p)[::2], p[columns]
-
-    x, columns = leaf(3, 40), torch.randint(40, (3, 40))
-    x.data[:, 5:9] = -torch.inf
-    assert_same(gradients(lambda x: body(x, columns, target="gpu"), x), gradients(lambda x: body(x, columns), x))
+    for on_gpu, on_cpu in zip(gradients("gpu"), gradients("cpu"), strict=True):
+        assert_close(on_gpu.numpy(), on_cpu.numpy(), ulps=64)

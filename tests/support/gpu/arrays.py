@@ -72,7 +72,8 @@ class Library:
     @contextmanager
     def on_new_stream(self):
         """Gives the handle of the stream that calls should now run on."""
-        stream = get_device(0).core.Device(0).create_stream()
+        with get_device(0).current():
+            stream = get_device(0).core.Device(0).create_stream()
         with mock.patch.object(self, "stream", int(stream.handle)):
             yield self.stream
 
@@ -181,15 +182,14 @@ class TorchStandIn(Torch):
                 memory = library.memory(np.full(max(math.prod(shape), 1) * dtype.itemsize, 255, np.uint8), self.number)
                 return memory.view(dtype).as_strided(shape, strides)
 
-            # Spares each method the microseconds of a subclass's dispatch, all but those that must keep the subclass.
+            # A result of PyTorch's own is in the CPU's memory, so only views stay in the subclass.
             __torch_function__ = library.torch._C._disabled_torch_function_impl
 
-            def view(self, *args):
-                return super().view(*args).as_subclass(type(self))
+        def staying(method):
+            return lambda tensor, *args: method(tensor, *args).as_subclass(type(tensor))
 
-            def as_strided(self, *args):
-                return super().as_strided(*args).as_subclass(type(self))
-
+        for name in ("view", "as_strided", "reshape"):
+            setattr(Tensor, name, staying(getattr(self.torch.Tensor, name)))
         self.kind = Tensor
         self._kinds = [type("Tensor", (Tensor,), {"number": number}) for number in range(2)]
 

@@ -7,7 +7,7 @@ import threading
 from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from pathlib import Path
 
-from rowwise.gpu import nvrtc
+from rowwise.gpu import device, nvrtc
 
 from .shim import HERE, Pointer, Shim, compile_cpp, parameters
 
@@ -28,12 +28,13 @@ def build_driver(folder):
 
 
 class Double:
-    """Make it before anything looks for the driver. There is no taking it out of a process again."""
+    """There is no taking it out of a process again."""
 
     def __init__(self, folder):
         # Whoever asks for a library by the name of one that is loaded gets that one.
         self._library = ctypes.CDLL(str(build_driver(folder)), ctypes.RTLD_GLOBAL)
         self._library.double_take_events.restype = c_char_p
+        device._probe.cache_clear()  # An earlier test may have found no driver.
         self._launcher = LAUNCHER(self._launch)
         self._library.double_set_launcher(self._launcher)
         self._one_at_a_time = threading.Lock()
