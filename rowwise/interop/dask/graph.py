@@ -76,10 +76,10 @@ class Graph:
         rounds, per_row, per_element = stages
         for number, (fold, join) in enumerate(rounds):
             ones = tuple((1,) * len(each) if axis in self._axes else each for axis, each in enumerate(self._chunks))
-            partials = self._on_chunks(fold, self._chunks, ones, fold.record, f"fold{number}")
+            partials = self._on_chunks(fold, self._chunks, ones, fold.record, "chunk")
             joining = partial(_join, self._task(join))
             options = {"dtype": join.record, "meta": partials._meta, "split_every": JOINED_AT_ONCE, "keepdims": True}
-            joined = da.reduction(partials, _unchanged, joining, self._axes, name=f"{self._name}-join", **options)
+            joined = da.reduction(partials, _unchanged, joining, self._axes, name=f"{self._name}-fold", **options)
             self._states["state", number] = Spread(joined, self._every_axis)
         results = {
             False: iter(self._outputs(per_row, self._chunks_with((1,)), reads_primary=False)),
