@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 from .arguments import Call, check_shape, row_length
@@ -10,6 +9,7 @@ from .compiler.program import LONG_ROW, Program
 from .dispatch import Kernel
 from .errors import bad_call
 from .layout import Strided
+from .recent import cached_property
 from .traces import Traces
 
 

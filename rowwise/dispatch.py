@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, update_wrapper
+from functools import update_wrapper
 from typing import Any, Generic, ParamSpec, overload
 
 import numpy as np
@@ -17,6 +17,7 @@ from .fingerprint import Environment
 from .interop import integration_for
 from .lang import Traced
 from .lang.trace import inline
+from .recent import cached_property
 from .request import Request, make_request
 from .traces import Traces, traces_of
 from .written import Written

@@ -1,18 +1,16 @@
-"""The bounded mapping behind every in-memory cache."""
+"""What every in-memory cache is made of. Nothing here takes a lock, which a fork could leave held."""
 
 from collections import OrderedDict
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 K = TypeVar("K")
 V = TypeVar("V")
 
 
 class Recent(Generic[K, V]):
-    """Keeps the `size` entries that were used last.
-
-    It takes no lock, which a fork could leave held: when threads race, at worst an entry is made twice.
-    """
+    """Keeps the `size` entries that were used last. When threads race, at worst an entry is made twice."""
 
     def __init__(self, size: int) -> None:
         self._size = size
@@ -31,3 +29,16 @@ class Recent(Generic[K, V]):
             while len(self._entries) > self._size:
                 self._entries.popitem(last=False)
         return value
+
+
+class cached_property(Generic[V]):
+    """As in `functools`, where Python 3.11 has one lock for all the instances of a class."""
+
+    def __init__(self, compute: Callable[[Any], V]) -> None:
+        self._compute = compute
+        self.__doc__ = compute.__doc__
+
+    def __get__(self, instance: Any, owner: type | None = None) -> V:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        return vars(instance).setdefault(self._compute.__name__, self._compute(instance))

@@ -3,7 +3,6 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from .arguments import Argument, Call, Parameters, check_shape, named_axes, row_length
@@ -13,7 +12,7 @@ from .errors import TraceError, bad_call, calling_frame
 from .fingerprint import Environment, argument_key
 from .lang.trace import trace
 from .layout import Strided
-from .recent import Recent
+from .recent import Recent, cached_property
 
 if TYPE_CHECKING:
     from .cpu._engine import Shortcuts

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from functools import cache, cached_property
+from functools import cache
 from typing import NamedTuple
 
 from ..compiler import ir
 from ..compiler.ir import Level, Node
 from ..compiler.optable import OPS
+from ..recent import cached_property
 
 
 class Varies(Enum):
