@@ -3,6 +3,7 @@
 
 #include <Python.h>
 #include <sched.h>
+#include <sys/syscall.h>
 #include <time.h>
 
 #include "movers.h"
@@ -23,6 +24,8 @@ static inline double rw_seconds(void) {
 
 /* Runs Python's signal handlers. What they raise stays pending on this thread. */
 static inline int rw_signal_raised(void) {
+  /* Only the main thread has handlers. Another would be ended here at exit, while its team still uses its stack. */
+  if (syscall(SYS_gettid) != getpid()) return 0;
   const PyGILState_STATE held = PyGILState_Ensure();
   const int failed = PyErr_CheckSignals();
   PyGILState_Release(held);

@@ -62,7 +62,8 @@ cdef char *allocate(size_t size) noexcept:
         return NULL
     cdef char *buffer = <char *>((<uintptr_t>start + sizeof(Allocation) + alignment - 1) & ~(alignment - 1))
     if alignment == HUGE_PAGE:
-        madvise(buffer, capacity, MADV_HUGEPAGE)
+        # Not the last, partial one: a result just over 2 MB would occupy 4.
+        madvise(buffer, size & ~(alignment - 1), MADV_HUGEPAGE)
     allocation_of(buffer)[0] = Allocation(start, capacity, total if is_mapped else 0)
     return buffer
 

@@ -54,6 +54,9 @@ cdef bint describe(Spelling *spelling, object value, list by_identity, bint is_n
     elif value is None or kind is str or kind is type or isinstance(value, cnp.dtype):
         pass
     elif isinstance(value, numpy_scalar) and not is_nested:
+        # NumPy's C API gives the value of its own scalars only, not of a bfloat16.
+        if not cnp.PyTypeNum_ISNUMBER(cnp.PyArray_DescrFromScalar(value).type_num):
+            return False
         value = kind
     else:
         return False
@@ -174,6 +177,6 @@ cdef class Shortcuts:
         shortcut.out_position, shortcut.pack, shortcut.by_identity = out_position, pack, []
         key = spell(&spelling, args, kwargs, shortcut.by_identity)
         if key is not None and plan.array_count <= MOST_ARRAYS:
-            if len(self.by_key) >= MOST_SHORTCUTS:
+            if len(self.by_key) >= MOST_SHORTCUTS and key not in self.by_key:
                 del self.by_key[next(iter(self.by_key))]
             self.by_key[key] = shortcut
