@@ -5,6 +5,7 @@ An entry is a library followed by the SHA-256 of its name and those bytes.
 
 import hashlib
 import os
+import re
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,8 @@ from ..resources import cache_folder
 
 MOST_BYTES = 64 * 2**20
 SEAL_BYTES = 32
+# The folder is the user's choice, so it may hold files that are not ours to remove.
+OWN_NAME = re.compile(r"[0-9a-f]{64}(\.\w+\.partial)?")
 
 
 def _seal(name: str, library: bytes) -> bytes:
@@ -45,17 +48,25 @@ def write(name: str, library: bytes) -> None:
         for each in (folder.parent, folder):
             each.mkdir(mode=0o700, parents=True, exist_ok=True)
         # Renamed into place, so that another process sees all of an entry or none of it.
-        with tempfile.NamedTemporaryFile(dir=_private(folder), prefix="partial-", buffering=0) as partial:
-            partial.write(library + _seal(name, library))
-            os.replace(partial.name, folder / name)
-            _evict(folder)
+        descriptor, partial = tempfile.mkstemp(".partial", f"{name}.", _private(folder))
+        os.close(descriptor)
+        try:
+            Path(partial).write_bytes(library + _seal(name, library))
+            os.replace(partial, folder / name)
+        finally:
+            Path(partial).unlink(missing_ok=True)
+        _evict(folder)
 
 
 def _evict(folder: Path) -> None:
     """Removes the entries that were used longest ago, until the rest fit."""
-    entries = sorted(((entry.stat(), entry.path) for entry in os.scandir(folder)), key=lambda pair: -pair[0].st_mtime)
+    entries = []
+    for path in folder.iterdir():
+        with suppress(FileNotFoundError):  # Another process is at work here too.
+            if OWN_NAME.fullmatch(path.name):
+                entries.append((path.stat(), path))
     total = 0
-    for status, path in entries:
+    for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
         total += status.st_size
         if total > MOST_BYTES:
-            os.unlink(path)
+            path.unlink(missing_ok=True)

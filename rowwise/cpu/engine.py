@@ -27,7 +27,7 @@ def _choose_isa() -> None:
 
 
 _choose_isa()
-engine.configure_threads(obeys_openmp="OMP_NUM_THREADS" in os.environ, quota=machine.processor_quota() or 0)
+engine.configure_threads(obeys_openmp=bool(os.environ.get("OMP_NUM_THREADS")), quota=machine.processor_quota() or 0)
 # OpenMP's threads do not survive a fork, and a team of two would wait for them for ever.
 os.register_at_fork(after_in_child=engine.forbid_threads)
 if machine.was_forked():

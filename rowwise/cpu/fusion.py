@@ -49,19 +49,19 @@ class Linked:
 class Fusion:
     """The code of one variant of a program, at the best grain so far.
 
-    Two threads may fuse it at once: they make the same code, and either result serves.
+    While one thread's call fuses it, the others' run unfused. There is no lock for a fork to inherit.
     """
 
     def __init__(self, program: Program, variant: Variant) -> None:
         self._unfused = self.linked = Linked(program, variant)
-        self._was_sought_on_disk = self._was_compiled = False
+        self._was_sought_on_disk = self._was_tried = False
 
     def consider(self, program: Program, expected_seconds: float) -> None:
         """Fuses if the time has come, given a call that is about to take this long."""
         meter, mode = self.linked.meter, jit_mode()
         if meter is None:
             return
-        if mode == "off" or self._was_compiled:
+        if mode == "off" or self._was_tried:
             meter.seconds_left = math.inf
         elif mode == "eager" or (self._was_sought_on_disk and meter.seconds_left < 0):
             self.fuse(program, asked_for=False)
@@ -74,12 +74,10 @@ class Fusion:
     def fuse(self, program: Program, asked_for: bool) -> None:
         if self.linked.meter is None:
             return
+        self._was_tried = True
         batch = self._batch()
         if batch.load_from_disk() or batch.compile(self._compile_seconds(), asked_for):
             self._switch(program, batch)
-        elif self.linked.meter:
-            self.linked.meter.seconds_left = math.inf
-        self._was_compiled = True
 
     def _compile_seconds(self) -> float:
         return 0.15 + 0.002 * sum(len(step.nodes) for step in self._unfused.code.missing)

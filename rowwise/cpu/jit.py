@@ -6,11 +6,12 @@ import platform
 import tempfile
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 
 from ..errors import calling_frame
 from ..resources import headers
-from . import disk, toolchain
+from . import disk, machine, toolchain
 from .codegen import source_file
 from .engine import engine
 from .steps import Step
@@ -25,7 +26,9 @@ _failed: set[str | None] = set()
 @cache
 def _platform() -> bytes:
     """All that a library depends on besides its own source."""
-    facts = repr((platform.machine(), platform.libc_ver(), engine.compiler_flags())).encode()
+    # Machines may share a cache folder, and `CC` may say -march=native.
+    processor = platform.machine(), machine.processor_features()
+    facts = repr((processor, platform.libc_ver(), engine.compiler_flags())).encode()
     included = (path.read_bytes() for path in sorted(headers("simd").glob("*.h")))
     return hashlib.sha256(b"".join([facts, *included])).digest()
 
@@ -41,11 +44,11 @@ class Batch:
         self.addresses: dict[str, int] = {}
 
     def load_from_disk(self) -> bool:
-        library = disk.read(self._name)
-        try:
-            return library is not None and self._load(library)
-        except OSError:
-            return False
+        with suppress(OSError):
+            if library := disk.read(self._name):
+                self._load(library)
+                return True
+        return False
 
     def compile(self, expected_seconds: float, asked_for: bool) -> bool:
         """A compiler that fails is warned of. So is the lack of one, if the user has `asked_for` fusing."""
@@ -66,11 +69,10 @@ class Batch:
         disk.write(self._name, library)
         return True
 
-    def _load(self, library: bytes) -> bool:
+    def _load(self, library: bytes) -> None:
         # A copy is mapped, since truncating a mapped file would crash the process.
         with tempfile.NamedTemporaryFile(prefix="rowwise-", suffix=".so") as copy:
             copy.write(library)
             copy.flush()
             self._library = engine.Library(os.fsencode(copy.name))
         self.addresses = {step.key: self._library.address(name) for name, step in self._steps.items()}
-        return True

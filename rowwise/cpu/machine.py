@@ -1,12 +1,15 @@
 """What this process may use of the machine: its caches and its share of the processors."""
 
 import math
+import os
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 KIB, MIB = 2**10, 2**20
 CGROUPS = Path("/sys/fs/cgroup")
+CACHE_REPORTS = Path("/sys/devices/system/cpu/cpu0/cache")
 
 
 class Caches(NamedTuple):
@@ -19,7 +22,7 @@ class Caches(NamedTuple):
 
 def _read(path: Path) -> str:
     try:
-        return path.read_text()
+        return os.fsdecode(path.read_bytes())  # The name of a process, or of a cgroup, can be any bytes.
     except OSError:
         return ""
 
@@ -28,11 +31,17 @@ def _read(path: Path) -> str:
 def caches() -> Caches:
     sizes = {}
     for number in range(4):
-        folder = Path(f"/sys/devices/system/cpu/cpu0/cache/index{number}")
+        folder = CACHE_REPORTS / f"index{number}"
         level, size = _read(folder / "level"), _read(folder / "size").strip()
         if size.endswith("K") and not _read(folder / "type").startswith("Instruction"):
             sizes[Caches._fields[min(int(level), 3) - 1]] = int(size[:-1]) * KIB
     return Caches(**sizes)
+
+
+def processor_features() -> bytes:
+    with suppress(OSError), open("/proc/cpuinfo", "rb") as lines:
+        return next((line for line in lines if line.startswith((b"flags", b"Features"))), b"")
+    return b""
 
 
 def processor_quota(membership: Path = Path("/proc/self/cgroup"), root: Path = CGROUPS) -> int | None:

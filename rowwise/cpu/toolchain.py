@@ -35,21 +35,16 @@ def build_library(source: str, flags: list[str], seconds: float) -> bytes:
     with tempfile.TemporaryDirectory(prefix="rowwise-") as name:
         source_file, library, log = (Path(name, file) for file in ("steps.c", "steps.so", "log"))
         source_file.write_text(source)
-        arguments = [
-            *flags,
-            "-shared",
-            "-fPIC",
-            "-I",
-            str(headers("simd")),
-            str(source_file),
-            "-o",
-            str(library),
-            "-lm",
-        ]
+        # A -ffast-math in `CC` would change results, and its library would set flush to zero for the whole process.
+        options = ["-fno-fast-math", *flags, "-shared", "-fPIC", f"-I{headers('simd')}"]
         with log.open("wb") as output:
-            # In a session of its own, so that the programs which it starts can be stopped with it.
             process = subprocess.Popen(
-                [*compiler, *arguments], stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
+                [*compiler, *options, source_file, "-o", library, "-lm"],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                env=os.environ | {"TMPDIR": name},  # A compiler that is stopped does not remove its own files.
+                start_new_session=True,  # So that the programs which it starts can be stopped with it.
             )
         try:
             status = process.wait(seconds)
