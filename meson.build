@@ -58,6 +58,16 @@ python.extension_module(
 )
 
 package = python.get_install_dir() / 'rowwise'
-install_subdir('rowwise', install_dir: python.get_install_dir())
+# A checkout that has been run holds bytecode, and may hold a link to an engine.
+bytecode_folders = run_command(
+  python, '-c', 'import glob; print(*(each + "__pycache__" for each in glob.glob("**/", root_dir="rowwise", recursive=True)))',
+  check: true,
+).stdout().split() + ['__pycache__']
+install_subdir(
+  'rowwise',
+  install_dir: python.get_install_dir(),
+  exclude_directories: bytecode_folders,
+  exclude_files: 'cpu/_engine' + python.get_variable('EXT_SUFFIX'),
+)
 install_subdir('src/cpu/simd', install_dir: package / 'cpu/include', strip_directory: true)
 install_subdir('src/cuda', install_dir: package / 'gpu/include', strip_directory: true)
