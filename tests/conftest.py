@@ -1,9 +1,26 @@
 import os
 
 import pytest
+from support.compilers import Compiler
 
 
 @pytest.fixture(scope="session", autouse=True)
 def _private_kernel_cache(tmp_path_factory):
     """No test reads or fills the user's own cache. Child processes inherit this one."""
     os.environ["ROWWISE_CACHE_DIR"] = str(tmp_path_factory.mktemp("kernel-cache"))
+
+
+@pytest.fixture
+def cache_folder(tmp_path, monkeypatch):
+    """An empty kernel cache, which does not exist yet."""
+    monkeypatch.setenv("ROWWISE_CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def compiler(tmp_path, monkeypatch, cache_folder):
+    """The real compiler with its runs counted, an empty cache, and the default way of fusing."""
+    counted = Compiler(tmp_path)
+    monkeypatch.setenv("CC", counted.command)
+    monkeypatch.delenv("ROWWISE_JIT", raising=False)
+    return counted

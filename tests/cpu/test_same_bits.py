@@ -1,0 +1,123 @@
+"""For one ISA and lane direction, a row's result has the same bits however the engine goes about it."""
+
+import numpy as np
+import pytest
+from support.bits import assert_same_bits
+from support.cases import CASES
+from support.engine import caches_of, forget, is_fused, only_one_op_steps
+from support.guarded import guarded_copy
+from support.oracle import Array, leaves
+from support.tiers import Geometry, threads
+
+import rowwise as rw
+from rowwise.cpu import run
+
+# Rows of several tiles and many leaves, and enough of them for several blocks.
+ROW, SHORT, TILED = Geometry("row", (13, 9002), 1), Geometry("short", (1237, 10), 1), Geometry("tiled", (302, 293), 0)
+LONG = [Geometry("split", (1, 2**17 + 4102), 1), Geometry("split", (2**16 + 70, 3), 0)]
+TINY_CACHES, HUGE_CACHES = (1, 4, 16), (1024, 2**14, 2**20)
+
+every_case = pytest.mark.parametrize("case", CASES, ids=str)
+every_layout = pytest.mark.parametrize("geometry", [ROW, SHORT, TILED], ids=str)
+
+
+@pytest.fixture(autouse=True)
+def _no_fusing_unasked(monkeypatch):
+    monkeypatch.setenv("ROWWISE_JIT", "off")
+
+
+def call(case, args, axis, count=1):
+    with threads(count):
+        return case.kernel(*args, axis=axis, **case.options)
+
+
+@every_layout
+@every_case
+def test_threads_and_other_rows_change_nothing(case, geometry):
+    _, shape, axis = geometry
+    args, drawn = case.inputs(shape, axis)
+    whole = call(case, args, axis)
+    for count in (2, 5):
+        assert_same_bits(call(case, args, axis, count), whole, f"{count} threads")
+
+    def rows_of(array, rows):
+        return array[rows] if axis == 1 or array.ndim == 1 else array[:, rows]
+
+    for rows in (slice(7, 8), slice(3, None), slice(None, None, -1)):
+        some = [
+            rows_of(value, rows) if isinstance(each, Array) and each.role != "column" else value
+            for value, each in zip(args, drawn, strict=True)
+        ]
+        assert_same_bits(call(case, some, axis), tuple(rows_of(each, rows) for each in leaves(whole)), f"rows {rows}")
+
+
+@every_layout
+@every_case
+def test_alignment_changes_nothing_and_no_guard_page_is_touched(case, geometry):
+    _, shape, axis = geometry
+    args, _ = case.inputs(shape, axis)
+    expected = call(case, args, axis)
+    for guard, gap in (("end", 0), ("start", 0), ("start", 1), ("end", 24)):
+        moved = [guarded_copy(each, guard, gap) if isinstance(each, np.ndarray) else each for each in args]
+        outs = [guarded_copy(np.zeros_like(each), guard, gap) for each in leaves(expected)]
+        out = dict(zip(expected, outs, strict=True)) if isinstance(expected, dict) else tuple(outs)
+        case.kernel(*moved, axis=axis, out=out, **case.options)
+        assert_same_bits(out, expected, f"{gap} bytes from the {guard}")
+
+
+@pytest.mark.parametrize("geometry", LONG, ids=str)
+@every_case
+def test_splitting_a_row_changes_nothing(case, geometry):
+    _, shape, axis = geometry
+    args, _ = case.inputs(shape, axis)
+    unsplit = call(case, args, axis)
+    for count in (2, 3):
+        with threads(count):
+            assert case.kernel.explain(*args, axis=axis, **case.options).tier == "split"
+        assert_same_bits(call(case, args, axis, count), unsplit, f"{count} threads")
+
+
+@pytest.mark.parametrize("geometry", [ROW, SHORT, TILED, LONG[0]], ids=str)
+@every_case
+def test_tile_sizes_staging_and_streaming_change_nothing(case, geometry, tmp_path):
+    _, shape, axis = geometry
+    args = [guarded_copy(each) if isinstance(each, np.ndarray) else each for each in case.inputs(shape, axis)[0]]
+    with caches_of(case.kernel, tmp_path, HUGE_CACHES):
+        roomy = call(case, args, axis, 2)
+    with caches_of(case.kernel, tmp_path, TINY_CACHES):
+        assert_same_bits(call(case, args, axis, 2), roomy)
+
+
+@pytest.mark.parametrize("geometry", [ROW, TILED, LONG[0]], ids=str)
+def test_the_caches_above_do_switch_staging_and_streaming(geometry, tmp_path):
+    x = np.ones(geometry.shape, np.float32)
+    for sizes, roomy in ((HUGE_CACHES, True), (TINY_CACHES, False)):
+        with caches_of(rw.softmax, tmp_path, sizes), threads(2):
+            assert bool(rw.softmax.explain(x, axis=geometry.axis).cached) == roomy
+            request = rw.softmax._plan((x,), {"axis": geometry.axis})[1]
+            code = run.fusion_of(request.program, run.choose_variant(request, 2)).linked.code
+            assert run.choose_tiling(request, code, 2).streams != roomy
+
+
+@pytest.mark.parametrize("geometries", [(ROW, LONG[0]), (TILED, SHORT)], ids=["along", "across"])
+@every_case
+def test_fused_steps_agree_with_one_op_steps(case, geometries, monkeypatch):
+    """Three grains: one op a step; the steps that the wheel ships; and what the compiler adds to those."""
+    for _, shape, axis in geometries:
+        args = [guarded_copy(each) if isinstance(each, np.ndarray) else each for each in case.inputs(shape, axis)[0]]
+        monkeypatch.setenv("ROWWISE_JIT", "off")
+        with only_one_op_steps(case.kernel):
+            expected = call(case, args, axis, 2)
+        assert_same_bits(call(case, args, axis, 2), expected, "shipped steps")
+        monkeypatch.setenv("ROWWISE_JIT", "eager")
+        forget(case.kernel)
+        assert_same_bits(call(case, args, axis, 2), expected, "compiled steps")
+        with threads(2):
+            assert is_fused(case.kernel, *args, axis=axis, **case.options)
+
+
+def test_hiding_the_shipped_steps_does_unfuse_a_builtin():
+    x = np.ones(ROW.shape, np.float32)
+    assert is_fused(rw.max, x, axis=1)
+    with only_one_op_steps(rw.max):
+        assert not is_fused(rw.max, x, axis=1)
