@@ -86,7 +86,8 @@ class Device:
             return None
         self._device.set_current()
         self._context = int(self._driver.cuCtxGetCurrent()[1])
-        return previous if int(previous) else None
+        # A thread with no context is on the first device already, so that one can stay, and spare later calls.
+        return previous if int(previous) or self.number else None
 
     def leave(self, previous: Any) -> None:
         _check(self._driver.cuCtxSetCurrent(previous))

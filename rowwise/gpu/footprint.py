@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from ..compiler import ir
 from ..compiler.dtypes import FLOATS, lane_bytes, numpy_dtype
-from ..compiler.ir import Node
+from ..compiler.ir import Level, Node
+from ..compiler.optable import OPS
 from ..compiler.schedule import Phase, Schedule
 from .access import Access
 
@@ -39,6 +40,9 @@ class Footprint:
             if len(numbers) > 1 or node in looked_up
         ]
 
+        computed = [node for phase in phases for node in (*phase.values, *_updating(phase))]
+        self.instructions = sum(OPS[node.op].cost if node.op in OPS else 1 for node in computed)  # A rough count.
+
         in_registers = [kept for kept in self.kept if not kept.in_strip]
         self.kept_bytes = self.bytes_of([kept.node for kept in self.kept])
         self.strip_bytes = self.bytes_of([kept.node for kept in self.kept if kept.in_strip])
@@ -68,6 +72,12 @@ class Footprint:
 
     def bytes_of(self, nodes: Sequence[Node]) -> int:
         return sum(numpy_dtype(self.dtype(node)).itemsize for node in nodes)
+
+
+def _updating(phase: Phase) -> list[Node]:
+    updates = (update for folded in phase.folds for update in ir.fold_updates(folded))
+    nodes = ir.walk(updates, lambda node: node.args if node.level == Level.STATE else ())
+    return [node for node in nodes if node.level == Level.STATE and node.args]
 
 
 def _asks_for_strip(node: Node) -> bool:

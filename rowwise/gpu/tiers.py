@@ -14,7 +14,9 @@ class Tuning(NamedTuple):
     thread_bytes: int = 128
     # Only the largest block holds this much a thread. It then has a whole multiprocessor's registers, 128 each.
     most_thread_bytes: int = 256
-    most_steps: int = 16  # Vectors that a thread holds. Each is compiled separately.
+    # Vectors that a thread holds. The code is repeated for each, so a long body gets fewer.
+    most_steps: int = 16
+    most_instructions: int = 8192
     most_warp_lanes: int = 32
     fewest_warp_lanes: int = 4  # Their vectors cover 64 bytes, the least that device memory moves.
     small_block: int = 128
@@ -150,8 +152,8 @@ def _is_split(work: Work, blocks: int, machine: Machine) -> bool:
 
 def _steps(work: Work, column_bytes: int, thread_bytes: int, tuning: Tuning) -> int:
     """How many vectors fit in `thread_bytes`: a power of two, and at least one."""
-    fitting = max(thread_bytes // (column_bytes * work.vectors.width), 1)
-    return min(1 << fitting.bit_length() - 1, tuning.most_steps)
+    columns = min(thread_bytes // column_bytes, tuning.most_instructions // max(work.staged.instructions, 1))
+    return min(1 << max(columns // work.vectors.width, 1).bit_length() - 1, tuning.most_steps)
 
 
 def _power_of_two(count: int, share: int = 1) -> int:

@@ -349,6 +349,15 @@ def test_autograd_runs_its_backward_pass_on_the_device(library):
             close(library.get(gradient), reference.grad.numpy())
 
 
+def test_jax_arrays(gpu, stand_in):
+    if stand_in or (jax := pytest.importorskip("jax")).default_backend() != "gpu":
+        pytest.skip("needs JAX on a GPU")
+    x = random(64, 300)
+    result = rw.softmax(jax.numpy.asarray(x) * 2)
+    assert isinstance(result, jax.Array)
+    close(np.asarray(result), special.softmax(2 * x.astype(np.float64), -1))
+
+
 def test_exporting_a_result_orders_the_consumers_stream(double):
     library = arrays.library("interface", real=False)
     bare = type("Bare", (), {})()

@@ -61,6 +61,19 @@ def test_row_lengths_share_a_few_kernels():
     assert len(sources) <= 20
 
 
+def test_a_long_body_is_not_unrolled(gpu):
+    @rw.kernel
+    def chain(x):
+        y = x - np.max(x)
+        for _ in range(1200):
+            y = y * 0.5 + x
+        return y
+
+    x = np.random.default_rng(0).standard_normal((5, 4096), np.float32)
+    assert "STEPS = 1;" in chain.explain(x, target="gpu").source
+    assert_all_close([chain(x, target="gpu")], [2 * x])
+
+
 def test_a_reciprocal_divides_exactly():
     for divisor in (2, 3, 7, 360, 2**31 - 1, 2**32, 2**32 + 1, 10**15 + 37):
         multiplier, shift = reciprocal(divisor)
