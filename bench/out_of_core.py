@@ -117,7 +117,7 @@ def main():
     files = -(-4 * options.workers * options.limit_mb * 10**6 // FILE_BYTES)
     t = np.arange(files * STEPS_PER_FILE, dtype=np.float32) / 365
     print(f"{(len(t), *GRID)} float32, {files * FILE_BYTES / 1e9:.2f} GB in {files} files", end="; ")
-    print(f"{options.workers} workers of {options.limit_mb} MB; Dask {dask.__version__}", flush=True)
+    print(f"workers: {options.workers} of {options.limit_mb} MB; Dask {dask.__version__}", flush=True)
     with tempfile.TemporaryDirectory(prefix="rowwise-bench-") as name:
         write_files(Path(name), t)
         print(f"{'':<26}{'seconds':>9}{'range':>16}{'worker CPU s':>14}{'GB spilled':>12}")
