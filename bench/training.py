@@ -38,10 +38,7 @@ def training_step(library: str, name: str, shape: tuple[int, int]) -> Callable[[
     args, theirs = {
         "layer_norm": ((x, weight, bias), lambda x, weight, bias: functional.layer_norm(x, [length], weight, bias)),
         "rms_norm": ((x, weight), lambda x, weight: functional.rms_norm(x, [length], weight, 1e-6)),
-        "cross_entropy": (
-            (x, torch.randint(length, (rows,))),
-            lambda *a: functional.cross_entropy(*a, reduction="none"),
-        ),
+        "cross_entropy": ((x, labels), lambda x, labels: functional.cross_entropy(x, labels, reduction="none")),
     }[name]
     forward = getattr(rw, name) if library == "rowwise" else theirs
     seed = torch.randn(rows if name == "cross_entropy" else shape)

@@ -15,7 +15,8 @@ from .traces import Traces
 
 def kernel_of(program: Program, length: int) -> Kernel:
     """Takes one argument for each run-time input, and `axis=` as a sorted tuple. `length` is that of a usual row."""
-    return program.derive("kernel", lambda: _Derived(program, length >= LONG_ROW))
+    has_long_rows = length >= LONG_ROW
+    return program.derive(("kernel", has_long_rows), lambda: _Derived(program, has_long_rows))
 
 
 def _inputs(*inputs: Any) -> None:

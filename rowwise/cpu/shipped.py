@@ -9,6 +9,7 @@ import numpy as np
 
 from ..compiler import ir
 from ..compiler.dtypes import COMPUTE_DTYPE_OF, COMPUTE_DTYPES, FLOATS, NARROW_FLOATS, NARROW_INTEGERS
+from ..compiler.gradient import gradient_of
 from ..compiler.optable import OPS
 from ..compiler.program import Input, Program, Role
 from ..lang import monoids
@@ -19,6 +20,7 @@ from .lower import lower
 from .steps import Loop, Step, accumulator_of, fold_step, index_step, join_step, one_op_step
 
 DIRECTIONS = (Loop.ALONG, Loop.ACROSS)
+TRAINED = ("layer_norm", "rms_norm", "add_rms_norm", "softmax", "log_softmax", "cross_entropy")
 BITS_OF = {"float32": "int32", "float64": "int64", "int32": "float32", "int64": "float64"}
 
 
@@ -55,6 +57,21 @@ def builtin_steps() -> Iterator[Step]:
     for dtype in FLOATS:
         for builtin, args, kwargs in usual_calls(dtype):
             yield from _fused_steps(builtin._plan(args, kwargs)[1].program)
+    for builtin, args, kwargs in usual_calls("float32"):
+        if builtin.__name__ in TRAINED:
+            yield from _backward_steps(builtin._plan(args, kwargs)[1].program)
+
+
+def _backward_steps(program: Program) -> Iterator[Step]:
+    """For contiguous rows, where every floating array needs a gradient."""
+    axes = {Role.ELEMENT: (), Role.PER_COLUMN: (0,)}
+    wanted = tuple((slot, axes[each.role]) for slot, each in enumerate(program.inputs) if each.role in axes)
+    backward = gradient_of(program, wanted).backward(tuple(range(len(program.outputs))))
+    for staged in False, True:
+        yield from lower(backward.rows, Variant(False, staged, frozenset()), lambda _: True).fused
+    for sums in backward.sums:
+        per_row = frozenset(slot for slot, place in enumerate(sums.reads, 1) if place >= len(backward.rows.inputs))
+        yield from lower(sums.program, Variant(True, True, per_row), lambda _: True).fused
 
 
 def _fused_steps(program: Program) -> Iterator[Step]:

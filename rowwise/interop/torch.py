@@ -24,6 +24,8 @@ from .torch_autograd import run_recorded
 from .torch_tensors import as_array, as_tensor
 
 _PLAIN = (Tensor, torch.nn.Parameter)
+_ARRAYS = (np.ndarray, np.generic)
+_CONTAINERS = (tuple, list, dict)
 
 
 def run_call(written: Written) -> Any:
@@ -45,7 +47,7 @@ def explain_call(written: Written) -> Context:
         from .. import gpu
 
         return gpu.explain_call(written)
-    viewed = _viewed(written, {})
+    viewed = _viewed(written)
     return written.kernel.explain(*viewed.args, **viewed.kwargs)
 
 
@@ -54,7 +56,7 @@ def compile_call(written: Written) -> None:
         from .. import gpu
 
         return gpu.compile_call(written)
-    viewed = _viewed(written, {})
+    viewed = _viewed(written)
     return written.kernel.compile(*viewed.args, **viewed.kwargs)
 
 
@@ -76,7 +78,7 @@ def _leaves(values: tuple[Any, ...]) -> list[Any]:
     """The values of a call, with those inside `out=`."""
     leaves: list[Any] = []
     for value in values:
-        if isinstance(value, tuple | list | dict):
+        if isinstance(value, _CONTAINERS):
             leaves += value.values() if isinstance(value, dict) else value
         else:
             leaves.append(value)
@@ -89,39 +91,40 @@ def _mapped(value: Any, kinds: Any, convert: Any) -> Any:
         return convert(value)
     if isinstance(value, dict):
         return {key: _mapped(item, kinds, convert) for key, item in value.items()}
-    if isinstance(value, tuple | list) and any(isinstance(item, kinds) for item in value):
+    if isinstance(value, _CONTAINERS) and any(isinstance(item, kinds) for item in value):
         items = [_mapped(item, kinds, convert) for item in value]
         return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
     return value
 
 
-def _viewed(written: Written, owners: dict[int, Any]) -> Written:
-    """The call on NumPy views. `owners` gets what the caller wrote for each array, by its id."""
-
-    def view(value: Tensor | np.ndarray) -> np.ndarray:
-        array = as_array(value) if isinstance(value, Tensor) else value
-        owners[id(array)] = value
-        return array
-
-    return written.with_values([_mapped(value, (Tensor, np.ndarray), view) for value in written.values])
+def _viewed(written: Written) -> Written:
+    return written.with_values([_mapped(value, Tensor, as_array) for value in written.values])
 
 
 def _run_on_host(written: Written) -> Any:
-    owners: dict[int, Any] = {}
-    viewed = _viewed(written, owners)
-    primary = written.args[0] if written.args else written.traces.parameters.bind(*written[-2:]).arguments[0].value
+    viewed = _viewed(written)
     results = written.kernel(*viewed.args, **viewed.kwargs)
+    primary = written.args[0] if written.args else written.traces.parameters.bind((), written.kwargs).inputs[0].value
+    wraps = isinstance(primary, Tensor)
+    # What was passed as `out=` is itself returned, be it an array or a container.
+    for own, seen in zip(written.values, viewed.values, strict=True):
+        if seen is results:
+            _mapped(own, Tensor, _mark_written)
+            return own
+    if isinstance(results, _ARRAYS):
+        return as_tensor(results) if wraps else results
+    owners = dict(zip(map(id, _leaves(viewed.values)), _leaves(written.values), strict=True))
 
     def returned(result: Any) -> Any:
-        out = owners.get(id(result))
-        if out is None:
-            return as_tensor(result) if isinstance(primary, Tensor) else result
-        if isinstance(out, Tensor) and not out.is_inference():
-            torch.autograd.graph.increment_version(out)  # So that autograd refuses old values that it has saved.
-        return out
+        if id(result) in owners:
+            return _mapped(owners[id(result)], Tensor, _mark_written)
+        return as_tensor(result) if wraps else result
 
-    restored = _mapped(results, (np.ndarray, np.generic), returned)
-    if not isinstance(results, tuple | list | dict):
-        return restored
-    # A container of outputs that was passed as `out=` is itself returned.
-    return next((own for own, seen in zip(written.values, viewed.values, strict=True) if seen is results), restored)
+    return _mapped(results, _ARRAYS, returned)
+
+
+def _mark_written(out: Tensor) -> Tensor:
+    """So that autograd refuses a backward pass which saved the old values."""
+    if not out.is_inference():
+        torch.autograd.graph.increment_version(out)
+    return out

@@ -10,10 +10,13 @@ from .. import host
 from ..arguments import Argument, Call, row_length
 from ..compiler.program import Program
 from ..errors import bad_call
+from ..recent import Recent
 from ..request import make_request
 from ..written import Written
 from .torch_passes import Frame, Passes
 from .torch_tensors import Described
+
+_PLAIN = (int, float, bool, str, type(None))
 
 
 class _Example(NamedTuple):
@@ -24,7 +27,17 @@ class _Example(NamedTuple):
     strides: tuple[int, ...] = ()
 
 
+# Recent calls, and where their tensors were among the values. Binding and finding the program take 50 microseconds.
+_recent: Recent[Any, tuple[Passes, list[int]]] = Recent(256)
+
+
 def run_recorded(written: Written, records: bool, as_operator: bool) -> Any:
+    values = written.values
+    key = None if as_operator else _key(written)
+    if key and (known := _recent.get(key)):
+        passes, origins = known
+        return passes.program.structure.pack(_Recorded.apply(passes, passes, *[values[each] for each in origins]))
+
     call = _bound(written, records)
     inputs = [_input(argument, written) for argument in call.inputs]
     arrays: list[Any] = [each if isinstance(each, Described) else np.asarray(each) for each in inputs]
@@ -43,6 +56,12 @@ def run_recorded(written: Written, records: bool, as_operator: bool) -> Any:
     )
     constants = tuple(None if slot in tensors else each for slot, each in enumerate(inputs))
     passes = Passes(program, wanted, constants, axes, length, bool(call.options.keepdims), call.options.target)
+    origins = [call.inputs[slot].origin for slot in tensors]
+    placed = [
+        at for at, tensor in zip(origins, tensors.values(), strict=True) if at is not None and values[at] is tensor
+    ]
+    if key and placed == origins:
+        _recent.put(key, (passes, placed))
     runner: Any = passes
     if as_operator:
         from .torch_ops import Operators
@@ -52,6 +71,19 @@ def run_recorded(written: Written, records: bool, as_operator: bool) -> Any:
     if call.options.out is None:
         return program.structure.pack(results)
     return _copied_out(results, call, program, arrays, axes)
+
+
+def _key(written: Written) -> tuple[Any, ...] | None:
+    """Equal for calls that the same passes serve. None for one whose values are not all tensors or plain."""
+    key: list[Any] = [written.traces, *written.kwargs]
+    for value in written.values:
+        if isinstance(value, Tensor) and value.layout is torch.strided and not value.is_nested:
+            key.append((value.shape, value.dtype, value.requires_grad))
+        elif type(value) in _PLAIN or (type(value) is tuple and all(type(item) in _PLAIN for item in value)):
+            key.append((repr(value),))
+        else:
+            return None
+    return tuple(key)
 
 
 def _example(number: Any) -> Any:

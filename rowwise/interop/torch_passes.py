@@ -6,6 +6,7 @@ Everything here is itself differentiable, which is how a second derivative is fo
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -16,6 +17,7 @@ from ..compiler.dtypes import COMPUTE_DTYPE_OF
 from ..compiler.gradient import Backward, Gradient, Wanted, gradient_of
 from ..compiler.program import LONG_ROW, Input, Program, Role
 from ..derived import kernel_of, resized
+from .torch_tensors import as_array, as_tensor
 
 # Terms that are stored before they are summed come in this many blocks of rows, unless those would be tiny.
 BLOCKS, SMALLEST_BLOCK = 16, 2**18
@@ -66,7 +68,7 @@ class Passes:
     keepdims: bool
     target: str | None
 
-    @property
+    @cached_property
     def gradient(self) -> Gradient:
         return gradient_of(self.program, self.wanted, "int32" if self.length < LONG_ROW else "int64")
 
@@ -77,7 +79,8 @@ class Passes:
     def forward(self, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
         """The outputs, then the values to save."""
         kernel = kernel_of(self.gradient.forward, self.length)
-        return kernel(*self.inputs(tensors), axis=self.axes, keepdims=self.keepdims, target=self.target)
+        results = kernel(*self.inputs(_unwrapped(tensors)), axis=self.axes, keepdims=self.keepdims, target=self.target)
+        return [_wrapped(result) for result in results]
 
     def backward(
         self, tensors: Sequence[Tensor], saved: Sequence[Tensor], given: tuple[int, ...], seeds: Sequence[Tensor]
@@ -90,17 +93,18 @@ class Passes:
             extras = [v.squeeze(self.axes) if r is Role.PER_ROW else v for v, r in zip(extras, roles, strict=False)]
         inputs = [*self.inputs(tensors), *extras]
 
-        results = self._run(backward.rows, inputs, self.axes, self.length)
-        found = dict(zip(backward.row_slots, results, strict=False))
+        values = _unwrapped(inputs)
+        results = self._run(backward.rows, values, self.axes, self.length)
+        found = {slot: _wrapped(result) for slot, result in zip(backward.row_slots, results, strict=False)}
         for slot, result in found.items():
             if slots[slot].role in (Role.PER_ROW, Role.SCALAR):
                 found[slot] = result.sum_to_size(inputs[slot].shape)
-        values = [*inputs, *results]
+        values = [*values, *results]
         for sums in backward.sums:
             roles = (slots[place].role if place < len(inputs) else Role.PER_ROW for place in sums.reads)
             reads = [values[p].reshape(frame.sizes(values[p], r)) for p, r in zip(sums.reads, roles, strict=True)]
-            totals = self._run(sums.program, [inputs[0], *reads], sums.axes, row_length(frame.shape, sums.axes))
-            found.update(zip(sums.slots, totals, strict=True))
+            totals = self._run(sums.program, [values[0], *reads], sums.axes, row_length(frame.shape, sums.axes))
+            found.update(zip(sums.slots, map(_wrapped, totals), strict=True))
         if backward.block_slots:
             found |= self._by_blocks(backward, inputs, frame)
         return [_shaped_like(inputs[slot], found.get(slot)) for slot, _ in self.wanted]
@@ -136,9 +140,20 @@ class Passes:
         return total.flatten(last[0]).scatter_add(-1, columns, values).view(total.shape).movedim(last, self.axes)
 
 
+def _unwrapped(values: Sequence[Any]) -> list[Any]:
+    """CPU tensors as arrays, unless autograd is recording. That spares every kernel the way round through PyTorch."""
+    if torch.is_grad_enabled() or not all(each.is_cpu for each in values if isinstance(each, Tensor)):
+        return list(values)
+    return [as_array(each) if isinstance(each, Tensor) else each for each in values]
+
+
+def _wrapped(result: Any) -> Tensor:
+    return result if isinstance(result, Tensor) else as_tensor(result)
+
+
 def _shaped_like(tensor: Tensor, gradient: Tensor | None) -> Tensor:
     if gradient is None:
         return torch.zeros_like(tensor)
     if gradient.shape != tensor.shape:
         gradient = gradient.reshape(tensor.shape)
-    return gradient.to(tensor)
+    return gradient.to(tensor.device, tensor.dtype)

@@ -28,8 +28,10 @@ def as_array(tensor: Tensor) -> np.ndarray:
     if not tensor.is_cpu:
         raise bad_call(ValueError, f"rowwise runs on CPU and CUDA tensors, not on {tensor.device}")
     carrier = _CARRIERS.get(tensor.dtype)
-    # `force` detaches, and copies only a tensor whose negation is still pending.
-    return tensor.view(carrier).numpy().view(dtype) if carrier else tensor.numpy(force=True)
+    if carrier:
+        return tensor.view(carrier).numpy().view(dtype)
+    # Forcing takes a microsecond. It detaches, and copies only a tensor whose negation is still pending.
+    return tensor.numpy(force=tensor.is_neg() or (tensor.requires_grad and torch.is_grad_enabled()))
 
 
 def as_tensor(result: np.ndarray | np.generic) -> Tensor:

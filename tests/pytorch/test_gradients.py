@@ -220,6 +220,22 @@ def test_views_arrays_and_a_tensor_passed_twice():
     assert_same(gradients(lambda x: rw.add_rms_norm(*[x.T[::2]] * 2, weight, eps=1e-3), x), gradients(expected, x))
 
 
+def test_calls_that_differ_in_one_thing_do_not_share_their_passes():
+    for shape, weight, axis, eps, trains in [
+        ((4, 4), leaf(4), 1, 0.5, True),
+        ((4, 4), leaf(4), 1, 0.5, True),
+        ((4, 4), leaf(4), 1, 0.25, True),
+        ((4, 4), leaf(4), 0, 0.25, True),
+        ((4, 4), leaf(4), 0, 0.25, False),
+        ((4, 4), leaf(1), 0, 0.25, True),
+        ((4, 3), leaf(1), 0, 0.25, True),
+    ]:
+        x, weight = leaf(*shape), weight.requires_grad_(trains)
+        expected = x * ((x * x).mean(axis, keepdim=True) + eps).rsqrt() * weight.unsqueeze(1 - axis)
+        found = rw.rms_norm(x, weight, eps, axis=axis)
+        assert_same(*(torch.autograd.grad(y, [x, weight][: 1 + trains], x) for y in (found, expected)))
+
+
 def test_activation_checkpointing():
     from torch.utils.checkpoint import checkpoint
 
