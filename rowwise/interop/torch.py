@@ -33,8 +33,8 @@ def run_call(written: Written) -> Any:
     _refuse_transforms(tensors)
     records = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
     has_no_data = any(type(each) in (FakeTensor, FunctionalTensor) or each.is_meta for each in tensors)
-    if records or has_no_data or torch._C._is_tracing():
-        return run_recorded(written, records, as_operator=has_no_data or torch._C._is_tracing())
+    if records or has_no_data:
+        return run_recorded(written, records, as_operator=has_no_data)
     if _uses_gpu(written):
         from .. import gpu
 
@@ -65,6 +65,8 @@ def _refuse_transforms(tensors: list[Tensor]) -> None:
     if torch._C._are_functorch_transforms_active():
         advice = "use torch.autograd for gradients; a kernel needs no vmap, as it runs over every row"
         raise bad_call(NotImplementedError, f"rowwise does not support the transforms of torch.func: {advice}")
+    if torch._C._is_tracing():
+        raise bad_call(NotImplementedError, "torch.jit.trace cannot record a kernel: use torch.compile")
     if forward_ad._current_level >= 0 and any(forward_ad.unpack_dual(each).tangent is not None for each in tensors):
         raise bad_call(NotImplementedError, "rowwise has no forward-mode derivatives: use backward()")
 

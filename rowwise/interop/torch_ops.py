@@ -3,17 +3,19 @@
 An operator's arguments are plain data, so it finds its passes by name. A graph is good only in its own process.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from itertools import count
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from ..fingerprint import argument_key
 from ..request import make_request
 from .torch_passes import Passes
 from .torch_tensors import Described
 
+_names: dict[Hashable, str] = {}
 _by_name: dict[str, Passes] = {}
 _numbers = count()
 
@@ -22,13 +24,13 @@ class Operators:
     """Has the methods of `Passes`."""
 
     def __init__(self, passes: Passes, body_name: str) -> None:
+        options = passes.axes, passes.keepdims, passes.wanted
+        key = (passes.program, passes.target, options, argument_key(passes.constants))
         # Inductor's disk cache goes by the text of a graph, so the name must tell all that shapes the results.
         outputs = [(each.dtype, each.per_element, each.length) for each in passes.gradient.forward.outputs]
         constants = [place for place, constant in enumerate(passes.constants) if constant is not None]
-        self._name = (
-            f"{body_name} {next(_numbers)} {outputs} {passes.axes} {passes.keepdims} {passes.wanted} {constants}"
-        )
-        _by_name[self._name] = passes
+        self._name = _names.setdefault(key, f"{body_name} {next(_numbers)} {outputs} {options} {constants}")
+        _by_name.setdefault(self._name, passes)
 
     def forward(self, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
         return _forward(self._name, list(tensors))

@@ -141,3 +141,9 @@ def test_export(strict):
     model, x = Norm(), torch.randn(3, 8)
     exported = torch.export.export(model, (torch.randn(3, 8),), strict=strict).module()
     torch.testing.assert_close(exported(x), model(x))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_jit_trace_does_not_take_the_result_for_a_constant():
+    with torch.no_grad(), pytest.raises(NotImplementedError, match=r"use torch\.compile"):
+        torch.jit.trace(Norm(), torch.randn(3, 8))

@@ -1,5 +1,8 @@
 """Derived gradients against finite differences, in float64."""
 
+import os
+from random import Random
+
 import numpy as np
 import pytest
 import scipy.special
@@ -12,6 +15,7 @@ import rowwise as rw
 from rowwise.compiler.derivatives import RULES
 from rowwise.compiler.dtypes import FLOATS
 from rowwise.compiler.optable import OPS
+from rowwise.interop import torch_passes
 
 NO_SLOPE = "argmin argmax count_nonzero nanargmin nanargmax any all sum_int8 argmax_float64 constants"
 # Finite differences cannot see through rounding. test_gradients.py has these, and the monoid that is refused.
@@ -126,3 +130,37 @@ def test_zeros_in_a_product():
 def test_second_derivative_where_the_first_is_zero():
     x, seed = (torch.zeros(2, 3, dtype=torch.float64, requires_grad=True) for _ in range(2))
     assert gradgradcheck(rw.kernel(lambda x: x * x + np.sin(x)), [x], [seed])
+
+
+STEPS = [
+    lambda a, b, i: a * np.tanh(b),
+    lambda a, b, i: np.where(a > b, np.sin(a), b / 2),
+    lambda a, b, i: a - np.mean(b, where=i >= 0),
+    lambda a, b, i: a * np.max(b) + np.std(a + rw.index(a)),
+    lambda a, b, i: rw.softmax(a) + b,
+    lambda a, b, i: np.roll(a, 2) + b[::-1],
+    lambda a, b, i: np.concatenate([a[1::2], b[:2] * a[3:4], [np.sum(b[2:])]]),
+    lambda a, b, i: a[i] * b[np.argmin(i)],
+    lambda a, b, i: a.cache(lambda tile, _: np.cos(tile)).load(i) + b,
+    lambda a, b, i: np.diff(a * b, prepend=b[0]),
+]
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("ROWWISE_TEST_EXAMPLES", "300")) // 25))
+def test_a_random_body(seed, monkeypatch):
+    monkeypatch.setattr(torch_passes, "SMALLEST_BLOCK", 1)
+    random = Random(seed)
+    recipe = tuple((random.choice(STEPS), random.randrange(3 + step), random.randrange(3)) for step in range(4))
+
+    def body(x, y, w: rw.PerColumn, r: rw.PerRow, i):
+        values = [x, y * r, w]
+        for step, first, second in recipe:
+            values.append(step(values[first], values[-1 - second], i))
+        return values[-1], values[-2][1:], np.sum(values[-3])
+
+    kept, axis = [random.randint(1, 3), random.randint(1, 3)], random.randrange(3)
+    shape = [*kept[:axis], 6, *kept[axis:]]
+    y, r = (leaf(*(random.choice([1, size]) for size in sizes)) for sizes in (shape, kept))
+    args = leaf(*shape), y, leaf(6), r, torch.randint(-6, 6, shape)
+    function = finite_outputs(rw.kernel(body), axis=axis, keepdims=random.random() < 0.5)
+    assert gradcheck(function, args, fast_mode=True, atol=1e-6, rtol=1e-5)

@@ -11,6 +11,10 @@ from support.tiers import GEOMETRIES, threads
 from torch.nn import functional
 
 import rowwise as rw
+from rowwise.cpu import run
+from rowwise.cpu.fusion import fusion_of
+from rowwise.cpu.lower import lower
+from rowwise.cpu.shipped import builtin_steps
 
 
 @pytest.mark.parametrize("geometry", GEOMETRIES, ids=str)
@@ -242,3 +246,23 @@ def test_activation_checkpointing():
     args = leaf(4, 8), leaf(8)
     recomputed = gradients(lambda *args: checkpoint(rw.layer_norm, *args, use_reentrant=False), *args)
     assert_same(recomputed, gradients(rw.layer_norm, *args), 0)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+@pytest.mark.parametrize("name", ["layer_norm", "rms_norm", "softmax", "log_softmax", "cross_entropy"])
+def test_the_usual_backward_passes_need_only_steps_that_the_wheel_ships(name, dtype, monkeypatch, shipped_keys):
+    used = []
+
+    def spy(program, variant):
+        used.extend(lower(program, variant, lambda step: True).fused)
+        return fusion_of(program, variant)
+
+    monkeypatch.setattr(run, "fusion_of", spy)
+    check_against_pytorch(name, (3, 61, 203), 2, dtype, tolerance=0.01)
+    assert used
+    assert {step.key for step in used} <= shipped_keys
+
+
+@pytest.fixture(scope="module")
+def shipped_keys():
+    return {step.key for step in builtin_steps()}
