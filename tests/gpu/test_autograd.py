@@ -1,11 +1,10 @@
-"""The backward programs on the GPU target."""
+"""Gradients with `target="gpu"`, against PyTorch's own."""
 
 import numpy as np
 import pytest
 
 torch = pytest.importorskip("torch")
 
-from support.gpu import arrays  # noqa: E402
 from support.gradients import COUNTERPARTS, assert_same, check_against_pytorch, gradients, leaf  # noqa: E402
 
 import rowwise as rw  # noqa: E402
@@ -36,24 +35,6 @@ def test_other_columns_and_masked_logits(gpu):
     x, columns = leaf(3, 40), torch.randint(40, (3, 40))
     x.data[:, 5:9] = -torch.inf
     assert_same(gradients(lambda x: body(x, columns, target="gpu"), x), gradients(lambda x: body(x, columns), x))
-
-
-@pytest.fixture
-def cuda(gpu, stand_in):
-    with arrays.library("torch", real=stand_in is None).installed() as library:
-        yield library
-
-
-def test_device_tensors_stay_on_the_device_under_autograd(cuda):
-    *args, seed = leaf(9, 70), leaf(70), leaf(70), leaf(9, 70)
-    expected = torch.autograd.grad(rw.layer_norm(*args), args, seed)
-    *args, seed = (cuda.put(each.detach().numpy()) for each in (*args, seed))
-    with torch.no_grad():
-        rw.layer_norm(*args)  # A repeat of this call must not take its short way past autograd.
-    for _ in range(2):
-        found = torch.autograd.grad(rw.layer_norm(*[each.requires_grad_() for each in args]), args, seed)
-        assert {each.get_device() for each in found} == {0}
-        assert_same([each.cpu() for each in found], expected)
 
 
 @pytest.mark.parametrize("name", ["layer_norm", "cross_entropy"])

@@ -172,6 +172,8 @@ class TorchStandIn(Torch):
         library = self
 
         class Tensor(self.torch.Tensor):
+            is_cpu = False
+
             def get_device(self):
                 return self.number
 
