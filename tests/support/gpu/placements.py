@@ -17,8 +17,8 @@ SMALL = tiers.Tuning(
     large_block=128,
     looping_thread_bytes=16,
     narrowest_tile_bytes=16,
-    split_length=0,
-    tiled_split_length=0,
+    split_length=16,
+    tiled_split_length=1,
     split_below_blocks=2**40,
     most_blocks=1,
 )
