@@ -35,8 +35,8 @@ def run_recorded(written: Written, records: bool, as_operator: bool) -> Any:
     values = written.values
     key = None if as_operator else _key(written)
     if key and (known := _recent.get(key)):
-        passes, origins = known
-        return passes.program.structure.pack(_Recorded.apply(passes, passes, *[values[each] for each in origins]))
+        passes, places = known
+        return passes.program.structure.pack(_Recorded.apply(passes, passes, *[values[each] for each in places]))
 
     call = _bound(written, records)
     inputs = [_input(argument, written) for argument in call.inputs]
@@ -56,12 +56,11 @@ def run_recorded(written: Written, records: bool, as_operator: bool) -> Any:
     )
     constants = tuple(None if slot in tensors else each for slot, each in enumerate(inputs))
     passes = Passes(program, wanted, constants, axes, length, bool(call.options.keepdims), call.options.target)
-    origins = [call.inputs[slot].origin for slot in tensors]
-    placed = [
-        at for at, tensor in zip(origins, tensors.values(), strict=True) if at is not None and values[at] is tensor
-    ]
-    if key and placed == origins:
-        _recent.put(key, (passes, placed))
+    origins = [argument.origin for slot, argument in enumerate(call.inputs) if slot in tensors]
+    places = [origin for origin in origins if origin is not None]
+    # Unless a tensor is a default, or binding has replaced it with a view.
+    if key and [id(values[place]) for place in places] == [*map(id, tensors.values())]:
+        _recent.put(key, (passes, places))
     runner: Any = passes
     if as_operator:
         from .torch_ops import Operators

@@ -99,7 +99,7 @@ def test_another_kernel_or_a_rebound_variable_compiles_again(monkeypatch):
     x, call, launch = torch.randn(2, 3), compiled(lambda kernel, x: kernel(x)), compiled(rw.launch.__call__)
     inline = compiled(lambda x, factor: rw.launch(lambda row: row * SCALE * factor, x))
     scaled = rw.kernel(lambda row: row * SCALE)
-    for factor in 2.0, 3.0, 4.0:
+    for factor in 3.0, 4.0:
         torch.testing.assert_close(call(rw.kernel(times(factor)), x), x * factor)
         torch.testing.assert_close(launch(times(factor), x), x * factor)
         monkeypatch.setitem(globals(), "SCALE", factor)

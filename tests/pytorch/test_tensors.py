@@ -25,13 +25,13 @@ def test_every_dtype_comes_back_as_itself(name):
 def test_an_input_is_not_copied(dtype):
     x = torch.ones(2048, 2048, dtype=dtype).T[1:]
     rw.mean(x, -1)
-    tracemalloc.start()
-    try:
-        with torch.profiler.profile(profile_memory=True) as profile:
+    with torch.profiler.profile(profile_memory=True) as profile:
+        tracemalloc.start()
+        try:
             means = rw.mean(x, -1)
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
+            peak = tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
     assert max(peak, *(event.cpu_memory_usage for event in profile.events())) < x.nbytes / 4
     assert (means.float() == 1).all()
 
