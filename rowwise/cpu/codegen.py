@@ -9,7 +9,7 @@ from .steps import Loop, Step, Varies
 
 C = Dialect("c", "v{t}", "splat_{t}({value})")
 INCLUDES = '#include "streaming.h"\n'
-LIGHT_WORK = 5
+LIGHT_WORK = 8
 
 
 def source_file(steps: Mapping[str, Step]) -> str:
@@ -29,6 +29,7 @@ class _Function:
         self._inputs = {node: f"in{position}" for position, node in enumerate(step.operands)}
         self._outputs = [(f"out{position}", node) for position, node in enumerate(step.results)]
         self._fields = [(f"leaves{position}", node) for position, node in enumerate(step.accumulator.identity)]
+        self._indices = [node for node in step.nodes if node.op == "index" and node not in step.operands]
 
     def source(self, name: str) -> str:
         slots = [*self._inputs.values(), *(slot for slot, _ in self._outputs + self._fields)]
@@ -114,8 +115,17 @@ class _Function:
         return _block("for (ptrdiff_t first = 0; first < outer; first += RW_CHAIN_ACROSS)", leaf)
 
     def _fresh_state(self, printer: Printer) -> list[str]:
+        """Column numbers are kept up by addition along a chain, which is cheaper than making each afresh."""
         identity = enumerate(self._step.accumulator.identity)
-        return [f"{printer.type_name(node.dtype)} s{field} = {printer.name(node)};" for field, node in identity]
+        lines = [f"{printer.type_name(node.dtype)} s{field} = {printer.name(node)};" for field, node in identity]
+        for node in self._indices:
+            printer.names[node] = f"columns_{SHORT_NAME[node.dtype]}"
+            lines.append(f"{printer.type_name(node.dtype)} {printer.names[node]} = {self._columns(node, 'first')};")
+        return lines
+
+    def _columns(self, index: Node, position: str) -> str:
+        t = SHORT_NAME[index.dtype]
+        return f"{'iota' if self._step.loop is Loop.ALONG else 'splat'}_{t}(({t})(tile->column + {position}))"
 
     def _save_state(self, leaf: str, lane: str) -> list[str]:
         types = ((slot, SHORT_NAME[node.dtype]) for slot, node in self._fields)
@@ -125,10 +135,8 @@ class _Function:
         """All that happens to one vector. Every read comes before any write, so an output may be an input."""
         step, printer = self._step, printer.scope("v")
         lines = [line for varies in Varies for line in self._reads(printer, varies, tail)]
-        for node in step.nodes:
-            if node.op == "index" and node not in printer.names:
-                form = "iota_{t}(({t})(tile->column + i))" if step.loop is Loop.ALONG else "splat_{t}(tile->column + o)"
-                lines.append(printer.define(node, form.format(t=SHORT_NAME[node.dtype])))
+        position = "i" if step.loop is Loop.ALONG else "o"
+        lines += [printer.define(node, self._columns(node, position)) for node in self._indices if not self._fields]
         lines += printer.statements(step.nodes)
         may_stream = not self._fields and step.loop not in (Loop.PADDED, Loop.LANES)
         for number, (slot, node) in enumerate(self._outputs):
@@ -151,6 +159,9 @@ class _Function:
                 found.append(f"const v{t} was{field} = {value};")
                 value = f"was{field}"
             assigned.append(f"s{field} = {f'where_{t}(first_lanes(count), {value}, s{field})' if masked else value};")
+        for node in self._indices if self._fields else ():
+            t, name, step = SHORT_NAME[node.dtype], printer.names[node], "RW_LANES" if self._step.loop is Loop.ALONG else 1
+            assigned.append(f"{name} = add_{t}({name}, splat_{t}({step}));")
         return found + assigned
 
     def _reads(self, printer: Printer, varies: Varies, tail: bool = False) -> list[str]:

@@ -20,8 +20,9 @@ SHORT_ROW = 32  # Up to here, transposing costs less than joining each row's lan
 # Each run of a strided array restarts the hardware's prefetcher. Reading 64 MB in runs of 256 float32 took 1.6 times
 # as long as reading it straight through, and in runs of 1,024, 1.2 times.
 NARROW_RUN, WIDE_RUN = 2 * KIB, 8 * KIB
+MOST_ROWS_ALONG = 128  # Each keeps a vector of every state, and those should stay in the first cache.
 SMALL_BLOCK = 1024  # Fewer elements do not repay the engine's work on a block.
-THREAD_SECONDS = 15e-6  # The least work for which a thread is woken.
+THREAD_SECONDS = 7e-6  # The least work for which a thread is woken.
 SPLIT_BLOCK = 2**15  # The fewest elements of a block that threads share.
 MOST_SCRATCH = 32 * MIB  # For the strips of all threads.
 MOST_TILE_BYTES = 2 * MIB  # For one thread's tiles, and again for its per-row values.
@@ -136,7 +137,7 @@ def expected_seconds(request: Request, code: Code) -> float:
     """A rough guess at one thread's time, if everything is in cache."""
     layout, lanes = request.layout, engine.lanes()
     row = sum((each.work + 1) * (layout.length if each.length is None else each.length) for each in code.passes)
-    return layout.row_count * (row + code.row_work + 2 * lanes) / lanes / 5e9
+    return layout.row_count * (row + code.row_work + 2 * lanes) / lanes / 3e9
 
 
 def _tile_elements(request: Request, code: Code) -> int:
@@ -157,7 +158,7 @@ def _block_rows(request: Request, code: Code, tile: int, row_bytes: int, budget:
     across, item_bytes = code.variant.across, request.inputs[0].dtype.itemsize
     if not request.layout.rows_are_adjacent:
         length = longest_phase(request, [each.length for each in code.passes])
-        rows = tile // round_up(length, 1 if across else engine.lanes())
+        rows = tile // length if across else min(tile // round_up(length, engine.lanes()), MOST_ROWS_ALONG)
     else:
         rows = min(WIDE_RUN // item_bytes, tile // engine.leaf_columns(across))
         if row_bytes:

@@ -188,13 +188,20 @@ def _choose(first: Any, a: Located, b: Located) -> Located:
     return Located(np.where(first, a.value, b.value), np.where(first, a.index, b.index))
 
 
-class ArgMax(_Arg):
+class _FirstNanArg(_Arg):
+    def accumulate(self, state: Any, x: Any, index: Any) -> State:
+        # The value does not wait for the comparison, so one element need not wait for the last.
+        best = (np.maximum if self._largest else np.minimum)(state.value, x)
+        return Located(best, np.where(self._holds(state.value, x), state.index, index))
+
+
+class ArgMax(_FirstNanArg):
     """The first NaN, or else the first largest element: `.value` and `.index`."""
 
     _name, _largest = "argmax", True
 
 
-class ArgMin(_Arg):
+class ArgMin(_FirstNanArg):
     """The first NaN, or else the first smallest element: `.value` and `.index`."""
 
     _name, _largest = "argmin", False

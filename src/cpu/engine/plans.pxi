@@ -2,9 +2,6 @@
 
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 
-# Handing the GIL over and back costs more than such a call takes.
-cdef double BRIEF_SECONDS = 3e-6
-
 
 cdef class Meter:
     """How much longer some code may run unfused before fusing it is considered again."""
@@ -24,7 +21,7 @@ cdef class Plan:
     cdef list blanks, captured
     cdef tuple checks
     cdef Py_ssize_t argument_count, array_count
-    cdef bint is_brief
+    cdef double expected_seconds
     cdef int offered  # The threads that were on offer when it was made; 0 if it would take one of any number.
     cdef Meter meter
     cdef object steps  # Keeps their library loaded.
@@ -36,7 +33,7 @@ cdef class Plan:
         self.captured, self.checks = list(request.program.captured), request.program.checks
         self.argument_count = len(request.inputs) - len(self.captured)
         self.array_count = len(request.inputs) + len(self.blanks)
-        self.is_brief, self.offered, self.meter, self.steps = seconds < BRIEF_SECONDS, offered, meter, steps
+        self.expected_seconds, self.offered, self.meter, self.steps = seconds, offered, meter, steps
 
         tables.header, tables.isa = source.header, chosen_isa
         tables.leaf_columns = leaf_columns(tables.header.across)
@@ -101,12 +98,12 @@ cdef class Plan:
     cdef int execute(self, char **arrays) except -1:
         cdef const Header *header = &self.tables.header
         cdef Py_ssize_t worker_bytes = self.tables.bookkeeping_bytes + header.scratch_bytes
-        cdef Job job = Job(&self.tables, arrays, NULL, worker_bytes, header.threads, 0, False, False, -1, 0, 0, 0)
+        cdef Job job = Job(&self.tables, arrays, NULL, worker_bytes, header.threads, 0, False, False, -1, 0, 0, 0, 0)
         job.scratch = <char *>take_scratch(worker_bytes * job.threads)
         if not job.scratch:
             raise MemoryError(f"rowwise could not allocate {worker_bytes * job.threads} bytes of scratch")
         cdef double started = rw_seconds() if self.meter is not None else 0
-        run_job(&job, self.is_brief)
+        run_job(&job, self.expected_seconds)
         give_buffer(NULL, job.scratch, 0)
         if self.meter is not None:
             self.meter.seconds_left -= rw_seconds() - started

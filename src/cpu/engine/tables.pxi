@@ -95,6 +95,7 @@ cdef struct Job:
     int64_t stopped, interrupted, failed_check
     int64_t departed  # The threads that have finished.
     int64_t open_stages, finished_claims  # Of the split tier.
+    double caller_done_at
 
 
 cdef struct Worker:

@@ -6,7 +6,16 @@
 
 cdef bint obeys_openmp_alone = False, threads_forbidden = False, team_is_out = False
 cdef int processor_quota = 0, chosen_threads = 0, openmp_threads_when_chosen = 0
-cdef int SPINS_BEFORE_YIELDING = 200
+cdef int SPINS_BEFORE_YIELDING = 2000  # Some tens of microseconds: beside a busy process, a yield costs a time slice.
+
+# Handing the GIL over and back costs more than such a call takes.
+cdef double BRIEF_SECONDS = 3e-6
+# A team cannot end until every thread has been scheduled, which takes milliseconds if another process has its core.
+# After such a wait, calls too short to repay one run on their caller alone, for this many times as long as it was.
+cdef double TIME_SLICE_SECONDS = 5e-3, RETREAT = 20, LONGEST_RETREAT_SECONDS = 0.2
+# Waking a worker that has gone to sleep takes about this long, so only a quick succession of shorter calls repays it.
+cdef double WAKING_SECONDS = 1e-4
+cdef double alone_until = 0, last_call_ended = 0
 
 
 def configure_threads(bint obeys_openmp, int quota):
@@ -162,6 +171,7 @@ cdef void work(Job *job, int thread, int team, bint hears_signals) noexcept nogi
     rw_leave_ieee(found)
     if team > 1 and rw_fetch_add(&job.departed, 1) >= 0 and thread == 0:
         # OpenMP's own barrier spins without yielding, for milliseconds if a worker waits for this processor.
+        job.caller_done_at = rw_seconds()
         wait_until(&w, &job.departed, team, False)
 
 
@@ -174,21 +184,43 @@ cdef void join_team(Job *job, int thread) noexcept nogil:
     work(job, thread, openmp.omp_get_num_threads(), thread == 0)
 
 
-cdef void run_job(Job *job, bint is_brief) noexcept:
-    global team_is_out
+cdef void run_team(Job *job) noexcept:
+    global team_is_out, alone_until
+    cdef int thread
+    cdef double started = rw_seconds(), ended
+    team_is_out = True
+    job.caller_processor, job.caller_done_at = sched_getcpu(), started
+    with nogil:
+        for thread in prange(job.threads, num_threads=job.threads, schedule="static", chunksize=1):
+            join_team(job, thread)
+        ended = rw_seconds()
+    team_is_out = False
+    cdef double waited = ended - job.caller_done_at
+    if waited > max(job.caller_done_at - started, TIME_SLICE_SECONDS / 10):
+        alone_until = ended + min(RETREAT * waited, LONGEST_RETREAT_SECONDS)
+
+
+cdef bint team_pays(double expected_seconds) noexcept:
+    cdef double now = rw_seconds()
+    if team_is_out:
+        return False  # A second team, for another Python thread's call, would only fight the first for processors.
+    if expected_seconds < WAKING_SECONDS and now - last_call_ended > 5 * WAKING_SECONDS:
+        return False
+    return expected_seconds > TIME_SLICE_SECONDS or now > alone_until
+
+
+cdef void run_job(Job *job, double expected_seconds) noexcept:
+    global last_call_ended
     cdef int thread
     for thread in range(job.threads):
         (<int64_t *>scratch_of(job, thread))[0] = 0
-    if is_brief:
+    if expected_seconds < BRIEF_SECONDS:
         work(job, 0, 1, False)
-    elif job.threads == 1 or team_is_out:
-        # A second team, for another Python thread's call, would only fight the first for the processors.
+        return
+    if job.threads > 1 and team_pays(expected_seconds):
+        run_team(job)
+    else:
         job.threads = 1
         with nogil:
             work(job, 0, 1, True)
-    else:
-        team_is_out = True
-        job.caller_processor = sched_getcpu()
-        for thread in prange(job.threads, nogil=True, num_threads=job.threads, schedule="static", chunksize=1):
-            join_team(job, thread)
-        team_is_out = False
+    last_call_ended = rw_seconds()

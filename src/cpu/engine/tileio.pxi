@@ -4,6 +4,10 @@
 # rect of native, adjacent lanes is used where it lies; the movers copy any other.
 
 
+cdef enum:
+    GATHERED_AT_ONCE = 256
+
+
 cdef struct Stretch:
     # Consecutive rows, or columns, that are evenly spaced in memory.
     Py_ssize_t offset, stride, count
@@ -157,30 +161,52 @@ cdef inline void copy_item(char *to, const char *item, int size) noexcept nogil:
         memcpy(to, item, 4)
     elif size == 8:
         memcpy(to, item, 8)
+    elif size == 2:
+        memcpy(to, item, 2)
     else:
-        memcpy(to, item, size)
+        to[0] = item[0]
+
+
+cdef inline void gather_items(
+    Worker *w, const Port *port, char *items, Py_ssize_t row, const int64_t *wanted, bint each, Py_ssize_t count
+) noexcept nogil:
+    """Copies the stored bytes of `count` lanes, the first in `row`. With `each`, they want a column each."""
+    cdef const char *base = w.slots[port.home].base if port.array < 0 else w.job.arrays[port.array]
+    cdef Py_ssize_t lane = 0, stop, column, offset, last = port.length - 1
+    cdef Py_ssize_t column_stride = w.tables.numbers[port.columns.first + 1]
+    cdef bint has_one_stride = port.columns.count == 2
+    cdef int size = port.format.item_bytes
+    cdef Stretch rows
+    while lane < count:
+        rows = find_stretch(w, port.rows, row + lane * port.across, count - lane)
+        if not port.across:
+            rows.stride, rows.count = 0, count
+        stop = lane + rows.count
+        while lane < stop:
+            column = min(max(wanted[lane * each], 0), last)
+            offset = column * column_stride if has_one_stride else find_stretch(w, port.columns, column, 1).offset
+            copy_item(items + lane * size, base + rows.offset + offset, size)
+            rows.offset += rows.stride
+            lane += 1
 
 
 cdef void gather(Worker *w, const Port *port, const rw_slot *columns, const rw_slot *result) noexcept nogil:
     """Reads each lane at its own column, clamped: whether that was in range is for the program's checks to say."""
-    cdef char[8 * 256] items
-    cdef int size = port.format.item_bytes
-    cdef const char *base = w.slots[port.home].base if port.array < 0 else w.job.arrays[port.array]
-    cdef Py_ssize_t first_row = 0 if port.array < 0 else w.at.row, line, first, lane, count, offset
+    cdef char[8 * GATHERED_AT_ONCE] items
+    cdef Py_ssize_t first_row = 0 if port.array < 0 else w.at.row, line, first, count, row
     cdef const int64_t *wanted
     cdef rw_rect rect
     for line in range(w.tile.outer):
-        wanted = <const int64_t *>(columns.base + line * columns.stride)
-        for first in range(0, w.tile.inner, 256):
-            count = min(256, w.tile.inner - first)
-            if not port.length:
-                memset(items, 0, count * size)
-            for lane in range(first, first + count if port.length else first):
-                offset = find_stretch(w, port.rows, first_row + (lane if port.across else line), 1).offset
-                offset += find_stretch(
-                    w, port.columns, min(max(wanted[lane * columns.has_lanes], 0), port.length - 1), 1
-                ).offset
-                copy_item(items + (lane - first) * size, base + offset, size)
-            rect = rw_rect(&items[0], 0, size, result.base + line * result.stride, 0, 1, count)
+        first = 0
+        while first < w.tile.inner:
+            count = min(<Py_ssize_t>GATHERED_AT_ONCE, w.tile.inner - first)
+            wanted = <const int64_t *>(columns.base + line * columns.stride) + first * columns.has_lanes
+            row = first_row + (first if port.across else line)
+            if port.length:
+                gather_items(w, port, items, row, wanted, columns.has_lanes, count)
+            else:
+                memset(items, 0, count * port.format.item_bytes)
+            rect = rw_rect(&items[0], 0, port.format.item_bytes, result.base + line * result.stride, 0, 1, count)
             rect.lanes += first * port.format.lane_bytes
             w.isa.load_rect(&w.tile, &port.format, &rect)
+            first += count
