@@ -33,7 +33,8 @@ class Scratch:
         self._leaves = tiling.columns // engine.leaf_columns(across)
 
     def reserve(self, size: int) -> int:
-        offset, self.size = self.size, self.size + round_up(size, LINE)
+        # Buffers that are a power of two apart evict one another as a step walks them side by side.
+        offset, self.size = self.size, self.size + round_up(size, LINE) + (17 * LINE if size >= 64 * LINE else 0)
         return offset
 
     def number(self, slot: Slot, one_line: bool = False) -> int:

@@ -147,7 +147,7 @@ def _tile_elements(request: Request, code: Code) -> int:
     """
     lane = max(request.inputs[0].dtype.itemsize, 4)
     ports = max((len(each.loads) + len(each.stores) for each in code.passes), default=0)
-    elements = caches().second // (16 if code.variant.across else 8) // lane
+    elements = caches().second // (16 if request.layout.rows_are_adjacent else 32 if code.variant.across else 8) // lane
     if code.tile_bytes:
         elements = min(elements, max(2 * caches().first // (lane + code.tile_bytes), SMALL_BLOCK))
     return _power_of_two(min(elements, MOST_TILE_BYTES // (code.tile_bytes + 8 * ports + 1)))

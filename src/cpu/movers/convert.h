@@ -28,16 +28,6 @@ static inline void copy_words(char *to, const char *from, ptrdiff_t words) {
   store_i32(to + 4 * (words - RW_LANES), load_i32(from + 4 * (words - RW_LANES)));
 }
 
-static void stream_bytes(char *to, const char *from, ptrdiff_t bytes) {
-  const ptrdiff_t head = rw_least(bytes_to_vector(to), bytes), tail = bytes - (bytes - head) % VECTOR_BYTES;
-  const int in_words = ((uintptr_t)to | bytes) % 4 == 0;
-  if (in_words) stream_words(to, from, head);
-  else memcpy(to, from, head);
-  for (ptrdiff_t at = head; at < tail; at += VECTOR_BYTES) stream_i32(to + at, load_i32(from + at));
-  if (in_words) stream_words(to + tail, from + tail, bytes - tail);
-  else memcpy(to + tail, from + tail, bytes - tail);
-}
-
 #define FOR_NARROW_STORAGE(DO)                                                                          \
   DO(RW_BOOL, bool, bool, 1) DO(RW_F16, f16, f32, 2) DO(RW_BF16, bf16, f32, 2) DO(RW_F8, f8, f32, 1) \
   DO(RW_I8, i8, i32, 1) DO(RW_U8, u8, i32, 1) DO(RW_I16, i16, i32, 2) DO(RW_U16, u16, i32, 2)
@@ -70,7 +60,7 @@ static void pack_vectors(rw_storage storage, char *items, const char *lanes, ptr
 }
 
 /* `count` is at most PIECE. */
-static void load_piece(const rw_format *format, char *lanes, const char *items, ptrdiff_t count) {
+static inline void load_piece(const rw_format *format, char *lanes, const char *items, ptrdiff_t count) {
   const ptrdiff_t bytes = count * format->item_bytes;
   char native[2 * PIECE], wide[VECTOR_BYTES];
   if (format->storage == RW_WORDS) {
@@ -89,7 +79,7 @@ static void load_piece(const rw_format *format, char *lanes, const char *items, 
   }
 }
 
-static void store_piece(const rw_format *format, char *items, const char *lanes, ptrdiff_t count) {
+static inline void store_piece(const rw_format *format, char *items, const char *lanes, ptrdiff_t count) {
   const ptrdiff_t bytes = count * format->item_bytes;
   char native[2 * PIECE], wide[VECTOR_BYTES];
   if (format->storage == RW_WORDS) {

@@ -1,23 +1,23 @@
 /* Rects of any strides and storage, to a compute tile and back. */
 #pragma once
 
+#include "outbox.h"
 #include "transpose.h"
 
-/* Runs whose elements are adjacent in memory, or else pass through the stack to become so. */
-static void move_line(rw_tile *tile, const rw_format *format, char *memory, ptrdiff_t stride, char *lanes,
-                      ptrdiff_t count, int storing) {
+/* Elements that are not adjacent in memory pass through the stack. With an outbox, they are, and are streamed. */
+static inline void move_line(rw_tile *tile, const rw_format *format, char *memory, ptrdiff_t stride, char *lanes,
+                             ptrdiff_t count, int storing, Outbox *box) {
   const int item_bytes = format->item_bytes, adjacent = stride == item_bytes || count == 1;
-  const int streams = format->streams && adjacent && count * item_bytes >= RW_SHORTEST_STREAMED;
-  _Alignas(RW_LINE) char items[8 * PIECE];
+  char items[8 * PIECE];
   ptrdiff_t due = tile->due;
   for (ptrdiff_t first = 0; first < count; first += PIECE) {
     const ptrdiff_t some = rw_least(PIECE, count - first);
     char *const stored = memory + first * stride, *const computed = lanes + first * format->lane_bytes;
-    if (streams && format->storage == RW_WORDS && !format->swapped) {
-      stream_bytes(stored, computed, some * item_bytes);
-    } else if (streams) {
-      store_piece(format, items, computed, some);
-      stream_bytes(stored, items, some * item_bytes);
+    if (box && format->storage == RW_WORDS && !format->swapped && (uintptr_t)stored % 4 == 0) {
+      stream_run(stored, computed, some * item_bytes);
+    } else if (box) {
+      store_piece(format, room_for(box, stored), computed, some);
+      send(box, some * item_bytes);
     } else if (storing) {
       store_piece(format, adjacent ? stored : items, computed, some);
       if (!adjacent) copy_strided(stored, stride, items, item_bytes, some, item_bytes);
@@ -32,13 +32,16 @@ static void move_line(rw_tile *tile, const rw_format *format, char *memory, ptrd
 
 static void move_lines(rw_tile *tile, const rw_format *format, const rw_rect *rect, int storing) {
   const int packed = rect->outer_stride == rect->inner * rect->inner_stride;
-  if (packed && rect->line_stride == rect->inner * format->lane_bytes) {
-    move_line(tile, format, rect->memory, rect->inner_stride, rect->lanes, rect->outer * rect->inner, storing);
-    return;
-  }
-  for (ptrdiff_t line = 0; line < rect->outer; line++)
+  const ptrdiff_t run = packed ? rect->outer * rect->inner : rect->inner;
+  const int streams =
+      format->streams && rect->inner_stride == format->item_bytes && run * format->item_bytes >= RW_SHORTEST_STREAMED;
+  const int is_one_line = packed && rect->line_stride == rect->inner * format->lane_bytes;
+  Outbox box;
+  box.line = NULL, box.first = box.end = 0;
+  for (ptrdiff_t line = 0; line < (is_one_line ? 1 : rect->outer); line++)
     move_line(tile, format, rect->memory + line * rect->outer_stride, rect->inner_stride,
-              rect->lanes + line * rect->line_stride, rect->inner, storing);
+              rect->lanes + line * rect->line_stride, is_one_line ? run : rect->inner, storing, streams ? &box : NULL);
+  empty_outbox(&box);
 }
 
 /* What must be converted, or streamed, passes through the stack. */
