@@ -21,6 +21,7 @@ SHORT_ROW = 32  # Up to here, transposing costs less than joining each row's lan
 # as long as reading it straight through, and in runs of 1,024, 1.2 times.
 NARROW_RUN, WIDE_RUN = 2 * KIB, 8 * KIB
 MOST_ROWS_ALONG = 128  # Each keeps a vector of every state, and those should stay in the first cache.
+LIGHT_WORK = 10  # In additions for each element.
 SMALL_BLOCK = 1024  # Fewer elements do not repay the engine's work on a block.
 THREAD_SECONDS = 7e-6  # The least work for which a thread is woken.
 SPLIT_BLOCK = 2**15  # The fewest elements of a block that threads share.
@@ -140,6 +141,13 @@ def expected_seconds(request: Request, code: Code) -> float:
     return layout.row_count * (row + code.row_work + 2 * lanes) / lanes / 3e9
 
 
+def _only_reads(request: Request, code: Code) -> bool:
+    """Whether the call is one pass of a fused step, straight down its inputs, with no tile to keep in any cache."""
+    if code.variant.across or code.tile_bytes or len(code.passes) != 1 or code.passes[0].stores:
+        return False
+    return not any(needs_copy(request.inputs[port.operand], across=False) for port in code.passes[0].loads)
+
+
 def _tile_elements(request: Request, code: Code) -> int:
     """The engine spends some hundreds of cycles on each tile, so a fused step's tile is sized to the second cache.
 
@@ -147,10 +155,14 @@ def _tile_elements(request: Request, code: Code) -> int:
     """
     lane = max(request.inputs[0].dtype.itemsize, 4)
     ports = max((len(each.loads) + len(each.stores) for each in code.passes), default=0)
-    elements = caches().second // (16 if request.layout.rows_are_adjacent else 32 if code.variant.across else 8) // lane
+    if code.variant.across:
+        share = 16 if request.layout.rows_are_adjacent else 32
+    else:
+        share = 2 if _only_reads(request, code) else 8
+    elements = caches().second // share // lane
     if code.tile_bytes:
         elements = min(elements, max(2 * caches().first // (lane + code.tile_bytes), SMALL_BLOCK))
-    return _power_of_two(min(elements, MOST_TILE_BYTES // (code.tile_bytes + 8 * ports + 1)))
+    return _power_of_two(min(elements, MOST_TILE_BYTES // (code.tile_bytes + 4 * ports + 1)))
 
 
 def _block_rows(request: Request, code: Code, tile: int, row_bytes: int, budget: int) -> int:
@@ -194,13 +206,16 @@ def choose_tiling(request: Request, code: Code, offered: int) -> Tiling:
         blocks = round_up(blocks, threads // math.gcd(threads, layout.row_count // segment))
     rows = min(round_up(-(-segment // blocks), lanes if across else 1), segment)
 
-    columns = min(2 * tile // round_up(rows, lanes if across else 1), 2 * length) - 1
+    span = length // (4 * threads) if splits else 2 * length - 1
+    columns = min(2 * tile // round_up(rows, lanes if across else 1) - 1, span)
     columns = max(_power_of_two(columns), 2 * engine.leaf_columns(across))
     chunk = max(_power_of_two(length // (8 * threads)), columns) if splits else 0
     keeps_inputs = not splits and rows * max(row_bytes, 0 if across else 4 * length) <= 2 * _strip_budget(offered)
     in_memory = layout.row_count * length * (traffic.read + traffic.written) > caches().last // 2
     # A strided block that overflows the second cache gains more from having its own next tile fetched.
     by_block = row_bytes and keeps_inputs and (not layout.rows_are_adjacent or rows * row_bytes <= caches().second)
-    prefetch = None if not in_memory else "block" if by_block else "tile"
+    # The hardware keeps ahead of a light step that never pauses.
+    keeps_ahead = _only_reads(request, code) and code.passes[0].work <= LIGHT_WORK
+    prefetch = None if keeps_ahead or not in_memory else "block" if by_block else "tile"
     tier = "split" if splits else "tiled" if layout.rows_are_adjacent else "short" if across else "row"
     return Tiling(tier, threads, segment, rows, columns, chunk, keeps_inputs and fits, prefetch, in_memory)
