@@ -11,8 +11,10 @@ cdef int SPINS_BEFORE_YIELDING = 2000  # Some tens of microseconds: beside a bus
 # Handing the GIL over and back costs more than such a call takes.
 cdef double BRIEF_SECONDS = 3e-6
 # A team cannot end until every thread has been scheduled, which takes milliseconds if another process has its core.
-# After such a wait, calls too short to repay one run on their caller alone, for this many times as long as it was.
-cdef double TIME_SLICE_SECONDS = 5e-3, RETREAT = 20, LONGEST_RETREAT_SECONDS = 0.2
+# Once such waits have cost more than teams have lately saved, calls too short to repay one run on their caller alone,
+# for RETREAT times as long as the last wait.
+cdef double TIME_SLICE_SECONDS = 5e-3, RETREAT = 30, LONGEST_RETREAT_SECONDS = 0.2
+cdef double seconds_saved = TIME_SLICE_SECONDS
 # Waking a worker that has gone to sleep takes about this long, so only a quick succession of shorter calls repays it.
 cdef double WAKING_SECONDS = 1e-4
 cdef double alone_until = 0, last_call_ended = 0
@@ -185,7 +187,7 @@ cdef void join_team(Job *job, int thread) noexcept nogil:
 
 
 cdef void run_team(Job *job) noexcept:
-    global team_is_out, alone_until
+    global team_is_out, alone_until, seconds_saved
     cdef int thread
     cdef double started = rw_seconds(), ended
     team_is_out = True
@@ -195,9 +197,13 @@ cdef void run_team(Job *job) noexcept:
             join_team(job, thread)
         ended = rw_seconds()
     team_is_out = False
-    cdef double waited = ended - job.caller_done_at
-    if waited > max(job.caller_done_at - started, TIME_SLICE_SECONDS / 10):
-        alone_until = ended + min(RETREAT * waited, LONGEST_RETREAT_SECONDS)
+    cdef double worked = job.caller_done_at - started, waited = ended - job.caller_done_at
+    if waited < max(worked, 5 * WAKING_SECONDS):
+        seconds_saved = min(seconds_saved + worked / 2, 3 * TIME_SLICE_SECONDS)
+    elif waited < seconds_saved:
+        seconds_saved -= waited
+    else:
+        seconds_saved, alone_until = 0, ended + min(RETREAT * waited, LONGEST_RETREAT_SECONDS)
 
 
 cdef bint team_pays(double expected_seconds) noexcept:
