@@ -10,6 +10,14 @@ def _private_kernel_cache(tmp_path_factory):
     os.environ["ROWWISE_CACHE_DIR"] = str(tmp_path_factory.mktemp("kernel-cache"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _patience_with_the_compiler():
+    """On a busy machine one slow compilation would otherwise switch fusing off for every later test."""
+    from rowwise.cpu import jit
+
+    jit.PATIENCE_SECONDS = 300
+
+
 @pytest.fixture
 def cache_folder(tmp_path, monkeypatch):
     """An empty kernel cache, which does not exist yet."""
