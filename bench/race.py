@@ -54,6 +54,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--save", type=Path, metavar="JSON", help="default: a new file in bench/.cache")
     parser.set_defaults(save=checking.CACHE / time.strftime("race-%Y%m%d-%H%M%S.json"))
     parser.add_argument("--seconds", type=float, default=0.15, help="spent on timing each library on each case")
+    parser.add_argument("--rounds", type=int, default=1, help="each library keeps its best time on each case")
     parser.add_argument("--markdown", action="store_true", help="print the tables as the docs have them")
     parser.add_argument("--every-peer", action="store_true", help="print every peer's time, not only the best")
     options = parser.parse_args()
@@ -72,7 +73,8 @@ def main() -> int:
     options = parse_arguments()
     results = json.loads(options.reuse.read_text()) if options.reuse else {"machine": describe_machine(), "times": {}}
     references = {case: checking.reference(case) for case in options.cases if options.libraries}
-    for library in options.libraries:
+    timed: dict[str, dict[str, Entry]] = {library: {} for library in options.libraries}
+    for library in options.libraries * options.rounds:
         start, others_before = time.perf_counter(), seconds_used_by_others()
         entries = run_library(library, references, options.seconds)
         seconds = time.perf_counter() - start
@@ -80,7 +82,10 @@ def main() -> int:
         busy_cores = (seconds_used_by_others() - others_before) / seconds
         warning = f"; UNRELIABLE: other processes kept {busy_cores:.1f} cores busy" if busy_cores > 0.1 else ""
         print(f"{library}: {len(entries)} cases in {seconds:.0f} s{warning}", file=sys.stderr)
-        results["times"].setdefault(library, {}).update(entries)
+        for name, entry in entries.items():
+            # A fault has no time, and stands whatever other rounds find.
+            timed[library][name] = min(entry, timed[library].get(name, entry), key=lambda each: each.get("seconds", 0))
+        results["times"].setdefault(library, {}).update(timed[library])
         results["machine"] = describe_machine()
         options.save.parent.mkdir(parents=True, exist_ok=True)
         options.save.write_text(json.dumps(results, indent=1) + "\n")

@@ -207,8 +207,9 @@ class Tables:
 
     def _store_port(self, port: Port) -> int:
         operand = self._operands[port.operand]
-        slots = {"slot": self._number(port.slot), "home": self._number(port.slot._replace(area=Area.TILE))}
-        return self._port(port.operand, operand, is_direct=is_native(operand) and not self._in_place, **slots)
+        slot, home = self._number(port.slot), self._number(port.slot._replace(area=Area.TILE))
+        is_direct = is_native(operand) and not self._in_place
+        return self._port(port.operand, operand, slot=slot, home=home, is_direct=is_direct)
 
     def _prefetches(self, loads: list[Port], unit: str) -> Record:
         slots = streamed_inputs(self._request, loads) if self._tiling.prefetch == unit else []
