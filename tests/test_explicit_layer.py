@@ -72,6 +72,28 @@ def test_a_cache_gives_its_value_at_any_column():
         rw.launch(lambda row: row.cache(lambda tile, index: tile).load(rw.index(row) + 1), X)
 
 
+def diffuse(row, steps):
+    for _ in range(steps):
+        heat, index = row.cache(lambda tile, index: tile), rw.index(row)
+        row = (heat.load(np.maximum(index - 1, 0)) + heat + heat.load(np.minimum(index + 1, len(row) - 1))) / 3
+    return row
+
+
+@pytest.mark.parametrize(("length", "steps"), [(50, 40), (3_000_000, 2)])
+def test_a_chain_of_loads_at_neighbouring_columns(length, steps):
+    expected = x = np.random.default_rng(0).random((1, length))
+    for _ in range(steps):
+        padded = np.pad(expected, ((0, 0), (1, 1)), "edge")
+        expected = (padded[:, :-2] + expected + padded[:, 2:]) / 3
+    assert_allclose(rw.launch(diffuse, x, steps), expected, rtol=1e-13)
+
+
+def test_a_chain_of_loads_that_is_too_long_to_recompute_is_refused():
+    too_long_to_stage = np.broadcast_to(1.0, (1, 10**8))
+    with pytest.raises(rw.TraceError, match=r"cache\.load passes the limit.*loop around.*test_explicit_layer\.py"):
+        rw.kernel(diffuse).explain(too_long_to_stage, 40)
+
+
 def test_strided_load():
     def body(row):
         columns = rw.index(row[:20])

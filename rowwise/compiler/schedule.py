@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Container
 from dataclasses import dataclass, field
 
+from ..errors import TraceError, bad_call
 from . import ir
 from .dtypes import lane_bytes
 from .ir import Level, Node
@@ -13,6 +14,8 @@ from .reindex import at_column
 
 # A value that costs this many additions to recompute is worth a store and a load.
 STAGING_COST = 8
+# Recomputing a cache copies its expression for each column read, so a chain of them grows exponentially.
+MAX_RECOMPUTED = 40_000
 
 
 @dataclass(eq=False)
@@ -78,12 +81,26 @@ def _without_last_roundings(program: Program) -> Program:
 
 def _without_caches(program: Program) -> Program:
     plain: dict[Node, Node] = {}
+    moved_to: defaultdict[Node, dict[Node, Node]] = defaultdict(dict)
+    recomputed = 0
     for node in ir.walk(program.roots):
         args = tuple(plain[arg] for arg in node.args)
         if node.op == "cache":
             plain[node] = args[0]
+        elif node.op == "lookup":
+            moved = moved_to[args[1]]
+            known = len(moved)
+            plain[node] = at_column(args[0], args[1], moved)
+            recomputed += len(moved) - known
+            if recomputed > MAX_RECOMPUTED:
+                raise bad_call(
+                    TraceError,
+                    f"recomputing the body's chain of cache.load passes the limit of {MAX_RECOMPUTED:,} operations. "
+                    "It is recomputed for a row too long to stage, and for the GPU, gradients and Dask: "
+                    "take fewer steps in the body, and loop around the kernel instead",
+                )
         else:
-            plain[node] = at_column(args[0], args[1]) if node.op == "lookup" else ir.with_args(node, args)
+            plain[node] = ir.with_args(node, args)
     return program.with_roots([plain[root] for root in program.roots])
 
 
