@@ -95,6 +95,8 @@ class Parameters:
         for slot in slots:
             value = slot.value if slot.origin is None else written[slot.origin]
             role = _role_of(value, self._marks.get(slot.name)) if arguments else Role.ELEMENT
+            if self._declares_options and slot.origin is None and value == 0:
+                role = None  # A built-in's default of 0.0 turns its term off, which the trace must see.
             arguments.append(Argument(slot.name, value, role, slot.origin, slot.by_keyword))
         origins = {name: int(value) for name, value in options.items() if isinstance(value, _Written)}
         values = options | {name: written[origin] for name, origin in origins.items()}

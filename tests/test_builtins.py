@@ -1,5 +1,7 @@
 """The built-ins against NumPy and SciPy: a call that works there works here, with the same result dtype."""
 
+import inspect
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -242,3 +244,34 @@ def test_every_builtin_is_documented_and_has_a_usual_call_that_agrees_with_its_b
             leaves(builtin(*args, **kwargs)), leaves(builtin.body(*row, **kwargs)), strict=True
         ):
             assert_close(actual[0], expected, floor=1)
+
+
+@pytest.mark.parametrize(
+    ("builtin", "second", "option"),
+    [(rw.rms_norm, X[0, 0], "weight_offset"), (rw.cross_entropy, np.zeros((3, 4), int), "label_smoothing")],
+)
+def test_a_default_of_zero_is_a_float_and_costs_nothing(builtin, second, option):
+    assert repr(inspect.signature(builtin).parameters[option].default) == "0.0"
+    default, static, run_time = (
+        builtin.explain(X, second, **given).source for given in ({}, {option: 0}, {option: 0.0})
+    )
+    assert default == static != run_time
+
+
+@pytest.mark.parametrize("value", [None, "1"])
+@pytest.mark.parametrize(
+    ("builtin", "args", "option"),
+    [
+        (rw.rms_norm, (), "eps"),
+        (rw.rms_norm, (X[0, 0],), "weight_offset"),
+        (rw.layer_norm, (), "eps"),
+        (rw.normalize, (), "eps"),
+        (rw.normalize, (), "ord"),
+        (rw.standardize, (), "ddof"),
+        (rw.cross_entropy, (0,), "ignore_index"),
+        (rw.cross_entropy, (0,), "label_smoothing"),
+    ],
+)
+def test_an_option_that_is_not_a_number_is_refused_by_name(builtin, args, option, value):
+    with pytest.raises(TypeError, match=f"{option} must be a number"):
+        builtin(X, *args, **{option: value})

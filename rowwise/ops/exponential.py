@@ -13,7 +13,7 @@ from ..lang.promotion import Type, float_for, is_integer, promote
 from ..lang.tape import fault
 from ..lang.values import Row, Traced
 from ..roles import PerRow, Static
-from .shared import is_static_zero, like, widened
+from .shared import is_static_zero, like, number, widened
 
 
 def _top(z: Any) -> Any:
@@ -93,7 +93,7 @@ def cross_entropy(
     logits: Any,
     labels: PerRow,
     ignore_index: Any = -100,
-    label_smoothing: Any = 0,
+    label_smoothing: Any = 0.0,
     *,
     axis: Any = -1,
     out: Any = None,
@@ -108,13 +108,13 @@ def cross_entropy(
         raise fault(TypeError, f"labels must be integer class numbers, not {name_of(labels)}")
     z = widened(logits)
     shift = _shift(z)
-    ignored = labels == ignore_index
+    ignored = labels == number("ignore_index", ignore_index)
     # An index wraps if it is negative, but a label must not.
     column = as_dtype(labels, "int64")
     column = np.where(column < 0, np.iinfo(np.int64).max, column)
     expected = z[np.where(ignored, 0, column)] - shift
     if not is_static_zero(label_smoothing):
-        share = like(z, label_smoothing)
+        share = like(z, number("label_smoothing", label_smoothing))
         # With no smoothing, a masked logit must not make 0 * -inf.
         expected = np.where(share == 0, expected, (1 - share) * expected + share * np.mean(z - shift))
     return like(logits, np.where(ignored, 0, _log_sum_exp(z - shift) - expected))

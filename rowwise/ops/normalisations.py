@@ -12,7 +12,7 @@ from ..lang.operands import dtype_name, name_of
 from ..lang.promotion import float_for
 from ..lang.tape import fault
 from ..roles import PerColumn, Static
-from .shared import is_static_zero, like, widened
+from .shared import is_static_zero, like, number, widened
 
 
 def _centred(z: Any) -> tuple[Any, Any, Any]:
@@ -27,15 +27,15 @@ def standardize(x: Any, ddof: Any = 0, *, axis: Any = -1, out: Any = None, targe
     """`(x - mean(x)) / std(x, ddof=ddof)`. A constant row gives NaN."""
     z = widened(x)
     deviations, m2, count = _centred(z)
-    return like(x, deviations * rsqrt(m2 / (count - like(z, ddof))))
+    return like(x, deviations * rsqrt(m2 / (count - like(z, number("ddof", ddof)))))
 
 
 @builtin
 def normalize(x: Any, ord: Static = 2, eps: Any = 1e-12, *, axis: Any = -1, out: Any = None, target: Any = None) -> Any:
     """`x / max(vector_norm(x, ord), eps)`, without overflow or underflow in the norm."""
     z = widened(x)
-    size = norm(z, float(ord))
-    size = np.maximum(size, like(size, eps))
+    size = norm(z, float(number("ord", ord)))
+    size = np.maximum(size, like(size, number("eps", eps)))
     # Two products, since the reciprocal of an extreme norm would be infinite or subnormal.
     factor = rescaling(size, name_of(z))
     return like(x, z * factor * like(z, 1 / (size * factor)))
@@ -55,7 +55,7 @@ def layer_norm(
     """`(x - mean(x)) / sqrt(var(x) + eps) * weight + bias`. A large offset does not spoil it."""
     z = widened(x)
     deviations, m2, count = _centred(z)
-    y = deviations * rsqrt(m2 / count + like(z, eps))
+    y = deviations * rsqrt(m2 / count + like(z, number("eps", eps)))
     if weight is not None:
         y = y * like(z, weight)
     if bias is not None:
@@ -65,12 +65,13 @@ def layer_norm(
 
 def _rms_norm(x: Any, z: Any, weight: Any, eps: Any, weight_offset: Any, multiply_before_cast: bool) -> Any:
     """The norm of `z`, in `z`'s dtype. The cast that may come before the weight is to `x`'s."""
-    y = z * rsqrt(np.mean(z * z) + like(z, eps))
+    y = z * rsqrt(np.mean(z * z) + like(z, number("eps", eps)))
+    offset = number("weight_offset", weight_offset)
     if weight is None:
         return y
     if not multiply_before_cast:
         y = like(z, y.astype(float_for(name_of(x))))
-    return y * (like(z, weight) if is_static_zero(weight_offset) else like(z, weight) + like(z, weight_offset))
+    return y * (like(z, weight) if is_static_zero(offset) else like(z, weight) + like(z, offset))
 
 
 @builtin
@@ -78,7 +79,7 @@ def rms_norm(
     x: Any,
     weight: PerColumn = None,
     eps: Any = 1e-6,
-    weight_offset: Any = 0,
+    weight_offset: Any = 0.0,
     multiply_before_cast: Static = True,
     *,
     axis: Any = -1,
@@ -99,7 +100,7 @@ def add_rms_norm(
     weight: PerColumn,
     *,
     eps: Any = 1e-6,
-    weight_offset: Any = 0,
+    weight_offset: Any = 0.0,
     multiply_before_cast: Static = True,
     axis: Any = -1,
     out: Any = None,
@@ -118,7 +119,7 @@ def rms_norm_rope(
     sin: Any,
     *,
     eps: Any = 1e-6,
-    weight_offset: Any = 0,
+    weight_offset: Any = 0.0,
     multiply_before_cast: Static = True,
     axis: Any = -1,
     out: Any = None,
@@ -160,7 +161,7 @@ def rms_norm_quantize(
     dtype: Any,
     *,
     eps: Any = 1e-6,
-    weight_offset: Any = 0,
+    weight_offset: Any = 0.0,
     multiply_before_cast: Static = True,
     axis: Any = -1,
     keepdims: bool = False,

@@ -6,6 +6,7 @@ from ..compiler.dtypes import COMPUTE_DTYPE_OF
 from ..lang.monoids import as_dtype
 from ..lang.operands import name_of
 from ..lang.promotion import float_for
+from ..lang.tape import fault
 
 
 def widened(x: Any) -> Any:
@@ -18,6 +19,13 @@ def like(x: Any, value: Any) -> Any:
     return as_dtype(value, float_for(name_of(x)))
 
 
+def number(name: str, value: Any) -> Any:
+    """An option that must be a number. NumPy would turn None into NaN, and parse a string."""
+    if value is None or isinstance(value, str):
+        raise fault(TypeError, f"{name} must be a number, not {value!r}: give one, or leave it out for the default")
+    return value
+
+
 def is_static_zero(value: Any) -> bool:
-    """Whether an option was left at its default. That is the int 0, which is static, so it costs nothing."""
-    return type(value) is int and value == 0
+    """Whether an option is known at trace time to be zero, as one left at its default is, so that it costs nothing."""
+    return type(value) in (int, float) and value == 0
