@@ -139,3 +139,8 @@ __all__ = [
     "vector_norm",
     "xlogy",
 ]
+
+
+def __dir__() -> list[str]:
+    """The submodules are private, so completion does not offer them."""
+    return [*__all__, *(name for name in globals() if name.startswith("__"))]

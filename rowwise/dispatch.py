@@ -233,7 +233,7 @@ class Launcher:
     element. Plain `launch` takes either.
     """
 
-    num_phases: int | None = None
+    _num_phases: int | None = None
 
     def __getitem__(self, num_phases: int) -> "Launcher":
         if isinstance(num_phases, bool) or not isinstance(num_phases, int | np.integer):
@@ -244,8 +244,8 @@ class Launcher:
 
     def __call__(self, body: Body, /, *args: Any, **kwargs: Any) -> Any:
         if _DYNAMO in _modules and _is_compiling():
-            return _for_dynamo(body, self.num_phases, args, kwargs)
-        return Kernel(body, self.num_phases)(*args, **kwargs)
+            return _for_dynamo(body, self._num_phases, args, kwargs)
+        return Kernel(body, self._num_phases)(*args, **kwargs)
 
 
 launch = Launcher()

@@ -13,6 +13,10 @@ from .lang.operands import like_tuple
 __all__ = ["check_monoid"]
 
 
+def __dir__() -> list[str]:
+    return [*__all__, *(name for name in globals() if name.startswith("__"))]
+
+
 def check_monoid(op: ReduceOp, dtype: Any = np.float64, *, trials: int = 100, seed: int = 0) -> None:
     """Tries a monoid's laws on random data, ties included, and raises `AssertionError` for the first that fails.
 

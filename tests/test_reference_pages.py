@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import rowwise as rw
+from rowwise.compiler.schedule import MAX_RECOMPUTED
 from rowwise.dispatch import Builtin
 from rowwise.lang import Traced, tape, values
 from rowwise.lang.ufuncs import SPECIAL, UFUNCS
@@ -36,6 +37,7 @@ def test_the_language_page_lists_the_overloads():
 
 def test_the_pages_state_the_limits():
     assert f"{tape.MAX_OPERATIONS:,} operations" in page("bodies.md")
+    assert f"{MAX_RECOMPUTED:,} operations" in page("bodies.md")
     assert f"{tape.MAX_CAPTURED_BYTES >> 20} MB" in page("bodies.md")
     assert f"up to {values.MAX_UNPACKED} elements" in page("language.md")
 
@@ -49,3 +51,13 @@ def test_the_api_page_has_every_public_name_and_the_builtins_signatures():
                 each.replace(annotation=each.empty) for each in inspect.signature(builtin).parameters.values()
             ]
             assert f"`{name}{inspect.Signature(parameters)}`" in text
+
+
+def test_completion_offers_only_public_names():
+    def offered(owner):
+        return {name for name in dir(owner) if not name.startswith("_")}
+
+    assert offered(rw) == set(rw.__all__)
+    assert offered(rw.testing) == {"check_monoid"}
+    assert offered(rw.sum) == offered(rw.kernel(lambda x: x)) == {"body", "compile", "explain"}
+    assert not offered(rw.launch)
