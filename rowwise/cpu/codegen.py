@@ -160,7 +160,11 @@ class _Function:
                 value = f"was{field}"
             assigned.append(f"s{field} = {f'where_{t}(first_lanes(count), {value}, s{field})' if masked else value};")
         for node in self._indices if self._fields else ():
-            t, name, step = SHORT_NAME[node.dtype], printer.names[node], "RW_LANES" if self._step.loop is Loop.ALONG else 1
+            t, name, step = (
+                SHORT_NAME[node.dtype],
+                printer.names[node],
+                "RW_LANES" if self._step.loop is Loop.ALONG else 1,
+            )
             assigned.append(f"{name} = add_{t}({name}, splat_{t}({step}));")
         return found + assigned
 

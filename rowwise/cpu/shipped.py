@@ -44,7 +44,7 @@ def fold_steps() -> Iterator[Step]:
     for_any_dtype: list[Callable[..., Any]] = [np.sum, np.prod, np.max, np.min, np.argmax, np.argmin]
     for_floats: list[Callable[..., Any]] = [np.nanmax, np.nanmin, np.nanargmax, np.nanargmin]
     for_floats += [partial(lambda op, row: row.reduce(op), op) for op in supplied]
-    for dtype in ("bool", "int32", "int64", *FLOATS):
+    for dtype in (*COMPUTE_DTYPES, *NARROW_INTEGERS):
         for body in for_any_dtype + (for_floats if dtype in FLOATS else []):
             program = trace(body, (Input(Role.ELEMENT, dtype),), {}, 2)
             for accumulator in (accumulator_of([node]) for node in ir.walk(program.roots) if node.op == "fold"):

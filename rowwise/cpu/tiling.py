@@ -22,6 +22,7 @@ SHORT_ROW = 32  # Up to here, transposing costs less than joining each row's lan
 NARROW_RUN, WIDE_RUN = 2 * KIB, 8 * KIB
 MOST_ROWS_ALONG = 128  # Each keeps a vector of every state, and those should stay in the first cache.
 LIGHT_WORK = 10  # In additions for each element.
+INTERLEAVED_ROWS = 32  # Where rows lie between the columns of an operand, a block takes enough to use whole lines.
 SMALL_BLOCK = 1024  # Fewer elements do not repay the engine's work on a block.
 THREAD_SECONDS = 7e-6  # The least work for which a thread is woken.
 SPLIT_BLOCK = 2**15  # The fewest elements of a block that threads share.
@@ -93,8 +94,8 @@ def _fewest_rows(request: Request, across: bool) -> int:
     if request.layout.rows_are_adjacent:
         return min(NARROW_RUN // 8 // request.inputs[0].dtype.itemsize, _segment(request))
     operands = (*request.inputs, *request.outputs)
-    transposed = any(0 < abs(each.rows[-1].stride) < abs(each.columns[-1].stride) for each in operands)
-    return min(engine.lanes(), _segment(request)) if across or transposed else 1
+    interleaved = any(0 < abs(each.rows[-1].stride) < abs(each.columns[0].stride) for each in operands)
+    return min(INTERLEAVED_ROWS if interleaved else engine.lanes() if across else 1, _segment(request))
 
 
 def choose_variant(request: Request, threads: int) -> Variant:

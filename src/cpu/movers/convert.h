@@ -100,12 +100,31 @@ static inline void store_piece(const rw_format *format, char *items, const char 
 static void copy_strided(char *to, ptrdiff_t to_stride, const char *from, ptrdiff_t from_stride, ptrdiff_t count,
                          int item_bytes) {
   switch (item_bytes) {
-#define COPY(bytes)                                                                                          \
-  case bytes:                                                                                                \
+#define COPY(bytes)                                                                                       \
+  case bytes:                                                                                             \
+    _Pragma("GCC unroll 4")                                                                               \
     for (ptrdiff_t at = 0; at < count; at++) memcpy(to + at * to_stride, from + at * from_stride, bytes); \
     break;
     COPY(1) COPY(2) COPY(4) COPY(8)
   }
+}
+
+/* Makes items adjacent. Reversed runs of words, and every other word, are common enough to go by the vector. */
+static void copy_together(char *to, const char *from, ptrdiff_t stride, ptrdiff_t count, int item_bytes) {
+  const int wide = item_bytes == 8, each = RW_LANES >> wide;
+  ptrdiff_t at = 0;
+  if (item_bytes >= 4 && stride == -item_bytes) {
+    const vi32 backwards = (RW_LANES - 1 - iota_i32(0)) ^ wide;
+    for (; at + each <= count; at += each)
+      store_i32(to + at * item_bytes, permute_32(load_i32(from + (at + each - 1) * stride), backwards));
+  } else if (item_bytes >= 4 && stride == 2 * item_bytes) {
+    /* The gap after the last item may not be there to read. */
+    for (; at + each < count; at += each) {
+      const vi32 low = load_i32(from + at * stride), high = load_i32(from + at * stride + VECTOR_BYTES);
+      store_i32(to + at * item_bytes, wide ? unzip_even_64(low, high) : even_lanes_i32(low, high));
+    }
+  }
+  copy_strided(to + at * item_bytes, item_bytes, from + at * stride, stride, count - at, item_bytes);
 }
 
 static inline vi32 repeated(const char *lane, int lane_bytes) {

@@ -4,6 +4,8 @@
 #include "outbox.h"
 #include "transpose.h"
 
+static inline int is_native(const rw_format *format) { return format->storage == RW_WORDS && !format->swapped; }
+
 /* Elements that are not adjacent in memory pass through the stack. With an outbox, they are, and are streamed. */
 static inline void move_line(rw_tile *tile, const rw_format *format, char *memory, ptrdiff_t stride, char *lanes,
                              ptrdiff_t count, int storing, Outbox *box) {
@@ -13,7 +15,7 @@ static inline void move_line(rw_tile *tile, const rw_format *format, char *memor
   for (ptrdiff_t first = 0; first < count; first += PIECE) {
     const ptrdiff_t some = rw_least(PIECE, count - first);
     char *const stored = memory + first * stride, *const computed = lanes + first * format->lane_bytes;
-    if (box && format->storage == RW_WORDS && !format->swapped && (uintptr_t)stored % 4 == 0) {
+    if (box && is_native(format) && (uintptr_t)stored % 4 == 0) {
       stream_run(stored, computed, some * item_bytes);
     } else if (box) {
       store_piece(format, room_for(box, stored), computed, some);
@@ -21,8 +23,10 @@ static inline void move_line(rw_tile *tile, const rw_format *format, char *memor
     } else if (storing) {
       store_piece(format, adjacent ? stored : items, computed, some);
       if (!adjacent) copy_strided(stored, stride, items, item_bytes, some, item_bytes);
+    } else if (!adjacent && is_native(format)) {
+      copy_together(computed, stored, stride, some, item_bytes);
     } else {
-      if (!adjacent) copy_strided(items, item_bytes, stored, stride, some, item_bytes);
+      if (!adjacent) copy_together(items, stored, stride, some, item_bytes);
       load_piece(format, computed, adjacent ? stored : items, some);
     }
     RW_WORKED(3 * some);
@@ -50,7 +54,7 @@ static void move_transposed(rw_tile *tile, const rw_format *format, const rw_rec
   const int lane_bytes = format->lane_bytes;
   const int streams = format->streams && rect->inner_stride == rect->outer * format->item_bytes;
   const int can_stream = rect->outer <= LONGEST_DEALT && !bytes_to_vector(rect->memory);
-  if (format->storage == RW_WORDS && !format->swapped && (can_stream || !streams)) {
+  if (is_native(format) && (can_stream || !streams)) {
     transpose_words(tile, rect, lane_bytes, storing, streams);
     return;
   }
@@ -75,7 +79,20 @@ static int is_transposed(const rw_format *format, const rw_rect *rect) {
   return rect->outer_stride == format->item_bytes && rect->inner_stride != format->item_bytes && rect->outer > 1;
 }
 
+/* Short lines of native words take less time to copy than the general way takes to start. */
+static inline int copies_short_lines(const rw_format *format, const rw_rect *given, int storing) {
+  const rw_rect rect = *given;
+  const ptrdiff_t words = rect.inner * format->item_bytes / 4;
+  if (!is_native(format) || rect.inner_stride != format->item_bytes || 4 * words >= RW_SHORTEST_STREAMED) return 0;
+  for (ptrdiff_t line = 0; line < rect.outer; line++) {
+    char *const stored = rect.memory + line * rect.outer_stride, *const computed = rect.lanes + line * rect.line_stride;
+    copy_words(storing ? stored : computed, storing ? computed : stored, words);
+  }
+  return 1;
+}
+
 static void load_rect(rw_tile *tile, const rw_format *format, const rw_rect *rect) {
+  if (copies_short_lines(format, rect, 0)) return;
   if (rect->inner_stride == 0 && rect->inner > 1) {
     for (ptrdiff_t line = 0; line < rect->outer; line++) {
       char lane[8];
@@ -90,6 +107,7 @@ static void load_rect(rw_tile *tile, const rw_format *format, const rw_rect *rec
 }
 
 static void store_rect(rw_tile *tile, const rw_format *format, const rw_rect *rect) {
+  if (copies_short_lines(format, rect, 1)) return;
   if (is_transposed(format, rect)) move_transposed(tile, format, rect, 1);
   else move_lines(tile, format, rect, 1);
 }
