@@ -29,6 +29,8 @@ def tape_of(*values: Any) -> Tape | None:
 
 
 def dtype_name(dtype: Any) -> str:
+    if type(dtype).__module__ == "torch":
+        dtype = str(dtype).removeprefix("torch.")  # PyTorch's dtypes have NumPy's names.
     if isinstance(dtype, str) and dtype in COMPUTE_DTYPE_OF:
         return dtype  # NumPy knows "bfloat16" only once ml_dtypes is imported.
     try:

@@ -104,3 +104,14 @@ def test_tensors_that_are_refused(make, requires_grad):
 def test_either_import_order(imports):
     check = "x = torch.randn(600, 999); torch.testing.assert_close(rw.softmax(x), x.softmax(-1))"
     subprocess.run([sys.executable, "-c", f"import sys; {imports}; {check}"], check=True)
+
+
+@pytest.mark.parametrize("name", ["int8", "float8_e4m3fn"])
+def test_a_dtype_may_be_pytorchs_own(name):
+    x = torch.linspace(-3, 2, 12).reshape(3, 4)
+    quantized, _ = rw.quantize(x, getattr(torch, name))
+    assert quantized.dtype == getattr(torch, name)
+    assert torch.equal(quantized.float(), rw.quantize(x, name)[0].float())
+    assert rw.sum(x, 1, torch.float64).dtype == torch.float64
+    with pytest.raises(TypeError, match="complex64"):
+        rw.sum(x, 1, torch.complex64)
