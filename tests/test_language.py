@@ -22,6 +22,15 @@ def in_place(x, y):
     return alias, x
 
 
+def with_out(x, y):
+    terms = x - x.max()
+    np.exp(terms, out=terms)
+    np.add(1, 2, out=terms, where=y > 2)
+    np.multiply(terms, np.float64(3), terms)
+    steps = np.floor(y)
+    return terms, np.divide(x, steps, out=np.zeros_like(x), where=steps != 0), np.less(x, y, out=np.empty_like(x))
+
+
 def unpacked(x, y):
     first, second, third = x[:3]
     return np.stack([third, first + second]), sum(y[:4])
@@ -97,6 +106,7 @@ BODIES = {
     "split": lambda x, y: (*np.split(x, 2), *np.array_split(y, 5), *np.split(x, [1, -3])),
     "trapezoid": lambda x, y: (np.trapezoid(x), np.trapezoid(x, y), np.trapezoid(TABLE, x), np.trapezoid(x, dx=y[0])),
     "in place": in_place,
+    "a ufunc's out= and where=": with_out,
     "unpacking": unpacked,
     "inlined": lambda x, y: (
         rw.softmax(x * 2),
@@ -153,3 +163,8 @@ def test_explain_points_at_a_promotion_to_float64():
     assert f"{__file__}:{body.__code__.co_firstlineno + 1}" in note
     for builtin in (rw.var, rw.vector_norm, rw.normalize, rw.layer_norm, rw.logsumexp):
         assert not any("float64" in note for note in builtin.explain(x).notes)
+
+
+def test_a_mask_squared_has_the_dtype_that_numpy_gives_it():
+    assert rw.launch(lambda x: (x > 0) ** 2, TABLE).dtype == np.int8
+    assert rw.launch(lambda x: (x > 0) ** 3, TABLE).dtype == np.int64

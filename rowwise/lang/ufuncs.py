@@ -200,19 +200,32 @@ UFUNCS |= {
 @overload("ufunc")
 def _call(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     name = ufunc.__name__
-    refuse_out(kwargs.pop("out", None))
+    out, *other_outs = kwargs.pop("out", (None,))
+    if isinstance(out, Row) and not other_outs:
+        mask = kwargs.pop("where", True)
+        return _store(out, ufunc(*inputs, **kwargs), mask)
+    for each in (out, *other_outs):
+        refuse_out(each)
     if ufunc is np.matmul or ufunc is np.vecdot:
         return _dot_product(name, *inputs, **kwargs)
     if (dtype := kwargs.pop("dtype", None)) is not None:
         inputs = tuple(value.astype(dtype_name(dtype)) for value in broadcast(*inputs))
     if kwargs:
-        advice = "write np.where(mask, result, other)" if "where" in kwargs else "leave it out"
+        advice = "give out= too, or write np.where(mask, result, other)" if "where" in kwargs else "leave it out"
         raise untraceable(f"{next(iter(kwargs))}= of np.{name} cannot be used in a body: {advice}")
     if name in UFUNCS and (getattr(np, name) is ufunc or name == "clip"):
         return UFUNCS[name](Operands(inputs))
     if name in SPECIAL and getattr(sys.modules.get("scipy.special"), name, None) is ufunc:
         return SPECIAL[name](Operands(inputs))
     raise unsupported(f"the ufunc {name}")
+
+
+def _store(out: Row, result: Any, mask: Any) -> Row:
+    """A ufunc's `out=` and `where=`: an in-place operator that leaves the elements outside `mask` as they were."""
+    if name_of(mask) != "bool":
+        raise fault(TypeError, f"where= must be bool, not {name_of(mask)}: write where=mask != 0")
+    stored = _in_place(out.copy(), broadcast(result, out)[0])
+    return _in_place(out, np.where(mask, stored, out))
 
 
 def _dot_product(name: str, a: Any, b: Any, axis: int = -1) -> Any:
@@ -225,6 +238,8 @@ def _dot_product(name: str, a: Any, b: Any, axis: int = -1) -> Any:
 def _operator(ufunc: np.ufunc, *inputs: Any) -> Any:
     if ufunc is np.matmul:
         return _dot_product("matmul", *inputs)
+    if ufunc is np.power and isinstance(inputs[0], Row) and type(inputs[1]) is int and inputs[1] == 2:
+        ufunc, inputs = np.square, inputs[:1]  # As an array's ** does, which makes bools int8.
     operands = Operands(inputs)
     if not all(each.weak for each in operands.types):
         return UFUNCS[ufunc.__name__](operands)

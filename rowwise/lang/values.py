@@ -20,14 +20,21 @@ MAX_UNPACKED = 64
 
 _ADVICE = {
     "asarray": "leave it out: the row is an array already",
+    "convolve": "add up shifted slices, as in w[0] * x[2:] + w[1] * x[1:-1] + w[2] * x[:-2]",
     "cumsum": "scans are not supported; run it with NumPy, and pass the result as an argument",
     "item": "leave it out: the value can be used and returned as it is",
     "median": "order statistics are not supported; find it with NumPy, and pass it as an rw.PerRow argument",
     "nonzero": "a row's length cannot depend on its data; reduce with where=, or use np.argmax(mask)",
+    "pad": "write np.concatenate([before, x, after])",
+    "reduce": "write a rw.ReduceOp with this ufunc as its join; for np.logaddexp, there is rw.logsumexp",
     "reshape": "a row has one dimension; reshape the array before the call, and choose axis=",
     "sort": "sorting is not supported; sort with NumPy before the call, or write a rw.ReduceOp for the top few",
+    "T": "leave it out: a row has one dimension",
+    "take_along_axis": "write x[index]",
 }
 for _names, _like in (
+    ("correlate gradient", "convolve"),
+    ("transpose", "T"),
     ("cumprod cumulative_sum nancumsum accumulate", "cumsum"),
     ("percentile quantile nanmedian nanpercentile nanquantile", "median"),
     ("argsort partition argpartition unique", "sort"),
@@ -110,6 +117,11 @@ class Traced:
 
     def __repr__(self) -> str:
         return f"<traced {self._type.dtype} {'row' if self.ndim else 'scalar'}>"
+
+    def __format__(self, spec: str) -> str:
+        if spec:
+            raise untraceable("a traced value has no number to format: return it, or call kernel.body on a real row")
+        return repr(self)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
         return OVERLOADS["ufunc" if method == "__call__" else "ufunc method"](ufunc, method, inputs, kwargs)
