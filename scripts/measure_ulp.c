@@ -20,19 +20,22 @@ RW_INLINE vf32 ulp_errors(vf32 actual, vf64 exact) {
     return where_f32(same_special, splat_f32(0), where_f32(comparable, errors, splat_f32(RW_INFINITY)));
 }
 
-/* Puts in worst[i] the largest error of candidates[i] over every float32, against the float64 version. */
-#define MEASURE(name)                                                                                         \
+/* Puts in worst[i] the largest error of candidates[i] over every float32, against the float64 version. It leaves out
+ * magnitudes from `end` on, where every ISA calls the math library. */
+#define MEASURE_BELOW(name, end)                                                                              \
     void evaluate_##name(u32 first, f32 *results) {                                                           \
         for (u32 i = 0; i < COUNT; i += RW_LANES) store_f32(results + i, name##_f32(floats_from(first + i))); \
     }                                                                                                         \
     void sweep_##name(Evaluate **candidates, int candidate_count, f32 *worst) {                               \
         _Alignas(64) f64 exact[COUNT];                                                                        \
         for (u64 first = 0; first < 1ULL << 32; first += COUNT) {                                             \
+            if (__builtin_fabsf(floats_from((u32)first)[0]) >= (end)) continue;                               \
             for (u32 i = 0; i < COUNT; i += RW_LANES)                                                         \
                 store_f64(exact + i, name##_f64(cast_f32_f64(floats_from((u32)first + i))));                  \
             for (int i = 0; i < candidate_count; i++) compare(candidates[i], (u32)first, exact, worst + i);   \
         }                                                                                                     \
     }
+#define MEASURE(name) MEASURE_BELOW(name, RW_NAN)
 
 static void compare(Evaluate *candidate, u32 first, const f64 *exact, f32 *worst) {
     _Alignas(64) f32 results[COUNT];
@@ -52,3 +55,11 @@ MEASURE(tanh)
 MEASURE(erf)
 MEASURE(sigmoid)
 MEASURE(rsqrt)
+MEASURE(exp2)
+MEASURE(log2)
+MEASURE(log10)
+MEASURE_BELOW(sin, 0x1.01p20f)
+MEASURE_BELOW(cos, 0x1.01p20f)
+MEASURE_BELOW(tan, 0x1.01p20f)
+MEASURE_BELOW(sinh, 85)
+MEASURE_BELOW(cosh, 85)

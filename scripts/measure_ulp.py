@@ -1,7 +1,7 @@
 """Prints the largest error of the vector math on each ISA, and fails if one passes its bound. Takes minutes.
 
 float64 is sampled, against long double. Every float32 is tried, against the float64 functions so measured; an
-emulated ISA is too slow for that, and is sampled.
+emulated ISA is too slow for that, and is sampled, as are functions of two operands.
 """
 
 import argparse
@@ -17,21 +17,23 @@ ROOT = Path(__file__).parents[1]
 sys.path[:0] = [str(ROOT), str(ROOT / "tests")]
 
 from support.vector_harness import FLAGS, Harness, Isa, available_isas  # noqa: E402
-from support.vector_math import BOUNDS, CASES, inputs, reference, ulp_errors  # noqa: E402
+from support.vector_math import BOUNDS, CASES, operands_for, reference, ulp_errors  # noqa: E402
+
+from rowwise.compiler.optable import OPS  # noqa: E402
 
 
 def build_sweeps(isa: Isa, folder: Path) -> ctypes.CDLL:
     library = folder / "sweeps.so"
     subprocess.run(
-        [*isa.compiler, *FLAGS, "-shared", "-fPIC", Path(__file__).with_suffix(".c"), "-o", library], check=True
+        [*isa.compiler, *FLAGS, "-shared", "-fPIC", Path(__file__).with_suffix(".c"), "-o", library, "-lm"], check=True
     )
     return ctypes.CDLL(str(library))
 
 
 def sampled(name: str, dtype: str, samples: int, harnesses: dict[str, Harness]) -> dict[str, float]:
-    x = inputs(dtype, samples, np.random.default_rng(1))
-    exact = reference(name, x)
-    return {isa: ulp_errors(run.map(f"{name}_{dtype}", [x], dtype), exact).max() for isa, run in harnesses.items()}
+    operands = operands_for(name, dtype, samples, np.random.default_rng(1))
+    exact = reference(name, operands)
+    return {isa: ulp_errors(run.map(f"{name}_{dtype}", operands, dtype), exact).max() for isa, run in harnesses.items()}
 
 
 def exhaustive(name: str, libraries: dict[str, ctypes.CDLL]) -> dict[str, float]:
@@ -54,10 +56,11 @@ def main(folder: Path) -> bool:
         harnesses[isa.name] = Harness(isa, CASES, folder / isa.name)
         if not isa.emulator and not options.sample_only:
             libraries[isa.name] = build_sweeps(isa, folder / isa.name)
-    unswept = {isa: harness for isa, harness in harnesses.items() if isa not in libraries}
     within_bounds = True
     for name in options.functions:
-        single = (exhaustive(name, libraries) if libraries else {}) | sampled(name, "float32", options.samples, unswept)
+        single = exhaustive(name, libraries) if libraries and OPS[name].arity == 1 else {}
+        unswept = {isa: harness for isa, harness in harnesses.items() if isa not in single}
+        single |= sampled(name, "float32", options.samples, unswept)
         for dtype, worst in (("float32", single), ("float64", sampled(name, "float64", options.samples, harnesses))):
             print(f"{name:8} {dtype}", *(f"{isa} {error:.2f}" for isa, error in worst.items()), sep="   ", flush=True)
             within_bounds &= max(worst.values()) <= BOUNDS[name]

@@ -93,11 +93,15 @@ _TABLE = (
     _op("tanh", 1, FLOATS, cost=30),
     _op("erf", 1, FLOATS, cost=40),
     _op("sigmoid", 1, FLOATS, cost=28),
-    *(_libm(name, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "exp2", "log2", "log10", "cbrt", "erfc")),
+    _op("exp2", 1, FLOATS, "exp2{f}({0})", cost=16),
+    *(_op(name, 1, FLOATS, name + "{f}({0})", cost=26) for name in ("log2", "log10", "sin", "cos", "sinh", "cosh")),
+    _op("tan", 1, FLOATS, "tan{f}({0})", cost=40),
+    _op("hypot", 2, FLOATS, "hypot{f}({0}, {1})", cost=16),
+    _op("power", 2, FLOATS, "pow{f}({0}, {1})", cost=60),
+    *(_libm(name, name) for name in ("cbrt", "erfc")),
     *(_libm(f"arc{name}", f"a{name}") for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")),
-    *(_libm(name, name, 2) for name in ("hypot", "fmod", "nextafter")),
+    *(_libm(name, name, 2) for name in ("fmod", "nextafter")),
     _libm("arctan2", "atan2", 2),
-    _libm("power", "pow", 2),
     # To another compute dtype. Float to integer truncates and saturates, with 0 for NaN; anything to bool is != 0.
     Op("cast", 1, COMPUTE_DTYPES, "cast_{t}_{to}({0})", "rw::cast<{to}>({0})", "target"),
     # The same bits: float32 to or from int32, float64 to or from int64.

@@ -1,104 +1,97 @@
-/* The math that float32 and float64 share, over one register. math_f32.h and math_f64.h each include this, with:
- *
- *   T(name)                            name with the type's suffix
- *   Lane, Vector, Mask, Bits           the scalar, its register, and the signed and unsigned integer registers
- *   FRACTION_BITS, BIAS                of the format
- *   LN2_HIGH, LN2_LOW                  ln 2 in two parts; the first times any exponent is exact
- *   EXP_NORMAL, EXP_LIMIT              exp is well inside the normal range up to the first; 0 or inf past the second
- *   ERF_LIMIT                          erf rounds to 1 from here on
- *   T(EXPM1), T(ERF), T(LOG_ERFC)      coefficients, lowest power first, from scripts/fit_polynomials.py
- *   T(factor_exp), T(log1p_reduced)    declared below, and defined there
- *
- * A lane's result never depends on its neighbours. docs/vector-math.md has the errors.
- */
+/* Exponentials, logarithms and the functions built on them, for each_float.h. */
 
-#define RW_TERMS(coefficients) coefficients, sizeof coefficients / sizeof *coefficients
-#define SPLAT(value) T(splat)((Lane)(value))
-#define FMA T(fma)
-#define LN2 0.6931471805599453
-/* Adding this rounds to an integer, and leaves that in the low bits. */
-#define ROUNDER (1.5 * ((u64)1 << FRACTION_BITS))
+#ifndef RW_HAS_BASES
+#define RW_HAS_BASES
+enum rw_base { RW_BASE_E, RW_BASE_2 };
+#endif
 
-/* exp(x) = power * (1 + excess). On AVX-512 a further factor 2^floor(n) stays apart; elsewhere it is in the bits of
- * `power`, which wrap if it is out of range. */
+/* base^x = power * (1 + excess). With a table on AVX-512, a further factor 2^floor(n) stays apart; otherwise it is in
+ * the bits of `power`, which wrap if it is out of range. */
 typedef struct { Vector power, excess, n; } T(Factors);
-RW_INLINE T(Factors) T(factor_exp)(Vector x);
+RW_INLINE T(Factors) T(factor_exp)(Vector x, enum rw_base base);
 
-/* log(1 + f) for f in [-0.25, 0.5]. */
-RW_INLINE Vector T(log1p_reduced)(Vector f);
+/* log(1 + f) = f + left * right, for f in [-0.25, 0.5]. */
+typedef struct { Vector left, right; } T(Product);
+RW_INLINE T(Product) T(log1p_excess)(Vector f);
 
-RW_INLINE Vector T(horner)(Vector x, const Lane *coefficients, int count, int step) {
-    Vector sum = T(splat)(coefficients[(count - 1) * step]);
-    RW_UNROLL for (int i = count - 2; i >= 0; i--) sum = FMA(sum, x, T(splat)(coefficients[i * step]));
-    return sum;
-}
-
-/* Long chains of dependent steps fill the processor's scheduler before its pipes, so a long polynomial is two
- * chains in x^2: the even powers and the odd. That is one more product, which AVX-512 is the least able to spare. */
-RW_INLINE Vector T(polynomial)(Vector x, const Lane *coefficients, int count) {
-    if (count < (RW_LANES == 16 ? 8 : 5)) return T(horner)(x, coefficients, count, 1);
-    const Vector even = T(horner)(x * x, coefficients, (count + 1) / 2, 2);
-    return FMA(T(horner)(x * x, coefficients + 1, count / 2, 2), x, even);
-}
-
-RW_INLINE Vector T(clamp)(Vector x, Lane low, Lane high) {
-    return T(at_most)(T(at_least)(x, T(splat)(low)), T(splat)(high));
-}
-
-/* x = n ln 2 + r, where n is the nearest multiple of 1 / steps. The low bits of `code` are (n + offset) * steps. */
+/* base^x = 2^n e^r, where n is a multiple of 1 / steps. The low bits of `code` are (n + offset) * steps. */
 typedef struct { Vector n, r; Bits code; } T(Reduced);
 
-RW_INLINE T(Reduced) T(reduce)(Vector x, int steps, int offset) {
+RW_INLINE T(Reduced) T(reduce)(Vector x, enum rw_base base, int steps, int offset) {
     const Vector rounder = SPLAT(ROUNDER / steps + offset);
-    const Vector code = FMA(x, SPLAT(1 / LN2), rounder), n = code - rounder;
-    return (T(Reduced)){n, FMA(n, SPLAT(-LN2_LOW), FMA(n, SPLAT(-LN2_HIGH), x)), (Bits)code};
-}
-
-/* x + x^2 p(x), the shape of expm1 and log1p near zero. */
-RW_INLINE Vector T(past_linear)(Vector x, const Lane *coefficients, int count) {
-    return FMA(x * x, T(polynomial)(x, coefficients, count), x);
+    const Vector code = base == RW_BASE_2 ? x + rounder : FMA(x, SPLAT(1 / LN2), rounder), n = code - rounder;
+    const Vector r = base == RW_BASE_2 ? (x - n) * (Lane)LN2 : FMA(n, SPLAT(-LN2_LOW), FMA(n, SPLAT(-LN2_HIGH), x));
+    return (T(Reduced)){n, r, (Bits)code};
 }
 
 /* Without a table, power is 2^(n + exponent). */
-RW_INLINE T(Factors) T(factor_by_polynomial)(Vector x, int exponent) {
-    const T(Reduced) parts = T(reduce)(x, 1, BIAS + exponent);
+RW_INLINE T(Factors) T(factor_by_polynomial)(Vector x, enum rw_base base, int exponent) {
+    const T(Reduced) parts = T(reduce)(x, base, 1, BIAS + exponent);
     return (T(Factors)){(Vector)(parts.code << FRACTION_BITS), T(past_linear)(parts.r, RW_TERMS(T(EXPM1))), parts.n};
+}
+
+/* A table of 2^(j / 16) leaves half the polynomial. 2^floor(n) stays apart. */
+RW_INLINE T(Factors) T(factor_by_sixteenths)(T(Reduced) parts) {
+    return (T(Factors)){T(look_up)(T(POWERS_16), parts.code), T(past_linear)(parts.r, RW_TERMS(T(EXP_16))), parts.n};
 }
 
 /* Lanes far below zero are common, as masked scores, and underflowing to zero takes a slow path in the processor
  * (2.5 times the time on Zen 4). So both versions mask those lanes instead. */
 #if RW_AVX512
-RW_INLINE Vector T(exp)(Vector x) {
-    const T(Factors) f = T(factor_exp)(T(at_most)(x, SPLAT(EXP_LIMIT)));
-    return T(scale_unless_below)(FMA(f.excess, f.power, f.power), f.n, x, SPLAT(-EXP_LIMIT));
+RW_INLINE Vector T(multiply_out)(T(Factors) f, Vector x, enum rw_base base) {
+    const Vector limit = SPLAT(base == RW_BASE_2 ? -EXP_LIMIT / LN2 : -EXP_LIMIT);
+    return T(scale_unless_below)(FMA(f.excess, f.power, f.power), f.n, x, limit);
+}
+
+/* Large x needs no clamp. It spoils r, but a polynomial of even degree stays positive, and an infinite n makes
+ * infinity even of a NaN. */
+RW_INLINE Vector T(exponential)(Vector x, enum rw_base base) {
+    return T(multiply_out)(T(factor_exp)(x, base), x, base);
 }
 #else
-RW_INLINE Vector T(exp)(Vector x) {
-    const Mask is_live = ~(Mask)(x < -EXP_LIMIT);
+RW_INLINE Vector T(exponential)(Vector x, enum rw_base base) {
+    const f64 unit = base == RW_BASE_2 ? 1 / LN2 : 1;
+    const Mask is_live = ~(Mask)(x < (Lane)(-EXP_LIMIT * unit));
     x = (Vector)((Mask)x & is_live);
-    const T(Factors) f = T(factor_exp)(x);
+    const T(Factors) f = T(factor_exp)(x, base);
     Vector result = FMA(f.excess, f.power, f.power);
-    const Mask is_extreme = (Mask)(T(absolute)(x) > EXP_NORMAL);
-    if (__builtin_expect(any_lane((vbool)is_extreme), 0)) {
+    const Mask is_extreme = (Mask)(T(absolute)(x) > (Lane)(EXP_NORMAL * unit));
+    if (IS_RARE(is_extreme)) {
         /* A factor held back to the end lets the result overflow, or round to a subnormal. */
         const Vector held_back = T(select)((Mask)(x < 0), SPLAT(0x1p-64), SPLAT(0x1p64));
         const Vector power = (Vector)((Bits)f.power - (Bits)held_back + (Bits)SPLAT(1));
         result = T(select)(is_extreme, FMA(f.excess, power, power) * held_back, result);
-        result = T(select)((Mask)(x > EXP_LIMIT), SPLAT(RW_INFINITY), result);
+        result = T(select)((Mask)(x > (Lane)(EXP_LIMIT * unit)), SPLAT(RW_INFINITY), result);
     }
     return (Vector)((Mask)result & is_live);
 }
 #endif
 
+RW_INLINE Vector T(exp)(Vector x) { return T(exponential)(x, RW_BASE_E); }
+RW_INLINE Vector T(exp2)(Vector x) { return T(exponential)(x, RW_BASE_2); }
+
 /* expm1(x) / 2, for x from -40 to just past overflow: halving keeps 2^n finite. Tiny x loses its last bit. */
 RW_INLINE Vector T(half_expm1)(Vector x) {
-    const T(Factors) f = T(factor_by_polynomial)(x, -1);
+    const T(Factors) f = T(factor_by_polynomial)(x, RW_BASE_E, -1);
     return FMA(f.excess, f.power, f.power - (Lane)0.5);
 }
 
 RW_INLINE Vector T(expm1)(Vector x) {
     const Vector half = T(half_expm1)(T(clamp)(x, -40, (Lane)((BIAS + 1.25) * LN2)));
     return T(select)((Mask)(T(absolute)(x) < (Lane)0x1p-60), x, half + half);
+}
+
+/* sinh |x| = h + h / (2 h + 1), where h = expm1(|x|) / 2. */
+RW_INLINE Vector T(sinh)(Vector x) {
+    const Vector size = T(absolute)(x), half = T(half_expm1)(size);
+    const Vector result = T(select)((Mask)(size < (Lane)0x1p-60), size, half + half / (half + half + 1));
+    return T(mend_beyond)((Vector)((Mask)result | T(sign_bit)(x)), EXP_NORMAL, LIBM(sinh), x);
+}
+
+RW_INLINE Vector T(cosh)(Vector x) {
+    const T(Factors) f = T(factor_by_polynomial)(T(absolute)(x), RW_BASE_E, -1);
+    const Vector half = FMA(f.excess, f.power, f.power);
+    return T(mend_beyond)(half + (Lane)0.25 / half, EXP_NORMAL, LIBM(cosh), x);
 }
 
 /* tanh |x| = e / (e + 2), where e = expm1(2 |x|). */
@@ -110,7 +103,14 @@ RW_INLINE Vector T(tanh)(Vector x) {
 
 /* exp(-|x|) cannot overflow, and is itself the answer where that is subnormal. */
 RW_INLINE Vector T(sigmoid)(Vector x) {
-    const Vector small = T(exp)(-T(absolute)(x));
+    const Vector exponent = -T(absolute)(x);
+#if RW_AVX512
+    /* float32's own exp has too large an error to build on. */
+    const T(Factors) f = T(factor_by_sixteenths)(T(reduce)(exponent, RW_BASE_E, 16, 0));
+    const Vector small = T(multiply_out)(f, exponent, RW_BASE_E);
+#else
+    const Vector small = T(exp)(exponent);
+#endif
     const Vector numerator = T(select)((Mask)(x < 0), small, SPLAT(1)), quotient = numerator / (small + 1);
 #if RW_AVX512
     /* Here the quotient alone is up to 3.09 ULP off. This step scales its own roundings down by `small`. */
@@ -128,11 +128,13 @@ RW_INLINE Vector T(erf)(Vector x) {
 }
 
 /* x = 2^n m, with m in [0.75, 1.5). For zero, infinity, NaN and negative x, n or m carries the answer. */
-RW_INLINE Vector T(log)(Vector x) {
+typedef struct { Vector n, m; } T(Binary);
+
+RW_INLINE T(Binary) T(split)(Vector x) {
 #if RW_AVX512
     const Vector m = T(mantissa)(x), n = T(exponent)(x) - T(exponent)(m);
 #else
-    const Mask is_subnormal = (Mask)(x < (Vector)(((Bits){0} + 1) << FRACTION_BITS));
+    const Mask is_subnormal = (Mask)(x < T(smallest_normal)());
     const Bits normal = (Bits)T(select)(is_subnormal, x * (Lane)0x1p60, x);
     const Bits shifted = normal + ((Bits)SPLAT(1) - (Bits)SPLAT(0.75));
     const Vector m = (Vector)((shifted & ~(Bits)SPLAT(-RW_INFINITY)) + (Bits)SPLAT(0.75));
@@ -141,7 +143,38 @@ RW_INLINE Vector T(log)(Vector x) {
     n = T(select)((Mask)(x < RW_INFINITY), n, x);
     n = T(select)((Mask)(x == 0), SPLAT(-RW_INFINITY), (Vector)((Mask)n | (Mask)(x < 0)));
 #endif
-    return FMA(n, SPLAT(LN2), T(log1p_reduced)(m - 1));
+    return (T(Binary)){n, m};
+}
+
+RW_INLINE Vector T(log)(Vector x) {
+    const T(Binary) parts = T(split)(x);
+    const T(Product) excess = T(log1p_excess)(parts.m - 1);
+    return FMA(parts.n, SPLAT(LN2), FMA(excess.left, excess.right, parts.m - 1));
+}
+
+/* factor * log m */
+RW_INLINE Vector T(scaled_log)(Vector m, f64 factor) {
+    const T(Product) excess = T(log1p_excess)(m - 1);
+    const Vector small = excess.left * (Lane)factor * excess.right;
+#if RW_SSE2
+    /* Without FMA, a power of two near the factor keeps the largest product exact. */
+    const f64 lead = factor > 1 ? 1 : 0.5;
+    return FMA(m - 1, SPLAT(lead), FMA(m - 1, SPLAT(factor - lead), small));
+#else
+    return FMA(m - 1, SPLAT(factor), small);
+#endif
+}
+
+RW_INLINE Vector T(log2)(Vector x) {
+    const T(Binary) parts = T(split)(x);
+    return parts.n + T(scaled_log)(parts.m, 1 / LN2);
+}
+
+/* log10(2) is in two parts, so that a power of ten gives an integer. */
+RW_INLINE Vector T(log10)(Vector x) {
+    const T(Binary) parts = T(split)(x);
+    const Vector small = FMA(parts.n, SPLAT(4.605038981195214e-06), T(scaled_log)(parts.m, 0.4342944819032518));
+    return FMA(parts.n, SPLAT(0x1.344p-2), small);
 }
 
 /* log(1 + x), plus the first-order term for what rounding that sum lost. */
@@ -152,20 +185,3 @@ RW_INLINE Vector T(log1p)(Vector x) {
 }
 
 RW_INLINE Vector T(rsqrt)(Vector x) { return 1 / T(sqrt)(x); }
-
-#undef SPLAT
-#undef FMA
-#undef LN2
-#undef ROUNDER
-#undef T
-#undef Lane
-#undef Vector
-#undef Mask
-#undef Bits
-#undef FRACTION_BITS
-#undef BIAS
-#undef LN2_HIGH
-#undef LN2_LOW
-#undef EXP_NORMAL
-#undef EXP_LIMIT
-#undef ERF_LIMIT

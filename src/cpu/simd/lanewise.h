@@ -8,7 +8,7 @@
 #define RW_LIBM_2(name) float name##f(float, float); double name(double, double);
 RW_LIBM_1(sin) RW_LIBM_1(cos) RW_LIBM_1(tan) RW_LIBM_1(asin) RW_LIBM_1(acos) RW_LIBM_1(atan)
 RW_LIBM_1(sinh) RW_LIBM_1(cosh) RW_LIBM_1(asinh) RW_LIBM_1(acosh) RW_LIBM_1(atanh)
-RW_LIBM_1(exp2) RW_LIBM_1(log2) RW_LIBM_1(log10) RW_LIBM_1(cbrt) RW_LIBM_1(erfc)
+RW_LIBM_1(cbrt) RW_LIBM_1(erfc)
 RW_LIBM_2(hypot) RW_LIBM_2(fmod) RW_LIBM_2(nextafter) RW_LIBM_2(atan2) RW_LIBM_2(pow)
 
 #define RW_LANEWISE(t)                                                  \

@@ -1,7 +1,8 @@
-/* exp, expm1, log, log1p, tanh, erf, sigmoid and rsqrt for float64. scripts/fit_polynomials.py prints the tables. */
+/* The vector math for float64. scripts/fit_polynomials.py prints the tables. */
 #pragma once
 
 #include "arithmetic.h"
+#include "lanewise.h"
 
 static const f64 EXPM1_rf64[] = {
     0.5000000000000006, 0.16666666666666646, 0.04166666666657611, 0.008333333333361767, 0.0013888888931458785,
@@ -22,8 +23,60 @@ static const f64 LOG_ERFC_rf64[] = {
     9.802139158984278e-06, -2.264067930115627e-06, 3.0244313687131124e-07, 5.460239381962395e-09,
     -1.3076916066477126e-08, 3.0406524631872068e-09, -3.4318067401522644e-10, 1.63392737687267e-11,
 };
+static const f64 EXP_16_rf64[] = {
+    0.5000000000000006, 0.1666666666441458, 0.04166666665971411, 0.008333472024505451, 0.0013889128212798791,
+};
+static const f64 POWERS_16_rf64[] = {
+    1.0, 1.0442737824274138, 1.0905077326652577, 1.1387886347566916, 1.189207115002721, 1.241857812073484,
+    1.2968395546510096, 1.3542555469368927, 1.4142135623730951, 1.4768261459394993, 1.5422108254079407,
+    1.6104903319492543, 1.681792830507429, 1.7562521603732995, 1.8340080864093424, 1.9152065613971474,
+};
+static const f64 POWERS_16_LOW_rf64[] = {
+    0.0, 8.551889705537965e-17, -3.046782079812471e-17, 8.912812676025408e-17, 3.982015231465646e-17,
+    4.658027591836937e-17, 2.5382502794888315e-17, 7.70094837980299e-17, -9.667293313452913e-17, -3.483994556892796e-17,
+    7.949834809697621e-17, 2.4707192569797888e-17, 8.199010020581497e-17, 2.960140695448873e-17, 3.283107224245627e-17,
+    -1.0619946056195963e-16,
+};
+static const f64 RECIPROCALS_rf64[] = {
+    1.25, 1.1875, 1.125, 1.0625, 1.0, 0.9375, 0.90625, 0.875, 0.84375, 0.8125, 0.78125, 0.75, 0.71875, 0.6875, 0.65625,
+    1.3125,
+};
+static const f64 LOGS_HIGH_rf64[] = {
+    -0.22314355131402408, -0.17185025692651834, -0.11778303565643, -0.06062462181671435, 0.0, 0.06453852113736502,
+    0.09844007281299127, 0.13353139262471814, 0.1698990367949591, 0.2076393647785153, 0.24686007793116005,
+    0.2876820724513891, 0.330241686870977, 0.3746934494411107, 0.42121346507610724, -0.27193371548401046,
+};
+static const f64 LOGS_LOW_rf64[] = {
+    -1.856757095979601e-13, -1.4088127937111135e-13, 4.654729747598445e-14, 2.795098818345971e-13, 0.0,
+    2.0614806739842207e-13, 2.6124491647247346e-13, -1.9551393909415374e-13, 4.383710744723666e-13,
+    -2.707990980384746e-13, 3.657488373208597e-13, 3.918237769963822e-13, -4.001352063965439e-13,
+    2.9997833694248845e-13, 1.9630983790222844e-13, 3.687042831583768e-13,
+};
+static const f64 LOG1P_16_rf64[] = {
+    0.33333333333333337, -0.25, 0.19999999999970997, -0.16666666666659788, 0.1428571435950248, -0.12500000032390926,
+    0.11111029230160223, -0.09999949172449417, 0.09132112509516017, -0.08365664565158652,
+};
+static const f64 SIN_rf64[] = {
+    -0.16666666666666632, 0.008333333333322462, -0.00019841269829822588, 2.7557313691675545e-06,
+    -2.5050757470352256e-08, 1.5896731122381654e-10,
+};
+static const f64 COS_rf64[] = {
+    -0.5, 0.0416666666666666, -0.0013888888888874448, 2.4801587289643547e-05, -2.7557314390308995e-07,
+    2.0875727530866767e-09, -1.135983075796947e-11,
+};
+#if RW_SSE2
+/* Without FMA the parts are short, so that their products with a quadrant's number are exact. */
+static const f64 HALF_PI_rf64[] = {
+    1.5707963267341256, 6.077100506303966e-11, 2.0222662487111665e-21, 8.4784276603689e-32,
+};
+#define ANGLE_LIMIT 0x1p20
+#else
+static const f64 HALF_PI_rf64[] = {1.5707963267948966, 6.123233995736766e-17, -1.4973849048591698e-33};
+#define ANGLE_LIMIT 0x1p40
+#endif
 
 #define T(name) name##_rf64
+#define LIBM(name) name
 #define Lane f64
 #define Vector rf64
 #define Mask ri64
@@ -35,34 +88,21 @@ static const f64 LOG_ERFC_rf64[] = {
 #define EXP_NORMAL 704
 #define EXP_LIMIT 746
 #define ERF_LIMIT 6
-#include "elementary.h"
+#include "each_float.h"
 
 /* log(1 + f) = 2 atanh(s), where s = f / (2 + f). As 2 s = f - s f, the rounding of s reaches only a small term. */
-RW_INLINE rf64 log1p_reduced_rf64(rf64 f) {
+RW_INLINE Product_rf64 log1p_excess_rf64(rf64 f) {
     const rf64 s = f / (2 + f), square = s * s;
-    return fma_rf64(s, fma_rf64(square, polynomial_rf64(square, RW_TERMS(ATANH_rf64)), -f), f);
+    return (Product_rf64){s, fma_rf64(square, polynomial_rf64(square, RW_TERMS(ATANH_rf64)), -f)};
 }
 
+RW_INLINE Factors_rf64 factor_exp_rf64(rf64 x, enum rw_base base) {
 #if RW_AVX512
-static const f64 EXP_16_rf64[] = {
-    0.5000000000000006, 0.1666666666441458, 0.04166666665971411, 0.008333472024505451, 0.0013889128212798791,
-};
-static const vf64 POWERS_16_rf64 = {
-    {1.0, 1.0442737824274138, 1.0905077326652577, 1.1387886347566916, 1.189207115002721, 1.241857812073484,
-     1.2968395546510096, 1.3542555469368927},
-    {1.4142135623730951, 1.4768261459394993, 1.5422108254079407, 1.6104903319492543, 1.681792830507429,
-     1.7562521603732995, 1.8340080864093424, 1.9152065613971474},
-};
-
-/* A table of 2^(j / 16) in two registers leaves half the polynomial. */
-RW_INLINE Factors_rf64 factor_exp_rf64(rf64 x) {
-    const Reduced_rf64 parts = reduce_rf64(x, 16, 0);
-    const rf64 power = permute2_rf64(POWERS_16_rf64.low, POWERS_16_rf64.high, (ri64)parts.code);
-    return (Factors_rf64){power, past_linear_rf64(parts.r, RW_TERMS(EXP_16_rf64)), parts.n};
-}
+    return factor_by_sixteenths_rf64(reduce_rf64(x, base, 16, 0));
 #else
-RW_INLINE Factors_rf64 factor_exp_rf64(rf64 x) { return factor_by_polynomial_rf64(x, 0); }
+    return factor_by_polynomial_rf64(x, base, 0);
 #endif
+}
 
 RW_LIFT_1(exp, f64)
 RW_LIFT_1(expm1, f64)
@@ -72,3 +112,13 @@ RW_LIFT_1(tanh, f64)
 RW_LIFT_1(erf, f64)
 RW_LIFT_1(sigmoid, f64)
 RW_LIFT_1(rsqrt, f64)
+RW_LIFT_1(exp2, f64)
+RW_LIFT_1(log2, f64)
+RW_LIFT_1(log10, f64)
+RW_LIFT_1(sin, f64)
+RW_LIFT_1(cos, f64)
+RW_LIFT_1(tan, f64)
+RW_LIFT_1(sinh, f64)
+RW_LIFT_1(cosh, f64)
+RW_LIFT_2(power, f64)
+RW_LIFT_2(hypot, f64)
