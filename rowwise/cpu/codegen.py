@@ -9,7 +9,7 @@ from .steps import Loop, Step, Varies
 
 C = Dialect("c", "v{t}", "splat_{t}({value})")
 INCLUDES = '#include "streaming.h"\n'
-LIGHT_WORK = 8
+MOST_UNROLLED_WORK = 8
 
 
 def source_file(steps: Mapping[str, Step]) -> str:
@@ -64,9 +64,9 @@ class _Function:
 
     def _whole_chain(self, count: str, test: str, lines: list[str], step: str) -> list[str]:
         """A light step would spend as long on its loop as on its work, so a chain of full length is unrolled."""
-        if self._step.work > LIGHT_WORK or Varies.AS_SLOT_SAYS in self._step.operands.values():
+        if self._step.work > MOST_UNROLLED_WORK or Varies.AS_SLOT_SAYS in self._step.operands.values():
             return []
-        return _block(f"if ({test})", ["RW_UNROLLED", *_block(f"for (int k = 0; k < {count}; k++, {step})", lines)])
+        return _block(f"if ({test})", ["RW_UNROLL", *_block(f"for (int k = 0; k < {count}; k++, {step})", lines)])
 
     def _map_lines(self, printer: Printer) -> list[str]:
         """With no fold, vectors may start anywhere in a line, so they start where the last result is aligned."""
@@ -140,14 +140,10 @@ class _Function:
         lines += printer.statements(step.nodes)
         may_stream = not self._fields and step.loop not in (Loop.PADDED, Loop.LANES)
         for number, (slot, node) in enumerate(self._outputs):
-            t = SHORT_NAME[node.dtype]
-            args = [
-                f"RW_AT({t}, {slot}, o, i)",
-                printer.name(node),
-                *["count"] * tail,
-                *[f"streams{number}"] * may_stream,
-            ]
-            lines.append(f"{'put' if may_stream else 'store'}{'_first' * tail}_{t}({', '.join(args)});")
+            t, verb = SHORT_NAME[node.dtype], "put" if may_stream else "store"
+            args = f"RW_AT({t}, {slot}, o, i), {printer.name(node)}{', count' if tail else ''}"
+            args += f", streams{number}" if may_stream else ""
+            lines.append(f"{verb}{'_first' if tail else ''}_{t}({args});")
         return lines + self._updates(printer, masked=tail and step.loop is Loop.ALONG)
 
     def _updates(self, printer: Printer, masked: bool) -> list[str]:
@@ -159,13 +155,10 @@ class _Function:
                 found.append(f"const v{t} was{field} = {value};")
                 value = f"was{field}"
             assigned.append(f"s{field} = {f'where_{t}(first_lanes(count), {value}, s{field})' if masked else value};")
+        stride = "RW_LANES" if self._step.loop is Loop.ALONG else "1"
         for node in self._indices if self._fields else ():
-            t, name, step = (
-                SHORT_NAME[node.dtype],
-                printer.names[node],
-                "RW_LANES" if self._step.loop is Loop.ALONG else 1,
-            )
-            assigned.append(f"{name} = add_{t}({name}, splat_{t}({step}));")
+            t, name = SHORT_NAME[node.dtype], printer.names[node]
+            assigned.append(f"{name} = add_{t}({name}, splat_{t}({stride}));")
         return found + assigned
 
     def _reads(self, printer: Printer, varies: Varies, tail: bool = False) -> list[str]:

@@ -4,7 +4,6 @@ The engine's `tables.pxi` declares each record; here they are dicts with the sam
 """
 
 import math
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 from typing import Any
@@ -18,17 +17,10 @@ from ..layout import Dim, Operand
 from ..request import Request
 from .code import Area, Call, Chain, Code, Field, Gather, Instruction, Pass, Port, Slot
 from .engine import engine
+from .operands import all_loads, is_native, is_same_for_every_row, streamed_inputs
 from .scratch import Scratch
 from .steps import Step
-from .tiling import (
-    MOST_STREAMS,
-    Tiling,
-    is_native,
-    is_same_for_every_row,
-    longest_phase,
-    needs_copy,
-    streamed_inputs,
-)
+from .tiling import MOST_STREAMS, Tiling, longest_phase
 
 Record = dict[str, Any]
 
@@ -56,7 +48,6 @@ class Tables:
         self._length = longest_phase(request, [each.length for each in code.passes])
         self._scratch = Scratch(tiling, self._across, self._length)
         self._number = self._scratch.number
-        self._readers = Counter(port for each in code.passes for port in each.loads)
         self._load_ports: dict[Port, int] = {}
         self._prefetch_ports: dict[int, int] = {}
 
@@ -79,7 +70,7 @@ class Tables:
             "scalars": self._list(map(self._row_port, code.scalars)),
             "start": self._routine(code.start),
             "row_loads": self._list(map(self._row_port, code.row_loads)),
-            "prefetches": self._prefetches(list(self._readers), "block"),
+            "prefetches": self._prefetches(all_loads(code), "block"),
             "epilogue": self._routine(code.epilogue),
             "checks": self._list(map(self._number, code.checks)),
             "row_stores": self._list(map(self._row_port, code.row_stores)),
@@ -189,9 +180,7 @@ class Tables:
         if port not in self._load_ports:
             operand, has_lanes = self._operands[port.operand], port.slot.has_lanes
             invariant = is_same_for_every_row(operand)
-            copied = needs_copy(operand, self._across) if has_lanes else not is_native(operand)
-            reread = self._readers[port] > 1 or invariant
-            kept = self._tiling.keeps_inputs and copied and reread and (has_lanes or self._across)
+            kept = port in self._tiling.kept
             home = port.slot._replace(area=Area.STRIP if kept else Area.TILE)
             self._load_ports[port] = self._port(
                 port.operand,

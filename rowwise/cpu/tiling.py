@@ -5,16 +5,14 @@ Nothing here changes a result. The direction of the lanes does, and it follows f
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from ..compiler.dtypes import COMPUTE_DTYPE_OF, NUMBERS, lane_bytes
 from ..compiler.program import Role
-from ..layout import Operand
 from ..request import Request
 from .code import Code, Port, Variant
 from .engine import engine
 from .lower import schedule_of
 from .machine import KIB, MIB, caches
+from .operands import bytes_moved, is_same_for_every_row, needs_copy, worth_keeping
 
 SHORT_ROW = 32  # Up to here, transposing costs less than joining each row's lanes.
 # Each run of a strided array restarts the hardware's prefetcher. Reading 64 MB in runs of 256 float32 took 1.6 times
@@ -39,17 +37,9 @@ class Tiling:
     rows: int  # Of a block.
     columns: int  # Of a tile: a power of two, so that a tile is a subtree of every reduction.
     chunk: int  # The columns that a thread of the split tier claims at once, likewise; 0 on other tiers.
-    keeps_inputs: bool  # Inputs that must be copied to be read stay in strips from one phase to the next.
+    kept: frozenset[Port]  # The loads whose copies stay in strips.
     prefetch: str | None  # What is fetched ahead: the next "block" or "tile".
     streams: bool  # Outputs are written past the cache.
-
-
-class _Traffic(NamedTuple):
-    """The bytes of one element, over the operands that differ from row to row."""
-
-    read: int
-    written: int
-    copied: int  # Of the strips that would keep converted inputs.
 
 
 def round_up(count: int, multiple: int) -> int:
@@ -58,21 +48,6 @@ def round_up(count: int, multiple: int) -> int:
 
 def _power_of_two(most: float) -> int:
     return 1 << max(int(most).bit_length() - 1, 0)
-
-
-def is_native(operand: Operand) -> bool:
-    return operand.dtype.isnative and operand.dtype.name in NUMBERS
-
-
-def is_same_for_every_row(operand: Operand) -> bool:
-    return not any(dim.stride for dim in operand.rows)
-
-
-def needs_copy(operand: Operand, across: bool) -> bool:
-    """Whether steps cannot use the operand's memory as it is."""
-    inner = operand.rows if across else operand.columns
-    adjacent = inner[-1].stride == operand.dtype.itemsize or inner[-1].size == 1
-    return not is_native(operand) or not adjacent or len(operand.columns) > 1
 
 
 def longest_phase(request: Request, lengths: list[int | None]) -> int:
@@ -114,25 +89,6 @@ def choose_variant(request: Request, threads: int) -> Variant:
         return role is Role.PER_COLUMN or (role is Role.ELEMENT and one_value and layout.row_count > 1)
 
     return Variant(across, staged, frozenset(filter(is_laneless, range(1, len(program.inputs)))))
-
-
-def streamed_inputs(request: Request, loads: list[Port]) -> list[int]:
-    """The inputs that bring new memory with every row."""
-    slots = dict.fromkeys(port.operand for port in loads if port.slot.has_lanes)
-    return [slot for slot in slots if not is_same_for_every_row(request.inputs[slot])]
-
-
-def _traffic(request: Request, code: Code) -> _Traffic:
-    inputs = [request.inputs[slot] for slot in streamed_inputs(request, [p for e in code.passes for p in e.loads])]
-    outputs = (
-        operand for operand, own in zip(request.outputs, request.program.outputs, strict=True) if own.per_element
-    )
-    copies = (each for each in inputs if needs_copy(each, code.variant.across) and len(code.passes) > 1)
-    return _Traffic(
-        sum(operand.dtype.itemsize for operand in inputs),
-        sum(operand.dtype.itemsize for operand in outputs),
-        sum(lane_bytes(COMPUTE_DTYPE_OF[operand.dtype.name]) for operand in copies),
-    )
 
 
 def expected_seconds(request: Request, code: Code) -> float:
@@ -191,32 +147,44 @@ def _splits(request: Request, rows: int, threads: int) -> bool:
     return layout.row_count // _segment(request) * -(-run_bytes // (NARROW_RUN // 2)) < threads
 
 
+def _strip_rows(request: Request, code: Code, port: Port, rows: int) -> int:
+    """How many of a block's rows have values of their own in a load's strip."""
+    shared = not port.slot.has_lanes if code.variant.across else is_same_for_every_row(request.inputs[port.operand])
+    return 1 if shared else rows
+
+
 def choose_tiling(request: Request, code: Code, offered: int) -> Tiling:
     layout, across, lanes = request.layout, code.variant.across, engine.lanes()
     length = longest_phase(request, [each.length for each in code.passes])
-    segment, traffic, tile = _segment(request), _traffic(request, code), _tile_elements(request, code)
+    segment, tile, budget = _segment(request), _tile_elements(request, code), _strip_budget(offered)
     threads = max(min(offered, int(expected_seconds(request, code) / THREAD_SECONDS)), 1)
 
+    read, written = bytes_moved(request, code)
     strips = sum(schedule_of(request.program, code.variant.staged).strip_bytes)
-    row_bytes = length * (strips + max(traffic.read, traffic.copied)) if len(code.passes) > 1 else 0
-    fits = _fewest_rows(request, across) * max(row_bytes, 4 * length) <= _strip_budget(offered)
-    rows = _block_rows(request, code, tile, row_bytes if fits or strips else 0, _strip_budget(offered))
+    keepable = worth_keeping(request, code)
+    copies = sum(port.slot.lane_bytes for port in keepable if not is_same_for_every_row(request.inputs[port.operand]))
+    row_bytes = length * (strips + max(read, copies)) if len(code.passes) > 1 else 0
+    stays_in_cache = _fewest_rows(request, across) * row_bytes <= budget
+    rows = _block_rows(request, code, tile, row_bytes if stays_in_cache or strips else 0, budget)
     splits = bool(code.passes) and _splits(request, rows, threads)
     blocks = -(-segment // rows)
     if not splits and layout.row_count < 4 * threads * segment:
         blocks = round_up(blocks, threads // math.gcd(threads, layout.row_count // segment))
     rows = min(round_up(-(-segment // blocks), lanes if across else 1), segment)
 
+    padded_rows = round_up(rows, lanes if across else 1)
     span = length // (4 * threads) if splits else 2 * length - 1
-    columns = min(2 * tile // round_up(rows, lanes if across else 1) - 1, span)
+    columns = min(2 * tile // padded_rows - 1, span)
     columns = max(_power_of_two(columns), 2 * engine.leaf_columns(across))
     chunk = max(_power_of_two(length // (8 * threads)), columns) if splits else 0
-    keeps_inputs = not splits and rows * max(row_bytes, 0 if across else 4 * length) <= 2 * _strip_budget(offered)
-    in_memory = layout.row_count * length * (traffic.read + traffic.written) > caches().last // 2
+    kept_bytes = length * sum(port.slot.lane_bytes * _strip_rows(request, code, port, padded_rows) for port in keepable)
+    kept = frozenset(keepable if kept_bytes <= budget and not splits else ())
+
+    in_memory = layout.row_count * length * (read + written) > caches().last // 2
     # A strided block that overflows the second cache gains more from having its own next tile fetched.
-    by_block = row_bytes and keeps_inputs and (not layout.rows_are_adjacent or rows * row_bytes <= caches().second)
+    by_block = not splits and 0 < rows * row_bytes <= (caches().second if layout.rows_are_adjacent else budget)
     # The hardware keeps ahead of a light step that never pauses.
     keeps_ahead = _only_reads(request, code) and code.passes[0].work <= LIGHT_WORK
     prefetch = None if keeps_ahead or not in_memory else "block" if by_block else "tile"
     tier = "split" if splits else "tiled" if layout.rows_are_adjacent else "short" if across else "row"
-    return Tiling(tier, threads, segment, rows, columns, chunk, keeps_inputs and fits, prefetch, in_memory)
+    return Tiling(tier, threads, segment, rows, columns, chunk, kept, prefetch, in_memory)

@@ -17,7 +17,7 @@ RW_INLINE void stream_words(char *to, const char *from, ptrdiff_t bytes) {
     }
 }
 
-RW_INLINE ptrdiff_t bytes_to_vector(const char *address) { return -(uintptr_t)address % (4 * RW_LANES); }
+RW_INLINE ptrdiff_t bytes_to_vector(const char *address) { return -(uintptr_t)address % RW_REGISTER_BYTES; }
 
 /* The lanes of a line that come before its first aligned vector. */
 #define RW_HEAD(t, slot, line) \
@@ -25,14 +25,20 @@ RW_INLINE ptrdiff_t bytes_to_vector(const char *address) { return -(uintptr_t)ad
 
 #define RW_STREAMS(t, slot, line, head) ((slot).streams && !bytes_to_vector(RW_AT(t, slot, line, head)))
 
-#define RW_PUT(t)                                                               \
-    RW_INLINE void put_##t(char *to, v##t v, int streams) {                     \
-        if (streams) stream_##t(to, v);                                         \
-        else store_##t(to, v);                                                  \
-    }                                                                           \
-    RW_INLINE void put_first_##t(char *to, v##t v, int count, int streams) {    \
-        char lanes[sizeof v];                                                   \
+#define RW_PUT(t)                                                                            \
+    RW_INLINE void put_##t(char *to, v##t v, int streams) {                                  \
+        if (streams) stream_##t(to, v);                                                      \
+        else store_##t(to, v);                                                               \
+    }                                                                                        \
+    RW_INLINE void put_first_##t(char *to, v##t v, int count, int streams) {                 \
+        char lanes[sizeof v];                                                                \
         if (streams) store_##t(lanes, v), stream_words(to, lanes, count * sizeof(lane_##t)); \
-        else store_first_##t(to, v, count);                                     \
+        else store_first_##t(to, v, count);                                                  \
     }
-RW_PUT(bool) RW_PUT(f32) RW_PUT(i32) RW_PUT(u32) RW_PUT(f64) RW_PUT(i64) RW_PUT(u64)
+RW_PUT(bool)
+RW_PUT(f32)
+RW_PUT(i32)
+RW_PUT(u32)
+RW_PUT(f64)
+RW_PUT(i64)
+RW_PUT(u64)

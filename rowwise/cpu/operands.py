@@ -1,0 +1,54 @@
+"""What the operands of a call ask of TileIO."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from ..compiler.dtypes import NUMBERS
+from ..layout import Operand
+from ..request import Request
+from .code import Code, Port
+
+
+def is_native(operand: Operand) -> bool:
+    return operand.dtype.isnative and operand.dtype.name in NUMBERS
+
+
+def is_same_for_every_row(operand: Operand) -> bool:
+    return not any(dim.stride for dim in operand.rows)
+
+
+def needs_copy(operand: Operand, across: bool) -> bool:
+    """Whether steps cannot use the operand's memory as it is."""
+    inner = operand.rows if across else operand.columns
+    adjacent = inner[-1].stride == operand.dtype.itemsize or inner[-1].size == 1
+    return not is_native(operand) or not adjacent or len(operand.columns) > 1
+
+
+def all_loads(code: Code) -> list[Port]:
+    """A port comes once for each phase that reads it."""
+    return [port for each in code.passes for port in each.loads]
+
+
+def streamed_inputs(request: Request, loads: Iterable[Port]) -> list[int]:
+    """The inputs that bring new memory with every row."""
+    slots = dict.fromkeys(port.operand for port in loads if port.slot.has_lanes)
+    return [slot for slot in slots if not is_same_for_every_row(request.inputs[slot])]
+
+
+def worth_keeping(request: Request, code: Code) -> set[Port]:
+    """The loads that would otherwise be copied again, for a later phase or a later block."""
+    across = code.variant.across
+
+    def is_worth_it(port: Port, readers: int) -> bool:
+        operand = request.inputs[port.operand]
+        copied = needs_copy(operand, across) if port.slot.has_lanes else across and not is_native(operand)
+        return copied and (readers > 1 or is_same_for_every_row(operand))
+
+    return {port for port, readers in Counter(all_loads(code)).items() if is_worth_it(port, readers)}
+
+
+def bytes_moved(request: Request, code: Code) -> tuple[int, int]:
+    """What each element reads from memory, and writes to it."""
+    read = (request.inputs[slot] for slot in streamed_inputs(request, all_loads(code)))
+    written = (request.outputs[port.operand - len(request.inputs)] for each in code.passes for port in each.stores)
+    return sum(each.dtype.itemsize for each in read), sum(each.dtype.itemsize for each in written)
