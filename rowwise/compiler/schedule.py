@@ -15,7 +15,7 @@ from .reindex import at_column
 # A value that costs this many additions to recompute is worth a store and a load.
 STAGING_COST = 8
 # Recomputing a cache copies its expression for each column read, so a chain of them grows exponentially.
-MAX_RECOMPUTED = 40_000
+MAX_RECOMPUTED = 20_000
 
 
 @dataclass(eq=False)
