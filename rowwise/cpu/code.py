@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import NamedTuple
 
 from ..compiler.columns import ColumnMap
@@ -18,7 +18,7 @@ class Variant(NamedTuple):
     laneless: frozenset[int]  # The inputs that have one value for all the lanes of a line.
 
 
-class Area(Enum):
+class Area(IntEnum):
     """The shape of a buffer."""
 
     UNIFORM = auto()  # One value.

@@ -25,13 +25,12 @@ Memo = tuple["Shortcuts", Call, tuple[Any, ...], dict[str, Any]]
 def run(request: Request, inputs: Sequence[np.ndarray], outs: Outs, memo: Memo | None = None) -> list[np.ndarray]:
     """The results, in `outs` where those are given."""
     given = {position: out for position, out in enumerate(outs) if out is not None}
-    if clobbering := [
-        position for position, out in given.items() if host.clobbers_input(out, position, request, inputs)
-    ]:
-        return _run_apart(request, inputs, outs, {position: given[position] for position in clobbering})
-    in_place = any(np.may_share_memory(out, array) for out in given.values() for array in inputs)
-    plan = _plan(request, in_place)
-    if memo and not in_place:
+    clobbering = {at: out for at, out in given.items() if host.clobbers_input(out, at, request, inputs)}
+    if clobbering:
+        return _run_apart(request, inputs, outs, clobbering)
+    shared = [(out, array) for out in given.values() for array in inputs if np.may_share_memory(out, array)]
+    plan = _plan(request, in_place=bool(shared))
+    if memo and all(out is array for out, array in shared):
         _remember(plan, request, inputs, *memo)
     return plan.run(inputs, outs)
 

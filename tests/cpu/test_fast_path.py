@@ -158,6 +158,29 @@ def test_an_out_that_overlaps_only_this_time(shift):
     assert_same_bits(both(x, out=(x[5], np.empty_like(X))), expected)
 
 
+@pytest.mark.parametrize("out_first", [False, True])
+def test_an_out_that_is_one_input_and_then_another(out_first):
+    kernel = rw.kernel(lambda x, y: (x - x.mean() + y[::-1], x * 2))
+
+    def call(x, y, out):
+        kwargs = {"out": (out, np.empty_like(X)), "x": x, "y": y}
+        return kernel(**dict(kwargs.items() if out_first else reversed(kwargs.items())))[0]
+
+    expected = kernel(X, X + 1)[0]
+    for overwritten in (0, 0, 1, 1, 2, 0):
+        arrays = X.copy(), X + 1, np.empty_like(X)
+        assert_same_bits(call(*arrays[:2], arrays[overwritten]), expected)
+
+
+def test_a_repeated_call_in_place_is_not_dispatched():
+    x = X.copy()
+    rw.softmax(x, out=x)
+    x[...] = X
+    with mock.patch.object(Kernel, "_dispatch", side_effect=AssertionError):
+        assert rw.softmax(x, out=x) is x
+    assert_same_bits(x, rw.softmax(X))
+
+
 def test_an_out_that_overlaps_a_default():
     default = X[0].copy()
     kernel = rw.kernel(lambda x, weight=default: x * weight[::-1])

@@ -29,6 +29,20 @@ cdef inline bint add_word(Spelling *spelling, int64_t word) noexcept:
     return True
 
 
+cdef inline void add_value(Spelling *spelling, object value) noexcept:
+    spelling.values[spelling.value_count] = <PyObject *>value
+    spelling.value_count += 1
+
+
+cdef inline int first_position(Spelling *spelling, object array) noexcept:
+    """Where the very same array first stands among the values, as it does twice for `out=x`; -1 if nowhere."""
+    cdef int position
+    for position in range(spelling.value_count):
+        if spelling.values[position] == <PyObject *>array:
+            return position
+    return -1
+
+
 cdef bint describe(Spelling *spelling, object value, list by_identity, bint is_nested) except -1:
     """Adds a value to the key, if it is of a kind that can be. `by_identity` collects what must outlive the key."""
     cdef int axis, overflow = 0
@@ -37,6 +51,7 @@ cdef bint describe(Spelling *spelling, object value, list by_identity, bint is_n
         return False
     if kind is cnp.ndarray:
         add_word(spelling, 2 * cnp.PyArray_NDIM(value) + cnp.PyArray_ISWRITEABLE(value))
+        add_word(spelling, first_position(spelling, value))
         for axis in range(cnp.PyArray_NDIM(value)):
             add_word(spelling, cnp.PyArray_DIM(value, axis))
             add_word(spelling, cnp.PyArray_STRIDE(value, axis))
@@ -67,20 +82,21 @@ cdef bint describe(Spelling *spelling, object value, list by_identity, bint is_n
 
 cdef bytes spell(Spelling *spelling, tuple args, dict kwargs, list by_identity):
     """The key of a call; None if it can have no shortcut."""
+    cdef int position
     spelling.value_count = spelling.key_words = 0
     if len(args) + len(kwargs) > MOST_VALUES:
         return None
-    add_word(spelling, len(args))
     for value in args:
-        if not describe(spelling, value, by_identity, False):
+        add_value(spelling, value)
+    for value in kwargs.values():
+        add_value(spelling, value)
+    add_word(spelling, len(args))
+    for name in kwargs:
+        if not describe(spelling, name, by_identity, False):
             return None
-        spelling.values[spelling.value_count] = <PyObject *>value
-        spelling.value_count += 1
-    for name, value in kwargs.items():
-        if not (describe(spelling, name, by_identity, False) and describe(spelling, value, by_identity, False)):
+    for position in range(spelling.value_count):
+        if not describe(spelling, <object>spelling.values[position], by_identity, False):
             return None
-        spelling.values[spelling.value_count] = <PyObject *>value
-        spelling.value_count += 1
     return PyBytes_FromStringAndSize(<char *>spelling.key, spelling.key_words * sizeof(int64_t))
 
 
@@ -142,6 +158,9 @@ cdef class Shortcut:
             else:
                 PyArray_ScalarAsCtype(value, arrays[number])
             for other in range(len(results) if out is not None else 0):
+                # The key says where an output is a written input itself, so the plan was made for that.
+                if results[other] is value and type(self.sources[number]) is int:
+                    continue
                 if may_overlap(<cnp.ndarray>results[other], value):
                     return None
         for number in range(len(results) if out is not None else 0):
