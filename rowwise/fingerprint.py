@@ -2,11 +2,14 @@
 
 import dis
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache, partial
 from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any
 
 import numpy as np
+
+from .lang.folding import ReduceOp
 
 UNBOUND = object()
 
@@ -55,6 +58,10 @@ def argument_key(value: Any) -> Any:
         return dict, argument_key(tuple(value.items()))
     if isinstance(value, np.ndarray):
         return value.dtype, value.shape, value.tobytes()
+    if isinstance(value, ReduceOp) and not hasattr(value, "__slots__"):
+        # A monoid is often made afresh for each call. One whose attributes have no key goes by identity.
+        with suppress(TypeError):
+            return type(value), argument_key(vars(value))
     key = value_key(value)
     if isinstance(key, Identity):
         hash(value)  # Raises for a mutable object, whose changes would go unseen.

@@ -46,6 +46,26 @@ def test_a_static_value_goes_by_type_and_value():
     assert len(traces) == len(values)
 
 
+class PowerSum(rw.ReduceSum):
+    def __init__(self, power):
+        self.power = power
+
+    def finish(self, state):
+        return state[0] ** self.power
+
+
+def test_a_monoid_argument_goes_by_class_and_attributes():
+    kernel, traces = counted(lambda x, op: x.reduce(op))
+    for power in (1, 2, 1, 2):
+        assert_array_equal(kernel(X, PowerSum(power)), X.sum(1) ** power)
+    assert len(traces) == 2
+    op = PowerSum(1)
+    for op.power in (1, 1, 1, 3):
+        assert_array_equal(kernel(X, op), X.sum(1) ** op.power)
+    op.unhashable = set()
+    assert_array_equal(kernel(X, op), X.sum(1) ** 3)
+
+
 def test_a_static_container_is_read_on_every_call():
     @rw.kernel
     def pick(x, columns: rw.Static):
