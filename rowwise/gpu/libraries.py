@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from ..compiler.dtypes import STORAGE_DTYPES, numpy_dtype
 from ..errors import bad_call
 from ..request import Result
 from . import nvrtc
@@ -47,7 +46,9 @@ class Library:
         shape, size = tuple(view.shape), view.dtype.itemsize
         strides = view.strides or [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
         bytewise = tuple(stride * size for stride in strides)
-        return DeviceArray(view.ptr, shape, bytewise, view.dtype, view.device_id, view, not view.readonly)
+        # JAX's arrays are immutable, but it exports the older kind of capsule, which cannot say so.
+        writable = not view.readonly and "jaxlib" not in _packages(array)
+        return DeviceArray(view.ptr, shape, bytewise, view.dtype, view.device_id, view, writable)
 
     def allocator(self, result: Result, device: Device) -> Allocator:
         def allocate(primary: Any, stream: int) -> tuple[DeviceArray, int]:
@@ -100,8 +101,11 @@ class Torch(Library):
     def __init__(self) -> None:
         import torch
 
+        from ..interop.torch_tensors import checked_dtype, mark_written
+
         super().__init__()
         self._torch: Any = torch
+        self._checked_dtype, self._mark_written = checked_dtype, mark_written
         self.native = (torch.Tensor,)
 
     def device_of(self, array: Any) -> int:
@@ -114,11 +118,13 @@ class Torch(Library):
     def view(self, array: Any, stream: int) -> DeviceArray:
         if not isinstance(array, self._torch.Tensor):
             return super().view(array, stream)
-        name = str(array.dtype).removeprefix("torch.")
-        if name not in STORAGE_DTYPES or array.layout is not self._torch.strided or array.is_neg():
-            message = f"rowwise works on dense tensors of bools, integers and real floats, not on {array.layout} {name}"
-            raise bad_call(TypeError, f"{message}: convert it with .to_dense(), .resolve_neg() or .float()")
-        dtype = numpy_dtype(name)
+        dtype = self._checked_dtype(array)
+        if array.is_neg():
+            raise bad_call(TypeError, "a tensor on the GPU has a negation pending: pass its .resolve_neg()")
+        # A kernel that read address 0 would spoil the CUDA context for the rest of the process.
+        if array.numel() and array.data_ptr() == array.storage_offset() * dtype.itemsize:
+            message = f"a {type(array).__name__} has no memory of its own, as when it wraps others or was sharded away"
+            raise bad_call(ValueError, f"{message}: pass the plain tensor that holds its values")
         strides = tuple(stride * dtype.itemsize for stride in array.stride())
         return DeviceArray(array.data_ptr(), tuple(array.shape), strides, dtype, array.get_device(), array)
 
@@ -136,9 +142,8 @@ class Torch(Library):
         return result
 
     def mark_written(self, out: Any) -> None:
-        # So that autograd refuses a backward pass which saved the old values.
-        if isinstance(out, self._torch.Tensor) and not out.is_inference():
-            self._torch.autograd.graph.increment_version(out)
+        if isinstance(out, self._torch.Tensor):
+            self._mark_written(out)
 
     def is_watching(self) -> bool:
         torch = self._torch
@@ -147,7 +152,7 @@ class Torch(Library):
 
     def key(self, array: Any) -> Hashable:
         records = array.requires_grad and self._torch.is_grad_enabled()
-        offset = array.data_ptr() % VECTOR_BYTES
+        offset = address % VECTOR_BYTES if (address := array.data_ptr()) else None
         return array.shape, array.stride(), array.dtype, array.get_device(), offset, array.is_neg(), records
 
     def address(self, array: Any) -> int:
@@ -196,8 +201,12 @@ def _instance(library: type[Library]) -> Library:
     return library()
 
 
+def _packages(array: Any) -> set[str]:
+    return {kind.__module__.partition(".")[0] for kind in type(array).__mro__}
+
+
 def library_of(array: Any) -> Library:
-    packages = {kind.__module__.partition(".")[0] for kind in type(array).__mro__}
+    packages = _packages(array)
     return _instance(Torch if "torch" in packages else CuPy if "cupy" in packages else Library)
 
 

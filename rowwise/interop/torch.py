@@ -21,7 +21,7 @@ from ..context import Context
 from ..errors import bad_call
 from ..written import Written
 from .torch_autograd import run_recorded
-from .torch_tensors import as_array, as_tensor
+from .torch_tensors import as_array, as_tensor, mark_written
 
 _PLAIN = (Tensor, torch.nn.Parameter)
 _ARRAYS = (np.ndarray, np.generic)
@@ -111,7 +111,7 @@ def _run_on_host(written: Written) -> Any:
     # What was passed as `out=` is itself returned, be it an array or a container.
     for own, seen in zip(written.values, viewed.values, strict=True):
         if seen is results:
-            _mapped(own, Tensor, _mark_written)
+            _mapped(own, Tensor, mark_written)
             return own
     if isinstance(results, _ARRAYS):
         return as_tensor(results) if wraps else results
@@ -119,14 +119,7 @@ def _run_on_host(written: Written) -> Any:
 
     def returned(result: Any) -> Any:
         if id(result) in owners:
-            return _mapped(owners[id(result)], Tensor, _mark_written)
+            return _mapped(owners[id(result)], Tensor, mark_written)
         return as_tensor(result) if wraps else result
 
     return _mapped(results, _ARRAYS, returned)
-
-
-def _mark_written(out: Tensor) -> Tensor:
-    """So that autograd refuses a backward pass which saved the old values."""
-    if not out.is_inference():
-        torch.autograd.graph.increment_version(out)
-    return out

@@ -41,6 +41,13 @@ def as_tensor(result: np.ndarray | np.generic) -> Tensor:
     return torch.from_numpy(array)
 
 
+def mark_written(out: Tensor) -> Tensor:
+    """So that autograd refuses a backward pass which saved the old values."""
+    if not out.is_inference():
+        torch.autograd.graph.increment_version(out)
+    return out
+
+
 class Described:
     """A tensor's geometry, in NumPy's terms. The tensor may be a fake one, with symbolic sizes.
 

@@ -356,6 +356,25 @@ def test_jax_arrays(gpu, stand_in):
     result = rw.softmax(jax.numpy.asarray(x) * 2)
     assert isinstance(result, jax.Array)
     close(np.asarray(result), special.softmax(2 * x.astype(np.float64), -1))
+    with pytest.raises(ValueError, match="read-only"):
+        rw.softmax(result, out=result)
+
+
+@pytest.mark.parametrize("library", ["dlpack"], indirect=True)
+def test_jaxs_kind_of_array_is_never_written(library):
+    x = library.put(random(3, 40))
+    assert rw.softmax(x, out=x) is x
+    x.__class__ = type("ArrayImpl", (type(x),), {"__module__": "jaxlib._jax"})
+    with pytest.raises(ValueError, match="read-only"):
+        rw.softmax(x, out=x)
+
+
+def test_a_tensor_with_no_memory_is_refused_even_after_a_call_like_it(library):
+    x, weight = library.put(random(3, 40)), library.put(random(40))
+    centred(x, weight)
+    weight.data_ptr = lambda: 0  # As a DTensor's is, and that of a parameter whose storage FSDP has freed.
+    with pytest.raises(ValueError, match="no memory of its own"):
+        centred(x, weight)
 
 
 def test_exporting_a_result_orders_the_consumers_stream(double):

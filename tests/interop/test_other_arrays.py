@@ -31,7 +31,9 @@ class Minimal:
 
 @pytest.fixture
 def jnp():
-    return pytest.importorskip("jax.numpy")
+    jax = pytest.importorskip("jax")
+    with jax.default_device(jax.devices("cpu")[0]):  # It would choose a GPU if there were one.
+        yield jax.numpy
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16", "float8_e4m3fn", "int8", "bool"])

@@ -6,7 +6,7 @@ import sys
 import types
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from unittest import mock
 
 import numpy as np
@@ -72,10 +72,14 @@ class Library:
     @contextmanager
     def on_new_stream(self):
         """Gives the handle of the stream that calls should now run on."""
-        with get_device(0).current():
-            stream = get_device(0).core.Device(0).create_stream()
-        with mock.patch.object(self, "stream", int(stream.handle)):
+        with mock.patch.object(self, "stream", int(self._side_stream.handle)):
             yield self.stream
+
+    @cached_property
+    def _side_stream(self):
+        """It must outlive the arrays that name it."""
+        with get_device(0).current():
+            return get_device(0).core.Device(0).create_stream()
 
 
 class InterfaceArray:
@@ -139,7 +143,9 @@ class Torch(Library):
         self.torch, self.kind = torch, torch.Tensor
 
     def memory(self, host, device):
-        return self.torch.from_numpy(host.copy()).to(f"cuda:{device}")
+        # Not `from_numpy`: NumPy gives an empty array a stride of 0, with which a tensor cannot change its dtype.
+        memory = self.torch.empty(host.size, dtype=self.torch.uint8, device=f"cuda:{device}")
+        return memory.copy_(self.torch.tensor(host))
 
     def view(self, memory, offset, like):
         strides = [stride // like.itemsize for stride in like.strides]
