@@ -11,6 +11,7 @@ import json
 import re
 import sys
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 from . import checking, contenders, report
@@ -34,16 +35,25 @@ def enter(library: str, case: Case, want: list[checking.Sample], budget: float) 
     return {"seconds": seconds_per_call(call, budget), "error": error}
 
 
-def run_library(library: str, references: dict[Case, list[checking.Sample]], budget: float) -> dict[str, Entry]:
-    entries: dict[str, Entry] = {}
-    with fresh_process(**ENVIRONMENTS.get(library, {})) as process:
-        for case, want in references.items():
-            outcome = process.submit(enter, library, case, want, budget)
-            if error := outcome.exception():
-                entries[case.name] = {"fault": f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"}
-            elif entry := outcome.result():
-                entries[case.name] = entry
-    return entries
+def race(libraries: list[str], cases: list[Case], budget: float) -> dict[str, dict[str, Entry]]:
+    """The libraries take turns on each case, since a shared machine's speed drifts from minute to minute.
+
+    One that is named twice keeps its better time. A fault has no time, and stands whatever another turn finds.
+    """
+    times: dict[str, dict[str, Entry]] = {library: {} for library in libraries}
+    with ExitStack() as stack:
+        processes = {each: stack.enter_context(fresh_process(**ENVIRONMENTS.get(each, {}))) for each in times}
+        for case in cases:
+            print(case.name, file=sys.stderr)
+            want = checking.reference(case)
+            for library in libraries:
+                outcome = processes[library].submit(enter, library, case, want, budget)
+                error = outcome.exception()
+                fault = error and f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
+                if entry := Entry(fault=fault) if fault else outcome.result():
+                    earlier = times[library].get(case.name, entry)
+                    times[library][case.name] = min(earlier, entry, key=lambda each: each.get("seconds", 0))
+    return times
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -72,24 +82,17 @@ def main() -> int:
 
     options = parse_arguments()
     results = json.loads(options.reuse.read_text()) if options.reuse else {"machine": describe_machine(), "times": {}}
-    references = {case: checking.reference(case) for case in options.cases if options.libraries}
-    timed: dict[str, dict[str, Entry]] = {library: {} for library in options.libraries}
-    for library in options.libraries * options.rounds:
+    if options.libraries:
         start, others_before = time.perf_counter(), seconds_used_by_others()
-        entries = run_library(library, references, options.seconds)
-        seconds = time.perf_counter() - start
+        for library, entries in race(options.libraries * options.rounds, options.cases, options.seconds).items():
+            results["times"].setdefault(library, {}).update(entries)
         # A busy core stalls OpenMP's barriers for milliseconds, which flatters rowwise.
-        busy_cores = (seconds_used_by_others() - others_before) / seconds
-        warning = f"; UNRELIABLE: other processes kept {busy_cores:.1f} cores busy" if busy_cores > 0.1 else ""
-        print(f"{library}: {len(entries)} cases in {seconds:.0f} s{warning}", file=sys.stderr)
-        for name, entry in entries.items():
-            # A fault has no time, and stands whatever other rounds find.
-            timed[library][name] = min(entry, timed[library].get(name, entry), key=lambda each: each.get("seconds", 0))
-        results["times"].setdefault(library, {}).update(timed[library])
+        busy_cores = (seconds_used_by_others() - others_before) / (time.perf_counter() - start)
+        if busy_cores > 0.1:
+            print(f"UNRELIABLE: other processes kept {busy_cores:.1f} cores busy", file=sys.stderr)
         results["machine"] = describe_machine()
         options.save.parent.mkdir(parents=True, exist_ok=True)
         options.save.write_text(json.dumps(results, indent=1) + "\n")
-    if options.libraries:
         print(f"Saved in {options.save}", file=sys.stderr)
     standings = report.standings(results, options.cases)
     print(report.render(results["machine"], standings, options.markdown, options.every_peer))

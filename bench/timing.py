@@ -19,10 +19,9 @@ SHORTEST_SAMPLE_SECONDS = 2e-4
 def fresh_process(**environment: str) -> Iterator[ProcessPoolExecutor]:
     """A new interpreter, in which rowwise's warnings are errors: a body that failed to fuse must not pass for fused."""
     context = multiprocessing.get_context("spawn")
-    with (
-        mock.patch.dict(os.environ, environment),
-        ProcessPoolExecutor(1, context, warnings.filterwarnings, ("error", "rowwise")) as process,
-    ):
+    with ProcessPoolExecutor(1, context, warnings.filterwarnings, ("error", "rowwise")) as process:
+        with mock.patch.dict(os.environ, environment):
+            process.submit(int).result()  # The first task starts the process.
         yield process
 
 
