@@ -47,7 +47,8 @@ def fork_and(check):
 
 def check_large_calls():
     assert np.abs(centred(X) - (X - X.mean(1, keepdims=True))).max() < 1e-5
-    assert rw.argmax(X) == X.argmax()
+    # Long enough to take a team even on a busy machine.
+    assert rw.logsumexp(np.broadcast_to(np.float32(0), 2**26)) == pytest.approx(26 * np.log(2))
 
 
 def _fork_after_rowwise_used_threads():

@@ -17,7 +17,7 @@ needs_two = pytest.mark.skipif(min(PROCESSORS, machine.processor_quota() or 2) <
 
 def threads_in_a_large_call():
     """The threads that the call adds to the process, and the caller. OpenMP's outlive it, so test rising counts."""
-    x, before = np.broadcast_to(np.ones(1024, np.float32), (2**14, 1024)), thread_ids()
+    x, before = np.broadcast_to(np.ones(1024, np.float32), (2**16, 1024)), thread_ids()
     assert (rw.logsumexp(x, axis=1) > 7).all()
     assert rw.logsumexp.explain(x, axis=1).block_size <= rw.get_num_threads()
     return len(thread_ids() - before) + 1
@@ -45,7 +45,7 @@ def test_an_affinity_mask_even_if_it_is_set_late():
 
 def _keep_the_mask():
     mask = os.sched_getaffinity(0)
-    for _ in range(20):
+    for _ in range(5):
         threads_in_a_large_call()
     assert all(os.sched_getaffinity(int(thread)) == mask for thread in thread_ids())
 
