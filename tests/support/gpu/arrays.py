@@ -6,7 +6,7 @@ import sys
 import types
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache
 from unittest import mock
 
 import numpy as np
@@ -72,14 +72,10 @@ class Library:
     @contextmanager
     def on_new_stream(self):
         """Gives the handle of the stream that calls should now run on."""
-        with mock.patch.object(self, "stream", int(self._side_stream.handle)):
-            yield self.stream
-
-    @cached_property
-    def _side_stream(self):
-        """It must outlive the arrays that name it."""
         with get_device(0).current():
-            return get_device(0).core.Device(0).create_stream()
+            stream = get_device(0).core.Device(0).create_stream()
+        with mock.patch.object(self, "stream", int(stream.handle)):
+            yield self.stream
 
 
 class InterfaceArray:

@@ -7,17 +7,13 @@
 #include <cstring>
 #include <map>
 #include <mutex>
-#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 namespace {
 
-enum Status {
-    OK, INVALID_VALUE, OUT_OF_MEMORY,
-    INVALID_DEVICE = 101, INVALID_CONTEXT = 201, INVALID_HANDLE = 400, NOT_SUPPORTED = 801
-};
+enum Status { OK, INVALID_VALUE, OUT_OF_MEMORY, INVALID_DEVICE = 101, INVALID_CONTEXT = 201, NOT_SUPPORTED = 801 };
 using Handle = uintptr_t;
 
 constexpr int DEVICES = 2, MULTIPROCESSORS = 4, MOST_SHARED_BYTES = 227 << 10;
@@ -41,7 +37,6 @@ using Launcher = int (*)(const char* image, const unsigned* sizes, Handle stream
 // Never destroyed, since cuda.core may free memory as the process ends.
 auto& allocations = *new std::map<uintptr_t, Allocation>;
 auto& events = *new std::string;
-auto& destroyed_streams = *new std::set<Handle>;
 std::mutex lock;
 Launcher launcher;
 thread_local Handle context;
@@ -52,12 +47,7 @@ int current_device() { return int(context - FIRST_CONTEXT); }
 Status log(const char* event, Handle stream) {
     std::lock_guard guard(lock);
     events += std::string(event) + " " + std::to_string(stream) + "\n";
-    return !context ? INVALID_CONTEXT : destroyed_streams.count(stream) ? INVALID_HANDLE : OK;
-}
-
-Status destroy_stream(Handle stream) {
-    std::lock_guard guard(lock);
-    return destroyed_streams.insert(stream).second ? OK : INVALID_HANDLE;
+    return context ? OK : INVALID_CONTEXT;
 }
 
 template <class T, class Value> Status give(T* into, Value value) {
@@ -118,7 +108,7 @@ int device_attribute(int attribute) {
 }
 
 Status launch(const LaunchConfig* config, Kernel* kernel, void** arguments, void**) {
-    if (const Status failure = log("launch", config->stream)) return failure;
+    if (log("launch", config->stream)) return INVALID_CONTEXT;
     const auto &grid = config->grid, &block = config->block;
     const bool fits = grid[0] && grid[0] < 1u << 31 && grid[1] && grid[1] < 65536 && block[0] && block[0] <= 1024;
     if (!fits || int(config->shared_bytes) > kernel->most_shared_bytes[current_device()]) return INVALID_VALUE;
@@ -131,7 +121,6 @@ const char* status_name(int status) {
         case OUT_OF_MEMORY: return "CUDA_ERROR_OUT_OF_MEMORY";
         case INVALID_DEVICE: return "CUDA_ERROR_INVALID_DEVICE";
         case INVALID_CONTEXT: return "CUDA_ERROR_INVALID_CONTEXT";
-        case INVALID_HANDLE: return "CUDA_ERROR_INVALID_HANDLE";
         case NOT_SUPPORTED: return "CUDA_ERROR_NOT_SUPPORTED";
     }
     return "CUDA_ERROR_LAUNCH_FAILED";
@@ -155,7 +144,7 @@ const std::map<std::string, void*> entries = {
     ENTRY(cuCtxSynchronize, (), log("synchronize", 0)),
     ENTRY(cuStreamCreateWithPriority, (Handle* stream), give(stream, next_handle++)),
     ENTRY(cuCtxGetStreamPriorityRange, (int* least, int* greatest), give(least, *greatest = 0)),
-    ENTRY(cuStreamDestroy, (Handle stream), destroy_stream(stream)),
+    ENTRY(cuStreamDestroy, (), OK),
     ENTRY(cuStreamGetCtx, (Handle, Handle* owner), context ? give(owner, context) : INVALID_CONTEXT),
     ENTRY(cuStreamIsCapturing, (Handle, int* capturing), give(capturing, 0)),
     ENTRY(cuStreamSynchronize, (Handle stream), log("synchronize", stream)),
