@@ -29,7 +29,7 @@ SHAPES = [(1, 8), (40, 64), (512, 1024), (1, 2**19)]
 @rw.kernel
 def troublesome(x):
     """It rounds, overflows, divides by zero, and makes NaNs and subnormals, in vector code and in the C library."""
-    return x / 3, x * 1e-38, np.sum(x / 7), x * 3e38, 1 / x, np.sqrt(x), np.sinh(x * 99), np.arccos(x), x % 0
+    return x / 3, x * 2e-38, np.sum(x / 7), x * 3e38, 1 / x, np.sqrt(x), np.sinh(x * 99), np.arccos(x), x % 0
 
 
 def sample(shape):
