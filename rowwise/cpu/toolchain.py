@@ -32,14 +32,18 @@ def command() -> list[str]:
 
 def build_library(source: str, flags: list[str], seconds: float) -> bytes:
     compiler = command()
+    program = os.path.abspath(shutil.which(compiler[0]) or compiler[0])
     with tempfile.TemporaryDirectory(prefix="rowwise-") as name:
         source_file, library, log = (Path(name, file) for file in ("steps.c", "steps.so", "log"))
         source_file.write_text(source)
+        # The compiler is given relative names only, since gcc copies a header's path into its assembly unescaped.
+        Path(name, "include").symlink_to(headers("simd").absolute())
         # A -ffast-math in `CC` would change results, and its library would set flush to zero for the whole process.
-        options = ["-fno-fast-math", *flags, "-shared", "-fPIC", f"-I{headers('simd')}"]
+        options = ["-fno-fast-math", *flags, "-shared", "-fPIC", "-Iinclude"]
         with log.open("wb") as output:
             process = subprocess.Popen(
-                [*compiler, *options, source_file, "-o", library, "-lm"],
+                [program, *compiler[1:], *options, source_file.name, "-o", library.name, "-lm"],
+                cwd=name,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
