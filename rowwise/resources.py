@@ -21,6 +21,6 @@ def cache_folder() -> Path:
 
 
 def generator_digest() -> int:
-    """Identifies the modules that decide what code a CPU step's key stands for."""
-    modules = ("compiler/optable.py", "cpu/steps.py", "cpu/codegen.py")
+    """Identifies the modules that must match the compiled engine: those behind a step's key, and the plan's format."""
+    modules = ("compiler/optable.py", "cpu/steps.py", "cpu/codegen.py", "cpu/plan.py")
     return zlib.crc32(b"".join((PACKAGE / module).read_bytes() for module in modules))

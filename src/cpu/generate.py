@@ -52,6 +52,7 @@ def main() -> None:
     write(options.index, "\n".join(index))
 
     loaded = [getattr(module, "__file__", None) for name, module in sys.modules.items() if name.startswith("_rowwise")]
+    loaded.append(str(PACKAGE / "cpu/plan.py"))  # The digest reads it, and nothing here can import it.
     sources = (path.replace(" ", "\\ ") for path in loaded if path)
     options.depfile.write_text(f"{options.index}: {' '.join(sources)}\n")
 
