@@ -51,7 +51,7 @@ def seconds_per_call(call: Callable[[], object], budget: float = 0.15) -> float:
 
 def seconds_in_turns(*calls: Callable[[], object]) -> list[float]:
     """Times the calls in several rounds, so that a noisy spell does not fall on one alone."""
-    rounds = [[seconds_per_call(call, budget=0.05) for call in calls] for _ in range(3)]
+    rounds = [[seconds_per_call(call, budget=0.03) for call in calls] for _ in range(7)]
     return [min(times) for times in zip(*rounds, strict=True)]
 
 

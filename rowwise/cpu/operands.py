@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from ..compiler.dtypes import NUMBERS
 from ..layout import Operand
 from ..request import Request
-from .code import Code, Port
+from .code import Call, Code, Gather, Port, Slot
 
 
 def is_native(operand: Operand) -> bool:
@@ -45,6 +45,28 @@ def worth_keeping(request: Request, code: Code) -> set[Port]:
         return copied and (readers > 1 or is_same_for_every_row(operand))
 
     return {port for port, readers in Counter(all_loads(code)).items() if is_worth_it(port, readers)}
+
+
+def strips_in_outputs(request: Request, code: Code, segment: int) -> dict[Slot, Port]:
+    """Strips that can lie in an output until it is written, which keeps one copy fewer in cache.
+
+    The last phase must be a single step, since a step reads a vector before it writes one. The output must be memory
+    that steps can use as it is, in every block of a `segment` of rows.
+    """
+    if not code.passes or len(code.passes[-1].body) != 1 or not isinstance(code.passes[-1].body[0], Call):
+        return {}
+    last = code.passes[-1]
+    routines = [code.epilogue, *(routine for each in code.passes for routine in (each.prologue, each.body))]
+    unfit = {each.source for routine in routines for each in routine if isinstance(each, Gather)}
+    unfit |= {strip for each in code.passes if each.length != last.length for _, strip in each.strips}
+    strips = [strip for _, strip in last.strips if strip not in unfit]
+    hosts = {}
+    for port in last.stores:
+        operand = request.outputs[port.operand - len(request.inputs)]
+        fitting = [strip for strip in strips if strip.lane_bytes == port.slot.lane_bytes and strip not in hosts]
+        if fitting and not needs_copy(operand, code.variant.across) and operand.rows[-1].size >= segment:
+            hosts[fitting[0]] = port
+    return hosts
 
 
 def bytes_moved(request: Request, code: Code) -> tuple[int, int]:

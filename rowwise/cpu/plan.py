@@ -17,7 +17,7 @@ from ..layout import Dim, Operand
 from ..request import Request
 from .code import Area, Call, Chain, Code, Field, Gather, Instruction, Pass, Port, Slot
 from .engine import engine
-from .operands import all_loads, is_native, is_same_for_every_row, streamed_inputs
+from .operands import all_loads, is_native, is_same_for_every_row, streamed_inputs, strips_in_outputs
 from .scratch import Scratch
 from .steps import Step
 from .tiling import MOST_STREAMS, Tiling, longest_phase
@@ -50,6 +50,10 @@ class Tables:
         self._number = self._scratch.number
         self._load_ports: dict[Port, int] = {}
         self._prefetch_ports: dict[int, int] = {}
+        # Across rows an output is strided, and a packed strip stays in cache better.
+        self._hosts = (
+            {} if in_place or tiling.streams or self._across else strips_in_outputs(request, code, tiling.segment)
+        )
 
         self.phases = [self._phase(each) for each in code.passes]
         constants = ((self._number(slot), self._bits(node)) for node, slot in code.constants.items())
@@ -102,6 +106,8 @@ class Tables:
     def _phase(self, lowered: Pass) -> Record:
         first_field = len(self.fields)
         self.fields += map(self._field, lowered.fields)
+        own = [(window, strip) for window, strip in lowered.strips if strip not in self._hosts]
+        hosted = [self._hosts[strip]._replace(slot=window) for window, strip in lowered.strips if strip in self._hosts]
         return {
             "length": self._columns(lowered.length),
             "work": lowered.work,
@@ -109,8 +115,8 @@ class Tables:
             "prologue": self._routine(lowered.prologue),
             "prefetches": self._prefetches(lowered.loads, "tile"),
             "loads": self._list(map(self._load_port, lowered.loads)),
-            "stores": self._list(map(self._store_port, lowered.stores)),
-            "strips": self._list(map(self._number, chain.from_iterable(lowered.strips))),
+            "stores": self._list(map(self._store_port, lowered.stores + hosted)),
+            "strips": self._list(map(self._number, chain.from_iterable(own))),
             "body": self._routine(lowered.body, first_field, per_row=False),
             "join": self._routine(lowered.join),
             "lane_join": self._routine(lowered.lane_join),

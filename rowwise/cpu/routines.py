@@ -155,8 +155,8 @@ class Routine:
         unfused()
         # What a fused step would have kept in its registers stays unknown, so later steps are the same either way.
         self.known = known
-        added = self.instructions[before:]
-        if len(added) > 1 or isinstance(added[0], Chain):
+        # Even a lone step is slower over a tile for having to take operands of any kind.
+        if self._area is Area.TILE or len(self.instructions) > before + 1:
             code.missing.append(step)
 
     def _join_step(self, accumulator: Accumulator, fields: Sequence[Field], loop: Loop = Loop.PADDED) -> Step:
