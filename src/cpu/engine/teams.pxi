@@ -15,8 +15,10 @@ cdef double BRIEF_SECONDS = 3e-6
 # for RETREAT times as long as the last wait.
 cdef double TIME_SLICE_SECONDS = 5e-3, RETREAT = 30, LONGEST_RETREAT_SECONDS = 0.2
 cdef double seconds_saved = TIME_SLICE_SECONDS
-# Waking a worker that has gone to sleep takes about this long, so only a quick succession of shorter calls repays it.
-cdef double WAKING_SECONDS = 1e-4
+# After a pause the workers may be asleep. Waking one takes from tens of microseconds to, in some virtual machines,
+# milliseconds, so the shortest call that does it is learned: it rises when waking did not pay, and sinks slowly back.
+cdef double PAUSE_SECONDS = 5e-4, QUICKEST_WAKING = 1e-4, SLOWEST_WAKING = 2e-3
+cdef double shortest_to_wake = QUICKEST_WAKING
 cdef double alone_until = 0, last_call_ended = 0
 
 
@@ -186,8 +188,8 @@ cdef void join_team(Job *job, int thread) noexcept nogil:
     work(job, thread, openmp.omp_get_num_threads(), thread == 0)
 
 
-cdef void run_team(Job *job) noexcept:
-    global team_is_out, alone_until, seconds_saved
+cdef void run_team(Job *job, double expected_seconds) noexcept:
+    global team_is_out, alone_until, seconds_saved, shortest_to_wake
     cdef int thread
     cdef double started = rw_seconds(), ended
     team_is_out = True
@@ -198,7 +200,9 @@ cdef void run_team(Job *job) noexcept:
         ended = rw_seconds()
     team_is_out = False
     cdef double worked = job.caller_done_at - started, waited = ended - job.caller_done_at
-    if waited < max(worked, 5 * WAKING_SECONDS):
+    if started - last_call_ended > PAUSE_SECONDS and waited > worked / 4:
+        shortest_to_wake = min(2 * max(shortest_to_wake, expected_seconds), SLOWEST_WAKING)
+    if waited < max(worked, TIME_SLICE_SECONDS / 10):
         seconds_saved = min(seconds_saved + worked / 2, 3 * TIME_SLICE_SECONDS)
     elif waited < seconds_saved:
         seconds_saved -= waited
@@ -207,10 +211,12 @@ cdef void run_team(Job *job) noexcept:
 
 
 cdef bint team_pays(double expected_seconds) noexcept:
+    global shortest_to_wake
     cdef double now = rw_seconds()
     if team_is_out:
         return False  # A second team, for another Python thread's call, would only fight the first for processors.
-    if expected_seconds < WAKING_SECONDS and now - last_call_ended > 5 * WAKING_SECONDS:
+    if expected_seconds < shortest_to_wake and now - last_call_ended > PAUSE_SECONDS:
+        shortest_to_wake = max(0.99 * shortest_to_wake, QUICKEST_WAKING)
         return False
     return expected_seconds > TIME_SLICE_SECONDS or now > alone_until
 
@@ -224,7 +230,7 @@ cdef void run_job(Job *job, double expected_seconds) noexcept:
         work(job, 0, 1, False)
         return
     if job.threads > 1 and team_pays(expected_seconds):
-        run_team(job)
+        run_team(job, expected_seconds)
     else:
         job.threads = 1
         with nogil:
