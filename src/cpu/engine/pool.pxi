@@ -3,9 +3,7 @@
 
 from cpython.pycapsule cimport PyCapsule_New
 from libc.string cimport strcpy
-from posix.mman cimport (
-    MADV_FREE, MADV_HUGEPAGE, MAP_ANONYMOUS, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_WRITE, madvise, mmap, munmap
-)
+from posix.mman cimport MADV_HUGEPAGE, MAP_ANONYMOUS, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_WRITE, madvise, mmap, munmap
 
 cdef enum:
     SMALLEST_POOLED = 1 << 18
@@ -97,9 +95,6 @@ cdef void give_buffer(void *context, void *buffer, size_t size) noexcept:
         return
     while pooled_count == MOST_POOLED_BUFFERS or pooled_bytes + capacity > MOST_POOLED_BYTES:
         release(unpool(0))
-    if capacity >= 16 * HUGE_PAGE:
-        # The system may take the pages back if it runs short.
-        madvise(buffer, capacity, MADV_FREE)
     pooled[pooled_count] = <char *>buffer
     pooled_count += 1
     pooled_bytes += capacity
