@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..compiler.columns import ColumnMap
 from ..compiler.ir import Node
-from .steps import Step
+from .steps import AnyStep
 
 
 class Variant(NamedTuple):
@@ -16,6 +16,8 @@ class Variant(NamedTuple):
     across: bool  # Lanes run across rows, not along one.
     staged: bool
     laneless: frozenset[int]  # The inputs that have one value for all the lanes of a line.
+    narrow: frozenset[int] = frozenset()  # The operands of a narrow dtype that a fused step can use where they lie.
+    whole: bool = False  # One step takes a block through all of its phases.
 
 
 class Area(IntEnum):
@@ -27,6 +29,7 @@ class Area(IntEnum):
     LEAVES = auto()  # One state for each leaf of a tile.
     STACK = auto()  # A tile's leaves, above the subtrees that wait for a neighbour.
     STRIP = auto()  # Every column of a block.
+    GROUP = auto()  # Every column of the rows that a whole step takes together.
     MOVING = auto()  # No buffer: the engine points the slot at what a step is to use.
 
 
@@ -35,6 +38,8 @@ class Slot(NamedTuple):
     buffer: Hashable
     lane_bytes: int
     has_lanes: bool = True
+    storage: str | None = None  # A narrow dtype, which the steps themselves convert.
+    is_stream: bool = False  # A fused step prefetches it.
 
 
 class Port(NamedTuple):
@@ -47,7 +52,7 @@ class Port(NamedTuple):
 
 
 class Call(NamedTuple):
-    step: Step
+    step: AnyStep
     args: tuple[Slot, ...]
 
 
@@ -92,6 +97,7 @@ class Pass:
     body: list[Instruction] = field(default_factory=list)
     join: list[Instruction] = field(default_factory=list)
     lane_join: list[Instruction] = field(default_factory=list)  # If empty, the engine deals lanes out for `join`.
+    joins_leaves: bool = False  # The body leaves the tile's whole tree in the first leaf.
     work: int = 0  # Roughly the additions that one element costs.
 
 
@@ -106,9 +112,10 @@ class Code:
     epilogue: list[Instruction] = field(default_factory=list)
     checks: list[Slot] = field(default_factory=list)
     row_stores: list[Port] = field(default_factory=list)
-    # The steps that do all of a phase, a join or a prologue, whether or not the code calls them.
-    fused: list[Step] = field(default_factory=list)
-    missing: list[Step] = field(default_factory=list)  # Those of them that several steps stand in for.
+    # The steps of the variant's quickest code, whether or not this code calls them.
+    fused: list[AnyStep] = field(default_factory=list)
+    missing: list[AnyStep] = field(default_factory=list)  # Those of them that other steps stand in for.
+    runs_op_by_op: bool = False  # Somewhere, steps of one op stand in.
     row_work: int = 0
     # What one row of a block and one element of a tile take in scratch, ports aside.
     row_bytes: int = 0

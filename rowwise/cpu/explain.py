@@ -6,7 +6,8 @@ from .codegen import source_file
 from .engine import engine
 from .fusion import fusion_of
 from .lower import schedule_of
-from .tiling import choose_tiling, choose_variant
+from .tiling import choose_tiling
+from .variants import choose_variant
 
 
 def explain(request: Request) -> Context:
@@ -14,18 +15,19 @@ def explain(request: Request) -> Context:
     variant = choose_variant(request, offered)
     code = fusion_of(request.program, variant).linked.code
     tiling = choose_tiling(request, code, offered)
-    strips = schedule_of(request.program, variant.staged).strips
-    unfused = ("runs one op at a time until it is fused; `source` is the fused code",) if code.missing else ()
+    plan = schedule_of(request.program, variant.staged)
+    grain = "op" if code.runs_op_by_op else "phase"
+    unfused = (f"runs one {grain} at a time until it is fused; `source` is the fused code",) if code.missing else ()
     return Context(
         target="cpu",
         tier=tiling.tier,
         axis=axes[0] if len(axes) == 1 else axes,
-        num_phases=len(code.passes),
+        num_phases=len(plan.phases),
         simd_width=lanes,
         emit_tile_width=tiling.rows,
         accumulator_width=1 if variant.across else lanes,
         block_size=tiling.threads,
-        cached=tuple(f"{node.op} ({node.dtype})" for node in strips),
+        cached=tuple(f"{node.op} ({node.dtype})" for node in plan.strips),
         notes=(*request.program.notes, *unfused),
         source=source_file({f"step{number}": step for number, step in enumerate(code.fused)}),
     )

@@ -10,7 +10,7 @@ from ..recent import Recent
 from .code import Code, Variant
 from .engine import engine
 from .lower import lower
-from .steps import Step
+from .steps import AnyStep
 
 if TYPE_CHECKING:
     from ._engine import Meter, Plan
@@ -42,7 +42,7 @@ class Linked:
             self.meter = engine.Meter()
             self.meter.seconds_left = LOOKUP_SECONDS
 
-    def address(self, step: Step) -> int:
+    def address(self, step: AnyStep) -> int:
         return shipped_steps().get(step.key) or (self.batch.addresses.get(step.key, 0) if self.batch else 0)
 
 
@@ -53,6 +53,7 @@ class Fusion:
     """
 
     def __init__(self, program: Program, variant: Variant) -> None:
+        self._variant = variant
         self._unfused = self.linked = Linked(program, variant)
         self._was_sought_on_disk = self._was_tried = False
 
@@ -88,7 +89,7 @@ class Fusion:
         return Batch(self._unfused.code.missing)
 
     def _switch(self, program: Program, batch: "Batch") -> None:
-        self.linked = Linked(program, self._unfused.code.variant, batch)
+        self.linked = Linked(program, self._variant, batch)
         if self._unfused.meter:
             self._unfused.meter.seconds_left = -math.inf  # Its plans are no longer current.
 

@@ -14,7 +14,7 @@ from ..resources import headers
 from . import disk, machine, toolchain
 from .codegen import source_file
 from .engine import engine
-from .steps import Step
+from .steps import AnyStep
 
 # How long a compiler may take: this, and ten times what was expected.
 PATIENCE_SECONDS = 10
@@ -36,7 +36,7 @@ def _platform() -> bytes:
 class Batch:
     """Steps that are compiled, cached and loaded as one library."""
 
-    def __init__(self, steps: Sequence[Step]) -> None:
+    def __init__(self, steps: Sequence[AnyStep]) -> None:
         self._steps = {f"step{number}": step for number, step in enumerate({s.key: s for s in steps}.values())}
         self._source = source_file(self._steps)
         compiler = os.fsencode(os.environ.get("CC", ""))

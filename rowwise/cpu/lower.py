@@ -1,32 +1,43 @@
 """Lowering a schedule to code: where each value lives, and which routine computes it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from ..compiler import ir
 from ..compiler.dtypes import lane_bytes
 from ..compiler.ir import Level, Node
 from ..compiler.optable import OPS
-from ..compiler.program import Program
+from ..compiler.program import Program, Role
 from ..compiler.schedule import Phase, Schedule, schedule
-from .code import Area, Code, Field, Gather, Instruction, Pass, Port, Slot, Variant
+from .code import Area, Call, Code, Field, Gather, Instruction, Pass, Port, Slot, Variant
 from .routines import Results, Routine, Shared
-from .steps import Step
+from .steps import AnyStep, Step
+from .whole import Places, whole_call
 
 # What fetching one element from a computed column costs, in additions of a vector.
 GATHER_WORK = 60
+LIGHT_WORK = 10  # In additions for each element.
 
 
 def schedule_of(program: Program, staged: bool) -> Schedule:
     return program.derive(("schedule", staged), lambda: schedule(program, staged))
 
 
-def lower(program: Program, variant: Variant, exists: Callable[[Step], bool]) -> Code:
+def lower(program: Program, variant: Variant, exists: Callable[[AnyStep], bool]) -> Code:
     """`exists` tells which steps have been compiled. Every one-op step has."""
-    return _Lowering(schedule_of(program, variant.staged), variant, exists).code
+    plan, plain = schedule_of(program, variant.staged), variant._replace(narrow=frozenset(), whole=False)
+    # Steps that are whole, or convert narrow dtypes, have no stand-ins of one op: the code has all of them or none.
+    quickest = None if variant == plain else _Lowering(plan, variant, lambda step: True).code
+    if quickest and all(map(exists, quickest.fused)):
+        return quickest
+    code = _Lowering(plan, plain, exists).code
+    code.runs_op_by_op = bool(code.missing)
+    if quickest:
+        code.fused, code.missing = quickest.fused, [step for step in quickest.fused if not exists(step)]
+    return code
 
 
 class _Lowering:
-    def __init__(self, plan: Schedule, variant: Variant, exists: Callable[[Step], bool]) -> None:
+    def __init__(self, plan: Schedule, variant: Variant, exists: Callable[[AnyStep], bool]) -> None:
         self.code = code = Code(variant)
         self._plan = plan
         self._shared = Shared(code, exists)
@@ -37,8 +48,11 @@ class _Lowering:
         for node in nodes:
             if node.op == "row_input":
                 code.row_loads.append(Port(node.attr, self._settle(node)))
-        code.passes = [self._lower_phase(phase) for phase in plan.phases]
-        self._lower_ending()
+        if variant.whole:
+            self._lower_whole(nodes)
+        else:
+            code.passes = [self._lower_phase(phase) for phase in plan.phases]
+            self._lower_ending()
 
         buffers = {*self._shared.temporaries, *self._homes.values()}
         code.row_bytes = sum(slot.lane_bytes for slot in buffers if slot.area is Area.ROW)
@@ -95,25 +109,52 @@ class _Lowering:
     def _strip(self, node: Node) -> Slot:
         return Slot(Area.STRIP, self._plan.strips[node], lane_bytes(node.dtype))
 
+    def _load(self, lowered: Pass, node: Node) -> Slot:
+        (operand, columns), variant = node.attr, self.code.variant
+        laneless = operand in variant.laneless and (variant.across or columns is None)
+        storage = self._plan.program.inputs[operand].dtype if operand in variant.narrow and columns is None else None
+        is_stream = variant.across and not laneless and self._plan.program.inputs[operand].role is Role.ELEMENT
+        slot = Slot(Area.MOVING, (node, lowered.length), lane_bytes(node.dtype), not laneless, storage, is_stream)
+        lowered.loads.append(Port(operand, slot, lowered.length, columns))
+        return slot
+
+    def _store(self, lowered: Pass, position: int) -> Slot:
+        output, operand = self._plan.program.outputs[position], len(self._plan.program.inputs) + position
+        storage = output.dtype if operand in self.code.variant.narrow else None
+        slot = Slot(Area.MOVING, ("output", position), lane_bytes(output.value.dtype), storage=storage)
+        lowered.stores.append(Port(operand, slot, lowered.length))
+        return slot
+
+    def _lower_whole(self, nodes: list[Node]) -> None:
+        plan, code, lowered = self._plan, self.code, Pass(None, [])
+        read = [ir.load(node.attr, node.dtype) if node.op == "gather" else node for node in nodes]
+        loads = {node: self._load(lowered, node) for node in dict.fromkeys(read) if node.op == "load"}
+        streamed = [node for node in loads if plan.program.inputs[node.attr[0]].role is Role.ELEMENT]
+        prefetches = not code.variant.across and not is_light(plan)
+        places = Places(
+            homes=dict(self._homes),
+            loads=loads,
+            strips={node: self._strip(node)._replace(area=Area.GROUP) for node in plan.strips},
+            outputs={at: self._store(lowered, at) for phase in plan.phases for at in phase.outputs},
+            row_results={node: Slot(Area.ROW, ("result", node), lane_bytes(node.dtype)) for node in self._row_ends()},
+            prefetched=[node for node in streamed if prefetches and loads[node].has_lanes],
+        )
+        call = whole_call(plan, code.variant.across, places)
+        lowered.body, lowered.work = [call], sum(map(_phase_work, plan.phases))
+        code.passes, code.fused = [lowered], [call.step]
+        self._shared.temporaries.update(places.row_results.values())
+        self._take_row_ends(places.row_results)
+
     def _lower_phase(self, phase: Phase) -> Pass:
-        program, variant = self._plan.program, self.code.variant
-        lowered = Pass(phase.length, self._per_row(phase.prologue))
+        variant, lowered = self.code.variant, Pass(phase.length, self._per_row(phase.prologue))
         routine = Routine(self._shared, Area.TILE)
-        for node in phase.values:
-            if node.op == "load":
-                operand, columns = node.attr
-                laneless = operand in variant.laneless and (variant.across or columns is None)
-                routine.known[node] = Slot(Area.MOVING, (node, phase.length), lane_bytes(node.dtype), not laneless)
-                lowered.loads.append(Port(operand, routine.known[node], phase.length, columns))
+        routine.known |= {node: self._load(lowered, node) for node in phase.values if node.op == "load"}
 
         windows = {node: self._strip(node)._replace(area=Area.MOVING) for node in phase.restores + phase.stages}
         lowered.strips = [(window, self._strip(node)) for node, window in windows.items()]
         routine.known |= {node: windows[node] for node in phase.restores}
         results = [(node, windows[node]) for node in phase.stages]
-        for position in phase.outputs:
-            value = program.outputs[position].value
-            results.append((value, Slot(Area.MOVING, ("output", position), lane_bytes(value.dtype))))
-            lowered.stores.append(Port(len(program.inputs) + position, results[-1][1], phase.length))
+        results += [(self._plan.program.outputs[at].value, self._store(lowered, at)) for at in phase.outputs]
 
         for fold in phase.folds:
             for number, identity in enumerate(ir.fold_monoid(fold).identity):
@@ -127,29 +168,51 @@ class _Lowering:
         joining = Routine(self._shared, Area.LEAVES)
         joining.join(phase.folds, lowered.fields)
         lowered.body, lowered.join = routine.instructions, joining.instructions
+        steps = (each.step for each in lowered.body if isinstance(each, Call))
+        lowered.joins_leaves = any(isinstance(step, Step) and step.joins_leaves for step in steps)
         if phase.folds and not variant.across:
             joining = Routine(self._shared, Area.LEAVES)
             joining.join_lanes(phase.folds, lowered.fields)
             lowered.lane_join = joining.instructions
-        updates = [update for fold in phase.folds for update in ir.fold_updates(fold)]
-        stateful = ir.walk(updates, lambda node: node.args if node.level == Level.STATE else ())
-        lowered.work = _work(phase.values + [node for node in stateful if node.level == Level.STATE]) + len(results)
+        lowered.work = _phase_work(phase)
         return lowered
 
+    def _row_ends(self) -> list[Node]:
+        """The per-row outputs, and the checks."""
+        program = self._plan.program
+        stored = [output.value for output in program.outputs if not output.per_element]
+        return stored + [check.failed for check in program.checks]
+
+    def _take_row_ends(self, slots: Mapping[Node, Slot]) -> None:
+        program = self._plan.program
+        outputs = enumerate(program.outputs, len(program.inputs))
+        self.code.row_stores = [Port(operand, slots[each.value]) for operand, each in outputs if not each.per_element]
+        self.code.checks = [slots[check.failed] for check in program.checks]
+
     def _lower_ending(self) -> None:
-        program, code = self._plan.program, self.code
-        stored = {position: output.value for position, output in enumerate(program.outputs) if not output.per_element}
-        values = [*stored.values(), *(check.failed for check in program.checks)]
-        spread = {node: Slot(Area.ROW, node, lane_bytes(node.dtype)) for node in values if node.level == Level.UNIFORM}
-        code.epilogue = self._per_row(self._plan.epilogue, list(spread.items()))
-        slots = self._homes | spread
-        code.row_stores = [Port(len(program.inputs) + position, slots[node]) for position, node in stored.items()]
-        code.checks = [slots[check.failed] for check in program.checks]
+        uniform = (node for node in self._row_ends() if node.level == Level.UNIFORM)
+        spread = {node: Slot(Area.ROW, node, lane_bytes(node.dtype)) for node in uniform}
+        self.code.epilogue = self._per_row(self._plan.epilogue, list(spread.items()))
+        self._take_row_ends(self._homes | spread)
 
 
 def _home(node: Node) -> Slot:
     per_row = node.level == Level.ROW
     return Slot(Area.ROW if per_row else Area.UNIFORM, node, lane_bytes(node.dtype), has_lanes=per_row)
+
+
+def is_light(plan: Schedule) -> bool:
+    """Whether the program is one quick pass down one input. The hardware prefetches that best when it is left alone."""
+    if len(plan.phases) != 1 or plan.phases[0].outputs:
+        return False
+    return _phase_work(plan.phases[0]) <= LIGHT_WORK and sum(node.op == "load" for node in plan.phases[0].values) == 1
+
+
+def _phase_work(phase: Phase) -> int:
+    updates = [update for fold in phase.folds for update in ir.fold_updates(fold)]
+    stateful = ir.walk(updates, lambda node: node.args if node.level == Level.STATE else ())
+    ops = phase.values + [node for node in stateful if node.level == Level.STATE]
+    return _work(ops) + len(phase.stages) + len(phase.outputs)
 
 
 def _work(nodes: Sequence[Node]) -> int:

@@ -8,6 +8,14 @@ from ..layout import Operand
 from ..request import Request
 from .code import Call, Code, Gather, Port, Slot
 
+SMALL_BLOCK = 1024  # Fewer elements do not repay the engine's work on a block.
+
+
+def segment_of(request: Request) -> int:
+    """The rows over which every operand has one row stride; all of them, if those would make too small a block."""
+    rows = min(operand.rows[-1].size for operand in (*request.inputs, *request.outputs))
+    return max(rows if rows * request.layout.length >= SMALL_BLOCK else request.layout.row_count, 1)
+
 
 def is_native(operand: Operand) -> bool:
     return operand.dtype.isnative and operand.dtype.name in NUMBERS
@@ -17,11 +25,20 @@ def is_same_for_every_row(operand: Operand) -> bool:
     return not any(dim.stride for dim in operand.rows)
 
 
-def needs_copy(operand: Operand, across: bool) -> bool:
-    """Whether steps cannot use the operand's memory as it is."""
-    inner = operand.rows if across else operand.columns
-    adjacent = inner[-1].stride == operand.dtype.itemsize or inner[-1].size == 1
-    return not is_native(operand) or not adjacent or len(operand.columns) > 1
+def _has_adjacent_lanes(operand: Operand, across: bool) -> bool:
+    inner = (operand.rows if across else operand.columns)[-1]
+    return len(operand.columns) == 1 and (inner.stride == operand.dtype.itemsize or inner.size == 1)
+
+
+def is_read_in_place(request: Request, port: Port, across: bool) -> bool:
+    """Whether steps can use the input's memory as it is."""
+    operand = request.inputs[port.operand]
+    return bool(port.slot.storage) or (is_native(operand) and _has_adjacent_lanes(operand, across))
+
+
+def lies_in_lines(operand: Operand, across: bool, segment: int) -> bool:
+    """Whether every tile, in every block of a `segment` of rows, is evenly spaced lines of adjacent elements."""
+    return operand.dtype.isnative and _has_adjacent_lanes(operand, across) and operand.rows[-1].size >= segment
 
 
 def all_loads(code: Code) -> list[Port]:
@@ -41,7 +58,9 @@ def worth_keeping(request: Request, code: Code) -> set[Port]:
 
     def is_worth_it(port: Port, readers: int) -> bool:
         operand = request.inputs[port.operand]
-        copied = needs_copy(operand, across) if port.slot.has_lanes else across and not is_native(operand)
+        copied = (
+            not is_read_in_place(request, port, across) if port.slot.has_lanes else across and not is_native(operand)
+        )
         return copied and (readers > 1 or is_same_for_every_row(operand))
 
     return {port for port, readers in Counter(all_loads(code)).items() if is_worth_it(port, readers)}
@@ -64,7 +83,7 @@ def strips_in_outputs(request: Request, code: Code, segment: int) -> dict[Slot, 
     for port in last.stores:
         operand = request.outputs[port.operand - len(request.inputs)]
         fitting = [strip for strip in strips if strip.lane_bytes == port.slot.lane_bytes and strip not in hosts]
-        if fitting and not needs_copy(operand, code.variant.across) and operand.rows[-1].size >= segment:
+        if fitting and is_native(operand) and lies_in_lines(operand, code.variant.across, segment):
             hosts[fitting[0]] = port
     return hosts
 

@@ -19,8 +19,8 @@ from .code import Area, Call, Chain, Code, Field, Gather, Instruction, Pass, Por
 from .engine import engine
 from .operands import all_loads, is_native, is_same_for_every_row, streamed_inputs, strips_in_outputs
 from .scratch import Scratch
-from .steps import Step
-from .tiling import MOST_STREAMS, Tiling, longest_phase
+from .steps import AnyStep
+from .tiling import NEAR_AHEAD, Prefetch, Tiling, cuts, longest_phase
 
 Record = dict[str, Any]
 
@@ -30,20 +30,25 @@ CALL, GATHER, PICK, CHAIN = range(4)
 NONE = -1
 CLAIM_ELEMENTS = 2**16
 SMALLEST_STREAMED = 2**22
+MOST_STREAMS = 4  # The inputs that the prefetcher follows.
 
 
 class Tables:
-    """With `in_place`, an output is the memory of an input, so no step may write to it."""
+    """With `in_place`, an output is the memory of an input, so steps of one op may not write to it."""
 
     def __init__(
-        self, request: Request, code: Code, tiling: Tiling, address: Callable[[Step], int], in_place: bool
+        self, request: Request, code: Code, tiling: Tiling, address: Callable[[AnyStep], int], in_place: bool
     ) -> None:
         self.numbers: list[int] = []
         self.ports: list[Record] = []
         self.instructions: list[Record] = []
         self.fields: list[Record] = []
-        self._request, self._tiling, self._address, self._in_place = request, tiling, address, in_place
+        self._request, self._tiling, self._address = request, tiling, address
         self._across = code.variant.across
+        # A fused step reads a vector of every input before it writes one.
+        self._clobbers = in_place and code.runs_op_by_op
+        # Across rows a whole step has no code for a partial vector, so it needs tiles in scratch, which are padded.
+        self._pads = code.variant.whole and self._across
         self._operands = (*request.inputs, *request.outputs)
         self._length = longest_phase(request, [each.length for each in code.passes])
         self._scratch = Scratch(tiling, self._across, self._length)
@@ -66,6 +71,7 @@ class Tables:
             "block_count": request.layout.row_count // tiling.segment * blocks,
             "block_rows": tiling.rows,
             "claim_blocks": max(min(CLAIM_ELEMENTS // (tiling.rows * self._length), blocks // (8 * tiling.threads)), 1),
+            "group_rows": tiling.group,
             "tile_columns": tiling.columns,
             "chunk_columns": tiling.chunk,
             "chunk_count": self._chunks(),
@@ -74,7 +80,7 @@ class Tables:
             "scalars": self._list(map(self._row_port, code.scalars)),
             "start": self._routine(code.start),
             "row_loads": self._list(map(self._row_port, code.row_loads)),
-            "prefetches": self._prefetches(all_loads(code), "block"),
+            "prefetches": self._prefetches(all_loads(code), Prefetch.NEXT_BLOCK),
             "epilogue": self._routine(code.epilogue),
             "checks": self._list(map(self._number, code.checks)),
             "row_stores": self._list(map(self._row_port, code.row_stores)),
@@ -112,10 +118,12 @@ class Tables:
             "length": self._columns(lowered.length),
             "work": lowered.work,
             "is_one_leaf": self._across and self._columns(lowered.length) <= engine.leaf_columns(True),
+            "joins_leaves": lowered.joins_leaves,
             "prologue": self._routine(lowered.prologue),
-            "prefetches": self._prefetches(lowered.loads, "tile"),
+            "prefetches": self._prefetches(lowered.loads, Prefetch.NEXT_TILE),
             "loads": self._list(map(self._load_port, lowered.loads)),
             "stores": self._list(map(self._store_port, lowered.stores + hosted)),
+            "cuts": self._list(cuts(lowered, self._across)),
             "strips": self._list(map(self._number, chain.from_iterable(own))),
             "body": self._routine(lowered.body, first_field, per_row=False),
             "join": self._routine(lowered.join),
@@ -154,7 +162,6 @@ class Tables:
     def _port(self, array: int, operand: Operand, spans: Sequence[Span] | None = None, **facts: Any) -> int:
         name, count = operand.dtype.name, math.prod(dim.size for dim in operand.columns)
         short_name, is_output = SHORT_NAME[name], array >= len(self._request.inputs)
-        size = self._request.layout.row_count * count * operand.dtype.itemsize
         defaults = dict.fromkeys(("slot", "home", "stream"), NONE)
         record = {
             "array": array,
@@ -163,7 +170,8 @@ class Tables:
                 "item_bytes": operand.dtype.itemsize,
                 "lane_bytes": lane_bytes(COMPUTE_DTYPE_OF[name]),
                 "swapped": not operand.dtype.isnative,
-                "streams": self._tiling.streams and is_output and size >= SMALLEST_STREAMED,
+                "streams": is_output and self._streams(operand),
+                "ahead": 0 if is_output else self._ahead(operand),
             },
             "rows": self._list(chain.from_iterable(operand.rows)),
             "columns": self._list(chain.from_iterable(operand.columns)),
@@ -195,19 +203,31 @@ class Tables:
                 slot=self._number(port.slot),
                 home=self._number(home, one_line=invariant and not self._across),
                 has_lanes=has_lanes,
-                is_direct=is_native(operand) and not kept,
+                is_direct=bool(port.slot.storage)
+                or (is_native(operand) and not kept and not (has_lanes and self._pads)),
                 same_for_every_row=invariant,
             )
         return self._load_ports[port]
 
+    def _ahead(self, operand: Operand) -> int:
+        tiling = self._tiling
+        if tiling.prefetch is not Prefetch.IN_STEPS or is_same_for_every_row(operand):
+            return 0
+        ahead = tiling.rows_ahead * operand.rows[-1].stride + tiling.columns_ahead * operand.columns[-1].stride
+        return ahead or NEAR_AHEAD
+
+    def _streams(self, output: Operand) -> bool:
+        size = self._request.layout.row_count * math.prod(dim.size for dim in output.columns) * output.dtype.itemsize
+        return self._tiling.streams and size >= SMALLEST_STREAMED
+
     def _store_port(self, port: Port) -> int:
         operand = self._operands[port.operand]
         slot, home = self._number(port.slot), self._number(port.slot._replace(area=Area.TILE))
-        is_direct = is_native(operand) and not self._in_place
+        is_direct = bool(port.slot.storage) or (is_native(operand) and not self._pads and not self._clobbers)
         return self._port(port.operand, operand, slot=slot, home=home, is_direct=is_direct)
 
-    def _prefetches(self, loads: list[Port], unit: str) -> Record:
-        slots = streamed_inputs(self._request, loads) if self._tiling.prefetch == unit else []
+    def _prefetches(self, loads: list[Port], unit: Prefetch) -> Record:
+        slots = streamed_inputs(self._request, loads) if self._tiling.prefetch is unit else []
         for slot in slots:
             if slot not in self._prefetch_ports and len(self._prefetch_ports) < MOST_STREAMS:
                 self._prefetch_ports[slot] = self._port(slot, self._operands[slot], stream=len(self._prefetch_ports))

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..compiler import ir
 from ..compiler.dtypes import lane_bytes
@@ -10,6 +10,7 @@ from ..compiler.ir import Level, Node
 from .code import Area, Call, Chain, Code, Field, Instruction, Slot
 from .steps import (
     Accumulator,
+    AnyStep,
     Loop,
     Step,
     Varies,
@@ -29,7 +30,7 @@ class Shared:
     """What all the routines of one piece of code have in common."""
 
     code: Code
-    exists: Callable[[Step], bool]
+    exists: Callable[[AnyStep], bool]
     homes: dict[Node, Slot] = field(default_factory=dict)  # Of uniform and per-row values.
     temporaries: set[Slot] = field(default_factory=set)
 
@@ -52,7 +53,10 @@ class Routine:
         if not results and not folds:
             return
         step = make_step([node for node, _ in results], accumulator_of(folds), self._loop, self._varies)
-        targets = [slot for _, slot in results] + [each.left for each in fields]
+        targets = [slot for _, slot in results]
+        step = step.with_storages([slot.storage for slot in (*map(self.slot, step.operands), *targets)])
+        step = replace(step, joins_leaves=True) if folds and self._loop is Loop.ACROSS else step
+        targets += [each.left for each in fields]
         self._fused_or(step, targets, lambda: self._compute_unfused(results, folds, fields))
 
     def join(self, folds: Sequence[Node], fields: Sequence[Field]) -> None:
@@ -133,6 +137,8 @@ class Routine:
             return Varies.NEVER
         if slot.area is Area.ROW and self._loop is Loop.ACROSS:
             return Varies.WITH_INNER
+        if slot.is_stream:
+            return Varies.AS_A_STREAM
         return Varies.WITH_BOTH if slot.has_lanes else Varies.WITH_OUTER
 
     def _step_of(self, node: Node) -> Step:

@@ -12,7 +12,8 @@ from ..request import Request, Result
 from .engine import engine
 from .fusion import fusion_of, jit_mode
 from .plan import Tables
-from .tiling import THREAD_SECONDS, choose_tiling, choose_variant, expected_seconds
+from .tiling import THREAD_SECONDS, choose_tiling, expected_seconds
+from .variants import choose_variant
 
 if TYPE_CHECKING:
     from ._engine import Plan, Shortcuts

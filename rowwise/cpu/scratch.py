@@ -66,11 +66,17 @@ class Scratch:
                 return 1, slot.lane_bytes
             case Area.ROW:
                 return 1, round_up(tiling.rows, self._lanes) * slot.lane_bytes
+            case Area.GROUP if self._across:
+                return self._length, self._lanes * slot.lane_bytes
+            case Area.GROUP:
+                return tiling.group, round_up(self._length, self._lanes) * slot.lane_bytes
             case Area.LEAVES:
                 return self._leaves, self.entry_bytes(slot)
             case Area.STACK:
                 # A tile has two leaves or more, which is the room that joining a row's lanes needs.
                 return self._leaves + (self._length // tiling.columns).bit_length(), self.entry_bytes(slot)
+        if slot.storage:
+            return 0, 0  # It is never copied.
         columns = self._length if slot.area is Area.STRIP else min(tiling.columns, self._length)
         outer, inner = (columns, tiling.rows) if self._across else (1 if one_line else tiling.rows, columns)
         if not slot.has_lanes:

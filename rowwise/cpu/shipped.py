@@ -1,26 +1,31 @@
 """The steps that the wheel ships. The build imports this module, so it must not need the engine."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
-from itertools import product
+from itertools import chain, product
 from typing import Any
 
 import numpy as np
 
 from ..compiler import ir
-from ..compiler.dtypes import COMPUTE_DTYPE_OF, COMPUTE_DTYPES, FLOATS, NARROW_FLOATS, NARROW_INTEGERS
+from ..compiler.dtypes import COMPUTE_DTYPE_OF, COMPUTE_DTYPES, FLOATS, NARROW_FLOATS, NARROW_INTEGERS, NUMBERS
 from ..compiler.gradient import gradient_of
 from ..compiler.optable import OPS
 from ..compiler.program import Input, Program, Role
 from ..lang import monoids
 from ..lang.trace import trace
-from ..ops.usual_calls import usual_calls
+from ..ops.usual_calls import usual_calls, usual_calls_on_bytes
 from .code import Variant
-from .lower import lower
-from .steps import Loop, Step, accumulator_of, fold_step, index_step, join_step, one_op_step
+from .lower import lower, schedule_of
+from .steps import AnyStep, Loop, Step, accumulator_of, fold_step, index_step, join_step, one_op_step
+from .whole import can_be_whole
 
 DIRECTIONS = (Loop.ALONG, Loop.ACROSS)
 TRAINED = ("layer_norm", "rms_norm", "add_rms_norm", "softmax", "log_softmax", "cross_entropy")
+HALF_FLOATS = ("float16", "bfloat16")
+# Steps that convert, for every built-in, would double the time that the build takes.
+USUAL_ON_HALF_FLOATS = (*TRAINED, "logsumexp", "rms_norm_rope", "rms_norm_quantize", "sum", "mean", "max", "argmax")
 BITS_OF = {"float32": "int32", "float64": "int64", "int32": "float32", "int64": "float64"}
 
 
@@ -52,29 +57,66 @@ def fold_steps() -> Iterator[Step]:
                 yield from (fold_step(accumulator, loop) for loop in DIRECTIONS)
 
 
-def builtin_steps() -> Iterator[Step]:
+def builtin_steps() -> Iterator[AnyStep]:
     """The fused steps of the built-ins, which serve any body with a phase of the same structure."""
     for dtype in FLOATS:
         for builtin, args, kwargs in usual_calls(dtype):
-            yield from _fused_steps(builtin._plan(args, kwargs)[1].program)
-    for builtin, args, kwargs in usual_calls("float32"):
-        if builtin.__name__ in TRAINED:
-            yield from _backward_steps(builtin._plan(args, kwargs)[1].program)
+            program = builtin._plan(args, kwargs)[1].program
+            yield from _fused_steps(program)
+            if dtype == "float32" and builtin.__name__ in USUAL_ON_HALF_FLOATS:
+                yield from chain.from_iterable(_converting_steps(_stored_as(program, each)) for each in HALF_FLOATS)
+            if dtype == "float32" and builtin.__name__ in TRAINED:
+                yield from _backward_steps(program)
+    for builtin, args, kwargs in usual_calls_on_bytes():
+        yield from _converting_steps(builtin._plan(args, kwargs)[1].program)
 
 
-def _backward_steps(program: Program) -> Iterator[Step]:
+def _stored_as(program: Program, dtype: str) -> Program:
+    """A float32 program, for arrays of a narrow float. Tracing that would take ml_dtypes, which the build lacks."""
+    inputs = tuple(each._replace(dtype=dtype) if each.dtype == "float32" else each for each in program.inputs)
+    outputs = tuple(each._replace(dtype=dtype) if each.dtype == "float32" else each for each in program.outputs)
+    return replace(program, inputs=inputs, outputs=outputs)
+
+
+def _backward_steps(program: Program) -> Iterator[AnyStep]:
     """For contiguous rows, where every floating array needs a gradient."""
     axes = {Role.ELEMENT: (), Role.PER_COLUMN: (0,)}
     wanted = tuple((slot, axes[each.role]) for slot, each in enumerate(program.inputs) if each.role in axes)
     backward = gradient_of(program, wanted).backward(tuple(range(len(program.outputs))))
     for staged in False, True:
-        yield from lower(backward.rows, Variant(False, staged, frozenset()), lambda _: True).fused
+        yield from _steps_of(backward.rows, Variant(False, staged, frozenset()))
     for sums in backward.sums:
         per_row = frozenset(slot for slot, place in enumerate(sums.reads, 1) if place >= len(backward.rows.inputs))
-        yield from lower(sums.program, Variant(True, True, per_row), lambda _: True).fused
+        yield from _steps_of(sums.program, Variant(True, True, per_row))
 
 
-def _fused_steps(program: Program) -> Iterator[Step]:
+def _variants(program: Program) -> Iterator[Variant]:
     per_column = frozenset(slot for slot, each in enumerate(program.inputs) if each.role is Role.PER_COLUMN)
     for across, staged in product((False, True), repeat=2):
-        yield from lower(program, Variant(across, staged, per_column if across else frozenset()), lambda _: True).fused
+        yield Variant(across, staged, per_column if across else frozenset())
+
+
+def _fused_steps(program: Program) -> Iterator[AnyStep]:
+    for variant in _variants(program):
+        yield from _steps_of(program, variant)
+    yield from _converting_steps(program)
+
+
+def _converting_steps(program: Program) -> Iterator[AnyStep]:
+    """For contiguous arrays, whose narrow dtypes the steps convert."""
+    arrays = [each.dtype if each.role is Role.ELEMENT else None for each in program.inputs]
+    arrays += [each.dtype if each.per_element else None for each in program.outputs]
+    narrow = frozenset(at for at, dtype in enumerate(arrays) if dtype and dtype not in NUMBERS)
+    for variant in _variants(program) if narrow else ():
+        # Only the quickest code along rows. Across them, only reductions of one pass, which converting would double.
+        plan, converting = schedule_of(program, variant.staged), variant._replace(narrow=narrow)
+        if variant.staged and (not variant.across or len(plan.phases) == 1):
+            whole = not variant.across and can_be_whole(plan, across=False)
+            yield from lower(program, converting._replace(whole=whole), lambda _: True).fused
+
+
+def _steps_of(program: Program, variant: Variant) -> Iterator[AnyStep]:
+    """Phase by phase, and whole. Short rows are always staged."""
+    yield from lower(program, variant, lambda _: True).fused
+    if can_be_whole(schedule_of(program, variant.staged), variant.across) and (variant.staged or not variant.across):
+        yield from lower(program, variant._replace(whole=True), lambda _: True).fused

@@ -1,7 +1,7 @@
 """Steps: the SIMD loops over a tile that the engine calls. Two steps with the same key are the same code."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cache
 from typing import NamedTuple
@@ -19,6 +19,7 @@ class Varies(Enum):
     WITH_OUTER = "o"
     WITH_INNER = "i"
     WITH_BOTH = "t"
+    AS_A_STREAM = "s"  # With both, and the step prefetches as far ahead as the slot says.
     AS_SLOT_SAYS = "a"  # Decided at run time, so that one step serves every case.
 
 
@@ -74,6 +75,9 @@ class Step:
     results: tuple[Node, ...]
     accumulator: Accumulator
     loop: Loop
+    # For each operand, then each result: the narrow dtype in which it is read or written. Empty if none has one.
+    storages: tuple[str | None, ...] = ()
+    joins_leaves: bool = False  # It leaves the tile's whole tree in the first leaf.
 
     @cached_property
     def key(self) -> str:
@@ -87,13 +91,27 @@ class Step:
 
         ends = (self.results, self.accumulator.identity, self.accumulator.updates)
         parts = [self.loop.value, *map(spell, self.nodes), *(f">{','.join(map(number.__getitem__, e))}" for e in ends)]
-        return " ".join(parts)
+        parts += [join_step(self.accumulator).key] if self.joins_leaves else []
+        return " ".join([*parts, *map(str, self.storages)])
+
+    def with_storages(self, storages: Sequence[str | None]) -> "Step":
+        return replace(self, storages=tuple(storages)) if any(storages) else self
 
     @property
     def work(self) -> int:
         """Roughly what one vector costs, in additions."""
         ops = sum(OPS[node.op].cost for node in self.nodes if node.op in OPS and node not in self.operands)
         return ops + 1 + len(self.results)
+
+
+class WholeStep(NamedTuple):
+    """Every phase of a program, and what comes between them, in one function."""
+
+    key: str  # The function's body.
+    nodes: list[Node]
+
+
+AnyStep = Step | WholeStep
 
 
 def make_step(

@@ -1,32 +1,49 @@
-"""Tiling: how one call is cut into blocks of rows and tiles of columns, and who runs them.
-
-Nothing here changes a result. The direction of the lanes does, and it follows from the strides and the length alone.
-"""
+"""Tiling: how one call is cut into blocks of rows and tiles of columns, and who runs them. No result depends on it."""
 
 import math
 from dataclasses import dataclass
+from enum import Enum, auto
+from itertools import pairwise
 
-from ..compiler.program import Role
 from ..request import Request
-from .code import Code, Port, Variant
+from .code import Code, Pass, Port
 from .engine import engine
-from .lower import schedule_of
+from .lower import is_light, schedule_of
 from .machine import KIB, MIB, caches
-from .operands import bytes_moved, is_same_for_every_row, needs_copy, worth_keeping
+from .operands import (
+    SMALL_BLOCK,
+    all_loads,
+    bytes_moved,
+    is_native,
+    is_read_in_place,
+    is_same_for_every_row,
+    segment_of,
+    streamed_inputs,
+    worth_keeping,
+)
 
 SHORT_ROW = 32  # Up to here, transposing costs less than joining each row's lanes.
 # Each run of a strided array restarts the hardware's prefetcher. Reading 64 MB in runs of 256 float32 took 1.6 times
 # as long as reading it straight through, and in runs of 1,024, 1.2 times.
 NARROW_RUN, WIDE_RUN = 2 * KIB, 8 * KIB
 MOST_ROWS_ALONG = 128  # Each keeps a vector of every state, and those should stay in the first cache.
-LIGHT_WORK = 10  # In additions for each element.
 INTERLEAVED_ROWS = 32  # Where rows lie between the columns of an operand, a block takes enough to use whole lines.
-SMALL_BLOCK = 1024  # Fewer elements do not repay the engine's work on a block.
 THREAD_SECONDS = 7e-6  # The least work for which a thread is woken.
 SPLIT_BLOCK = 2**15  # The fewest elements of a block that threads share.
 MOST_SCRATCH = 32 * MIB  # For the strips of all threads.
 MOST_TILE_BYTES = 2 * MIB  # For one thread's tiles, and again for its per-row values.
-MOST_STREAMS = 4  # The inputs that the prefetcher follows.
+NEAR_AHEAD = 8 * KIB  # Enough to hide the wait for memory. A quarter of it made a pass of argmax 1.5 times slower.
+# Short rows that are transposed together. The processor overlaps that with arithmetic only within some 50 cache lines.
+TRANSPOSED_GROUP = 3 * KIB
+SHORTEST_CUT = 32  # Shorter pieces of a row are quicker to copy together than to take as tiles of their own.
+FEWEST_COLUMNS_AHEAD = 128  # Across rows, steps fetch a leaf ahead, so they wait for the first leaf of each block.
+
+
+class Prefetch(Enum):
+    NOTHING = auto()
+    NEXT_BLOCK = auto()  # In bursts, paced by the work that steps report.
+    NEXT_TILE = auto()  # Likewise.
+    IN_STEPS = auto()  # With each vector that a fused step or a transposition reads, which is more even.
 
 
 @dataclass(frozen=True)
@@ -36,10 +53,14 @@ class Tiling:
     segment: int  # No block holds rows of two segments, in each of which every operand has one row stride.
     rows: int  # Of a block.
     columns: int  # Of a tile: a power of two, so that a tile is a subtree of every reduction.
-    chunk: int  # The columns that a thread of the split tier claims at once, likewise; 0 on other tiers.
-    kept: frozenset[Port]  # The loads whose copies stay in strips.
-    prefetch: str | None  # What is fetched ahead: the next "block" or "tile".
+    prefetch: Prefetch
     streams: bool  # Outputs are written past the cache.
+    chunk: int = 0  # The columns that a thread of the split tier claims at once, a power of two too.
+    kept: frozenset[Port] = frozenset()  # The loads whose copies stay in strips.
+    group: int = 0  # The rows that a whole step takes together.
+    # How far ahead steps prefetch. With neither, NEAR_AHEAD bytes.
+    rows_ahead: int = 0
+    columns_ahead: int = 0
 
 
 def round_up(count: int, multiple: int) -> int:
@@ -54,41 +75,29 @@ def longest_phase(request: Request, lengths: list[int | None]) -> int:
     return max([1, *(request.layout.length if length is None else length for length in lengths)])
 
 
-def _segment(request: Request) -> int:
-    rows = min(operand.rows[-1].size for operand in (*request.inputs, *request.outputs))
-    return max(rows if rows * request.layout.length >= SMALL_BLOCK else request.layout.row_count, 1)
-
-
-def _strip_budget(threads: int) -> int:
+def strip_budget(threads: int) -> int:
     """What one thread's block may take and still be in a cache when its next phase comes."""
     return min(max(caches().last // 2, threads * caches().second // 2), MOST_SCRATCH) // threads
 
 
-def _fewest_rows(request: Request, across: bool) -> int:
+def fewest_rows(request: Request, across: bool) -> int:
     """The smallest block that reads memory well."""
     if request.layout.rows_are_adjacent:
-        return min(NARROW_RUN // 8 // request.inputs[0].dtype.itemsize, _segment(request))
+        return min(NARROW_RUN // 8 // request.inputs[0].dtype.itemsize, segment_of(request))
     operands = (*request.inputs, *request.outputs)
     interleaved = any(0 < abs(each.rows[-1].stride) < abs(each.columns[0].stride) for each in operands)
-    return min(INTERLEAVED_ROWS if interleaved else engine.lanes() if across else 1, _segment(request))
+    return min(INTERLEAVED_ROWS if interleaved else engine.lanes() if across else 1, segment_of(request))
 
 
-def choose_variant(request: Request, threads: int) -> Variant:
-    layout, program = request.layout, request.program
-    across = layout.rows_are_adjacent or layout.length <= SHORT_ROW
-    plan = schedule_of(program, staged=True)
-    length = longest_phase(request, [phase.length for phase in plan.phases])
-    rows = round_up(_fewest_rows(request, across), engine.lanes() if across else 1)
-    staged = rows * length * sum(plan.strip_bytes) <= _strip_budget(threads)
-
-    def is_laneless(slot: int) -> bool:
-        role, operand = program.inputs[slot].role, request.inputs[slot]
-        if not across:
-            return role in (Role.ELEMENT, Role.PER_COLUMN) and not any(dim.stride for dim in operand.columns)
-        one_value = operand.rows[-1].stride == 0 and operand.rows[-1].size >= _segment(request)
-        return role is Role.PER_COLUMN or (role is Role.ELEMENT and one_value and layout.row_count > 1)
-
-    return Variant(across, staged, frozenset(filter(is_laneless, range(1, len(program.inputs)))))
+def splits(request: Request, rows: int, threads: int) -> bool:
+    """Whether there are too few rows for each thread to have a fair share of whole ones, in blocks of `rows`."""
+    layout, segment = request.layout, segment_of(request)
+    if threads == 1 or layout.length <= SHORT_ROW or rows * layout.length < SPLIT_BLOCK:
+        return False
+    if not layout.rows_are_adjacent:
+        return layout.row_count < 4 * threads and layout.row_count % threads != 0
+    run_bytes = segment * request.inputs[0].dtype.itemsize
+    return layout.row_count // segment * -(-run_bytes // (NARROW_RUN // 2)) < threads
 
 
 def expected_seconds(request: Request, code: Code) -> float:
@@ -98,11 +107,103 @@ def expected_seconds(request: Request, code: Code) -> float:
     return layout.row_count * (row + code.row_work + 2 * lanes) / lanes / 3e9
 
 
+def choose_tiling(request: Request, code: Code, offered: int) -> Tiling:
+    threads = max(min(offered, int(expected_seconds(request, code) / THREAD_SECONDS)), 1)
+    if code.variant.whole:
+        return _for_a_whole_step(request, code, threads)
+    return _phase_by_phase(request, code, threads, strip_budget(offered))
+
+
+def _for_a_whole_step(request: Request, code: Code, threads: int) -> Tiling:
+    across, length, lanes = code.variant.across, request.layout.length, engine.lanes()
+    plan, loads = schedule_of(request.program, code.variant.staged), all_loads(code)
+    row_bytes = length * max(bytes_moved(request, code)[0], 1)
+    rows_ahead = 0
+    if across:
+        group = round_up(TRANSPOSED_GROUP // max(row_bytes, 4 * length) + 1, lanes)
+        rows = caches().second // 16 // max(row_bytes, 4 * length)
+    else:
+        # A single pass leaves nothing in the first cache to come back to.
+        room = caches().first // 2 if len(plan.phases) > 1 else caches().second // 8
+        group = min(_power_of_two(room // (row_bytes + length * sum(plan.strip_bytes))), lanes)
+        rows = caches().second // 2 // row_bytes
+        if len(plan.phases) > 1:
+            rows_ahead = group if group * row_bytes > NEAR_AHEAD else 2 * group
+    ports = len(loads) + len(code.passes[0].stores)
+    rows = min(rows, MOST_TILE_BYTES // (4 * ports * length + code.row_bytes + 1))
+    has_many_groups = request.layout.row_count >= 8 * threads * group
+    rows = _even_blocks(request, max(rows, 1), threads, lanes if across else group if has_many_groups else 1)
+    columns = max(_power_of_two(2 * length - 1), 2 * engine.leaf_columns(across))
+
+    in_memory = _is_in_memory(request, code)
+    # What is converted before it is transposed is read by code that does not prefetch.
+    converts = across and not all(is_native(request.inputs[slot]) for slot in streamed_inputs(request, loads))
+    prefetch = Prefetch.NOTHING if not in_memory else Prefetch.NEXT_TILE if converts else Prefetch.IN_STEPS
+    tier, segment = "short" if across else "row", segment_of(request)
+    return Tiling(tier, threads, segment, rows, columns, prefetch, in_memory, group=group, rows_ahead=rows_ahead)
+
+
+def _phase_by_phase(request: Request, code: Code, threads: int, budget: int) -> Tiling:
+    layout, across, lanes = request.layout, code.variant.across, engine.lanes()
+    length, tile = longest_phase(request, [each.length for each in code.passes]), _tile_elements(request, code)
+
+    strips = sum(schedule_of(request.program, code.variant.staged).strip_bytes)
+    keepable = worth_keeping(request, code)
+    copies = sum(port.slot.lane_bytes for port in keepable if not is_same_for_every_row(request.inputs[port.operand]))
+    row_bytes = length * (strips + max(bytes_moved(request, code)[0], copies)) if len(code.passes) > 1 else 0
+    stays_in_cache = fewest_rows(request, across) * row_bytes <= budget
+    rows = _block_rows(request, code, tile, row_bytes if stays_in_cache or strips else 0, budget)
+    is_split = bool(code.passes) and splits(request, rows, threads)
+    rows = _even_blocks(request, rows, 1 if is_split else threads, lanes if across else 1)
+
+    padded_rows = round_up(rows, lanes if across else 1)
+    span = length // (4 * threads) if is_split else 2 * length - 1
+    columns = min(2 * tile // padded_rows - 1, span)
+    columns = max(_power_of_two(columns), 2 * engine.leaf_columns(across))
+    chunk = max(_power_of_two(length // (8 * threads)), columns) if is_split else 0
+    kept_bytes = length * sum(port.slot.lane_bytes * _strip_rows(request, code, port, padded_rows) for port in keepable)
+    kept = frozenset(keepable if kept_bytes <= budget and not is_split else ())
+
+    # A strided block that overflows the second cache gains more from having its own next tile fetched.
+    by_block = not is_split and 0 < rows * row_bytes <= (caches().second if layout.rows_are_adjacent else budget)
+    prefetch, in_memory = _prefetch(request, code, by_block), _is_in_memory(request, code)
+    tier = "split" if is_split else "tiled" if layout.rows_are_adjacent else "short" if across else "row"
+    segment, leaf = segment_of(request), engine.leaf_columns(across)
+    return Tiling(tier, threads, segment, rows, columns, prefetch, in_memory, chunk, kept, columns_ahead=leaf)
+
+
+def cuts(lowered: Pass, across: bool) -> list[int]:
+    """Where tiles should end so that each lies within one span of a column map, and can be read in place.
+
+    A fold's tiles must be subtrees, so it has none.
+    """
+    spans = [span for port in lowered.loads for span in port.columns or ()]
+    edges = sorted({0, *(edge for span in spans for edge in (span.start, span.stop))})
+    is_worth_it = all(stop - start >= SHORTEST_CUT for start, stop in pairwise(edges))
+    return edges if spans and is_worth_it and not across and not lowered.fields else []
+
+
+def _is_in_memory(request: Request, code: Code) -> bool:
+    elements = request.layout.row_count * longest_phase(request, [each.length for each in code.passes])
+    return elements * sum(bytes_moved(request, code)) > caches().last // 2
+
+
+def _prefetch(request: Request, code: Code, by_block: bool) -> Prefetch:
+    keeps_ahead = _only_reads(request, code) and is_light(schedule_of(request.program, code.variant.staged))
+    if keeps_ahead or not _is_in_memory(request, code):
+        return Prefetch.NOTHING
+    if code.variant.across and not code.runs_op_by_op and request.layout.length >= FEWEST_COLUMNS_AHEAD:
+        streams = (port for port in all_loads(code) if port.slot.is_stream)
+        if all(port.columns is None and is_read_in_place(request, port, across=True) for port in streams):
+            return Prefetch.IN_STEPS
+    return Prefetch.NEXT_BLOCK if by_block else Prefetch.NEXT_TILE
+
+
 def _only_reads(request: Request, code: Code) -> bool:
     """Whether the call is one pass of a fused step, straight down its inputs, with no tile to keep in any cache."""
     if code.variant.across or code.tile_bytes or len(code.passes) != 1 or code.passes[0].stores:
         return False
-    return not any(needs_copy(request.inputs[port.operand], across=False) for port in code.passes[0].loads)
+    return all(is_read_in_place(request, port, across=False) for port in code.passes[0].loads)
 
 
 def _tile_elements(request: Request, code: Code) -> int:
@@ -124,7 +225,7 @@ def _tile_elements(request: Request, code: Code) -> int:
 
 def _block_rows(request: Request, code: Code, tile: int, row_bytes: int, budget: int) -> int:
     """`row_bytes` is what one row keeps in cache from phase to phase, and `budget` the most that a block may."""
-    across, item_bytes = code.variant.across, request.inputs[0].dtype.itemsize
+    across, item_bytes, segment = code.variant.across, request.inputs[0].dtype.itemsize, segment_of(request)
     if not request.layout.rows_are_adjacent:
         length = longest_phase(request, [each.length for each in code.passes])
         rows = tile // length if across else min(tile // round_up(length, engine.lanes()), MOST_ROWS_ALONG)
@@ -132,59 +233,23 @@ def _block_rows(request: Request, code: Code, tile: int, row_bytes: int, budget:
         rows = min(WIDE_RUN // item_bytes, tile // engine.leaf_columns(across))
         if row_bytes:
             rows = min(rows, max(caches().second // 4 // row_bytes, NARROW_RUN // item_bytes), budget // row_bytes)
-    rows = max(rows, _fewest_rows(request, across))
-    return min(rows, max(MOST_TILE_BYTES // (code.row_bytes + 1), 1), _segment(request))
+        # A whole segment is often one run of memory, where two halves of it would be many short ones.
+        if segment <= 2.5 * rows and segment * row_bytes <= min(budget, 2.5 * caches().second):
+            rows = segment
+    rows = max(rows, fewest_rows(request, across))
+    return min(rows, max(MOST_TILE_BYTES // (code.row_bytes + 1), 1), segment)
 
 
-def _splits(request: Request, rows: int, threads: int) -> bool:
-    """Whether there are too few rows for each thread to have a fair share of whole ones."""
-    layout = request.layout
-    if threads == 1 or layout.length <= SHORT_ROW or rows * layout.length < SPLIT_BLOCK:
-        return False
-    if not layout.rows_are_adjacent:
-        return layout.row_count < 4 * threads and layout.row_count % threads != 0
-    run_bytes = _segment(request) * request.inputs[0].dtype.itemsize
-    return layout.row_count // _segment(request) * -(-run_bytes // (NARROW_RUN // 2)) < threads
+def _even_blocks(request: Request, rows: int, threads: int, multiple: int) -> int:
+    """About `rows`, so that the blocks of a segment are alike, and every thread has as many."""
+    row_count, segment = request.layout.row_count, segment_of(request)
+    blocks = -(-segment // rows)
+    if row_count < 4 * threads * segment:
+        blocks = round_up(blocks, threads // math.gcd(threads, row_count // segment))
+    return min(round_up(-(-segment // blocks), multiple), segment)
 
 
 def _strip_rows(request: Request, code: Code, port: Port, rows: int) -> int:
     """How many of a block's rows have values of their own in a load's strip."""
     shared = not port.slot.has_lanes if code.variant.across else is_same_for_every_row(request.inputs[port.operand])
     return 1 if shared else rows
-
-
-def choose_tiling(request: Request, code: Code, offered: int) -> Tiling:
-    layout, across, lanes = request.layout, code.variant.across, engine.lanes()
-    length = longest_phase(request, [each.length for each in code.passes])
-    segment, tile, budget = _segment(request), _tile_elements(request, code), _strip_budget(offered)
-    threads = max(min(offered, int(expected_seconds(request, code) / THREAD_SECONDS)), 1)
-
-    read, written = bytes_moved(request, code)
-    strips = sum(schedule_of(request.program, code.variant.staged).strip_bytes)
-    keepable = worth_keeping(request, code)
-    copies = sum(port.slot.lane_bytes for port in keepable if not is_same_for_every_row(request.inputs[port.operand]))
-    row_bytes = length * (strips + max(read, copies)) if len(code.passes) > 1 else 0
-    stays_in_cache = _fewest_rows(request, across) * row_bytes <= budget
-    rows = _block_rows(request, code, tile, row_bytes if stays_in_cache or strips else 0, budget)
-    splits = bool(code.passes) and _splits(request, rows, threads)
-    blocks = -(-segment // rows)
-    if not splits and layout.row_count < 4 * threads * segment:
-        blocks = round_up(blocks, threads // math.gcd(threads, layout.row_count // segment))
-    rows = min(round_up(-(-segment // blocks), lanes if across else 1), segment)
-
-    padded_rows = round_up(rows, lanes if across else 1)
-    span = length // (4 * threads) if splits else 2 * length - 1
-    columns = min(2 * tile // padded_rows - 1, span)
-    columns = max(_power_of_two(columns), 2 * engine.leaf_columns(across))
-    chunk = max(_power_of_two(length // (8 * threads)), columns) if splits else 0
-    kept_bytes = length * sum(port.slot.lane_bytes * _strip_rows(request, code, port, padded_rows) for port in keepable)
-    kept = frozenset(keepable if kept_bytes <= budget and not splits else ())
-
-    in_memory = layout.row_count * length * (read + written) > caches().last // 2
-    # A strided block that overflows the second cache gains more from having its own next tile fetched.
-    by_block = not splits and 0 < rows * row_bytes <= (caches().second if layout.rows_are_adjacent else budget)
-    # The hardware keeps ahead of a light step that never pauses.
-    keeps_ahead = _only_reads(request, code) and code.passes[0].work <= LIGHT_WORK
-    prefetch = None if keeps_ahead or not in_memory else "block" if by_block else "tile"
-    tier = "split" if splits else "tiled" if layout.rows_are_adjacent else "short" if across else "row"
-    return Tiling(tier, threads, segment, rows, columns, chunk, kept, prefetch, in_memory)

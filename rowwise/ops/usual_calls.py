@@ -12,10 +12,18 @@ _PLAIN_REDUCTIONS = (
     "sum prod mean var std min max argmin argmax any all count_nonzero ptp average vector_norm min_and_max "
     "mean_of_squares nansum nanprod nanmean nanvar nanstd nanmin nanmax nanargmin nanargmax"
 )
+UsualCall = tuple[Kernel, tuple[Any, ...], dict[str, Any]]  # The built-in, its arguments and its keywords.
 
 
-def usual_calls(dtype: Any) -> Iterator[tuple[Kernel, tuple[Any, ...], dict[str, Any]]]:
-    """Each is `(builtin, args, kwargs)`, on small arrays of `dtype`."""
+def usual_calls_on_bytes() -> Iterator[UsualCall]:
+    """On masks and images."""
+    for dtype, names in ((np.bool_, "any all sum count_nonzero"), (np.uint8, "min max sum mean")):
+        for name in names.split():
+            yield getattr(reductions, name), (np.ones((2, 8), dtype),), {"axis": -1}
+
+
+def usual_calls(dtype: Any) -> Iterator[UsualCall]:
+    """On small arrays of a floating `dtype`."""
     x = np.linspace(0.5, 2, 16, dtype=dtype).reshape(2, 8)
     weight, labels, rows = x[0], np.zeros(2, np.int64), {"axis": -1}
     for name in _PLAIN_REDUCTIONS.split():

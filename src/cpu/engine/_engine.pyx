@@ -8,7 +8,7 @@ from cpython.ref cimport PyObject, Py_INCREF
 from cython.parallel cimport prange
 from libc.stdint cimport int32_t, int64_t, uint32_t, uintptr_t
 from libc.stdlib cimport free, malloc
-from libc.string cimport memcmp, memcpy, memset
+from libc.string cimport memchr, memcmp, memcpy, memset
 
 cnp.import_array()
 
@@ -17,6 +17,7 @@ include "tables.pxi"
 include "isas.pxi"
 include "tileio.pxi"
 include "trees.pxi"
+include "groups.pxi"
 include "blocks.pxi"
 include "teams.pxi"
 include "pool.pxi"

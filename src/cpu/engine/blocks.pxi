@@ -22,12 +22,12 @@ cdef void start_worker(Worker *w, Job *job, int thread, bint hears_signals) noex
     memset(w.ports, 0, tables.port_count * sizeof(PortState))
     memset(w.prefetcher.streams, 0, header.stream_count * sizeof(rw_stream))
     w.prefetcher.count, w.prefetcher.clock, w.prefetcher.allowance = header.stream_count, 0, 1 << 30
-    w.tile = rw_tile(w.slots, 1, 1, 0, w.prefetcher.allowance, w.isa.prefetch_some, &w.prefetcher)
+    w.tile = rw_tile(w.slots, 1, 1, 0, header.group_rows, 0, w.prefetcher.allowance, w.isa.prefetch_some, &w.prefetcher)
     for number in range(tables.place_count):
         place = &tables.places[number]
         w.slots[number].base = scratch_of(job, 0 if place.shared else thread) + tables.bookkeeping_bytes + place.offset
         w.slots[number].stride, w.slots[number].has_lanes = place.stride, place.has_lanes
-        w.slots[number].streams = False
+        w.slots[number].streams, w.slots[number].ahead = False, 0
     for number in range(header.constants.first, header.constants.first + header.constants.count, 2):
         memcpy(w.slots[tables.numbers[number]].base, &tables.numbers[number + 1], 8)
     w.at.row, w.at.rows = 0, 1
@@ -118,7 +118,7 @@ cdef inline void run_tile(Worker *w, const Phase *phase) noexcept nogil:
     for position in range(phase.stores.first, phase.stores.first + phase.stores.count):
         store_tile(w, &w.tables.ports[numbers[position]])
     if phase.fields.count:
-        collapse(w, phase, w.depth, count_leaves(w))
+        collapse(w, phase, w.depth, 1 if phase.joins_leaves else count_leaves(w))
         push_subtree(w, phase)
 
 
@@ -127,16 +127,22 @@ cdef bint run_columns(
 ) noexcept nogil:
     """Runs a phase over some columns, and leaves their tree in the bottom entry. False if the call was stopped."""
     cdef const Header *header = &w.tables.header
-    cdef Py_ssize_t after
+    cdef Py_ssize_t after, position
     w.at.column = first
     while w.at.column < stop:
         w.at.columns = min(header.tile_columns, stop - w.at.column)
+        for position in range(phase.cuts.first, phase.cuts.first + phase.cuts.count):
+            if w.at.column < w.tables.numbers[position]:
+                w.at.columns = min(w.at.columns, w.tables.numbers[position] - w.at.column)
         after = w.at.column + w.at.columns
         if phase.prefetches.count and after < phase.length:
             prefetch(w, phase.prefetches, Area(w.at.row, w.at.rows, after, min(w.at.columns, phase.length - after)))
         elif phase.prefetches.count and block + 1 < header.block_count and w.tables.phase_count == 1:
             prefetch(w, phase.prefetches, area_of_block(header, block + 1, min(header.tile_columns, phase.length)))
-        run_tile(w, phase)
+        if header.group_rows and header.across:
+            run_groups(w, phase)
+        else:
+            run_tile(w, phase)
         if not goes_on(w, phase.work * w.width * w.at.columns):
             return False
         w.at.column = after
@@ -146,15 +152,10 @@ cdef bint run_columns(
 
 cdef void finish_block(Worker *w) noexcept nogil:
     cdef const Header *header = &w.tables.header
-    cdef const int32_t *failures
-    cdef Py_ssize_t check, row
-    cdef int32_t failed = 0
+    cdef Py_ssize_t check
     run_per_row(w, header.epilogue)
     for check in range(header.checks.count):
-        failures = <const int32_t *>w.slots[w.tables.numbers[header.checks.first + check]].base
-        for row in range(w.at.rows):
-            failed |= failures[row]
-        if failed:
+        if memchr(w.slots[w.tables.numbers[header.checks.first + check]].base, 0xff, w.at.rows * sizeof(int32_t)):
             rw_store_release(&w.job.failed_check, check)
             rw_store_release(&w.job.stopped, True)
             return

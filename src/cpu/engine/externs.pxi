@@ -9,7 +9,7 @@ cdef extern from "movers.h" nogil:
 
     ctypedef struct rw_slot:
         char *base
-        Py_ssize_t stride
+        Py_ssize_t stride, ahead
         bint has_lanes, streams
 
     ctypedef struct rw_stream:
@@ -25,6 +25,7 @@ cdef extern from "movers.h" nogil:
         rw_slot *slots
         Py_ssize_t outer, inner
         int64_t column
+        Py_ssize_t group_rows, first_row
         ptrdiff_t due
         ptrdiff_t (*prefetch_some)(rw_tile *, ptrdiff_t) noexcept nogil
         rw_prefetcher *prefetcher
@@ -34,6 +35,7 @@ cdef extern from "movers.h" nogil:
     ctypedef struct rw_format:
         int storage, item_bytes, lane_bytes
         bint swapped, streams
+        Py_ssize_t ahead
 
     ctypedef struct rw_rect:
         char *memory

@@ -3,7 +3,9 @@
 
 from cpython.pycapsule cimport PyCapsule_New
 from libc.string cimport strcpy
-from posix.mman cimport MADV_HUGEPAGE, MAP_ANONYMOUS, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_WRITE, madvise, mmap, munmap
+from posix.mman cimport (
+    MADV_HUGEPAGE, MAP_ANONYMOUS, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_WRITE, madvise, mmap, munmap
+)
 
 cdef enum:
     SMALLEST_POOLED = 1 << 18

@@ -45,7 +45,9 @@ cdef struct Field:
 cdef struct Phase:
     Py_ssize_t length, work
     bint is_one_leaf  # Its folds have nothing to join, so they write straight to their final slots.
+    bint joins_leaves  # Its body leaves the tile's whole tree in the first leaf.
     Range prefetches, loads, stores
+    Range cuts  # Columns that no tile straddles.
     Range strips  # Pairs of slots: a window, and its strip.
     Range prologue, body, join, lane_join
     Range fields
@@ -54,6 +56,7 @@ cdef struct Phase:
 cdef struct Header:
     bint across, streams
     Py_ssize_t row_count, segment, segment_blocks, block_count, block_rows, claim_blocks
+    Py_ssize_t group_rows  # 0 unless the plan is one whole step.
     Py_ssize_t tile_columns, chunk_columns, chunk_count
     int threads, stream_count
     Range constants  # Pairs of a slot and its bits.
@@ -83,6 +86,9 @@ cdef struct Area:
 cdef struct PortState:
     # The part of the array that an input's buffer holds.
     Py_ssize_t row, rows, first_column, stop_column
+    # Whether the tile at hand moves a group at a time, and then the part that is next.
+    bint by_group
+    rw_rect rect
 
 
 cdef struct Job:

@@ -64,6 +64,10 @@ cdef inline bint has_adjacent_lanes(const Port *port, const rw_rect *rect) noexc
     return rect.inner_stride == port.format.item_bytes or rect.inner == 1
 
 
+cdef inline bint is_used_in_place(Worker *w, const Port *port, const Area *area, rw_rect *rect) noexcept nogil:
+    return port.is_direct and find_first_rect(w, port, area, rect) and has_adjacent_lanes(port, rect)
+
+
 cdef void move_rects(Worker *w, const Port *port, const Area *area, const rw_slot *tile, bint storing) noexcept nogil:
     cdef Py_ssize_t row = 0, column, line, lane, stop = area.column + area.columns, position
     cdef const int64_t *span
@@ -102,8 +106,8 @@ cdef void load_tile(Worker *w, Py_ssize_t number) noexcept nogil:
     if not port.has_lanes and not port.across:
         area.column, area.columns = 0, 1
 
-    if port.is_direct and find_first_rect(w, port, &area, &rect) and has_adjacent_lanes(port, &rect):
-        slot.base, slot.stride = rect.memory, rect.outer_stride
+    if is_used_in_place(w, port, &area, &rect):
+        slot.base, slot.stride, slot.ahead = rect.memory, rect.outer_stride, port.format.ahead
         return
 
     cdef Py_ssize_t column_step = w.tables.places[port.home].column_step, stop = area.column + area.columns
@@ -142,7 +146,7 @@ cdef inline void open_tile(Worker *w, const Port *port) noexcept nogil:
     cdef rw_slot *slot = &w.slots[port.slot]
     cdef rw_rect rect
     slot[0] = w.slots[port.home]
-    if port.is_direct and find_first_rect(w, port, &w.at, &rect) and has_adjacent_lanes(port, &rect):
+    if is_used_in_place(w, port, &w.at, &rect):
         slot.base, slot.stride = rect.memory, rect.outer_stride
         slot.streams = (
             port.format.streams

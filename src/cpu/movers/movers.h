@@ -15,6 +15,7 @@ typedef struct {
     int item_bytes, lane_bytes;
     int swapped; /* Stored in the other byte order. */
     int streams; /* To be written past the cache, where the runs are long enough. */
+    ptrdiff_t ahead; /* Bytes from what a step or a transposition reads to what it prefetches. */
 } rw_format;
 
 /* Part of an array, with a single stride in each dimension, and its place in a compute tile. */

@@ -19,11 +19,6 @@ typedef struct {
     _Alignas(RW_LINE) char bytes[8 * PIECE + 2 * RW_LINE];
 } Outbox;
 
-static void write_part_of_line(char *to, const char *from, ptrdiff_t bytes) {
-    if (((uintptr_t)to | bytes) % 4) memcpy(to, from, bytes);
-    else stream_words(to, from, bytes);
-}
-
 static inline void empty_outbox(Outbox *box) {
     if (box->end > box->first)
         write_part_of_line(box->line + box->first, box->bytes + box->first, box->end - box->first);

@@ -15,12 +15,12 @@
 static inline void burst(rw_stream *stream) {
     const char *at = stream->at;
     if (stream->run_end - at > BURST_LINES * RW_LINE) {
-        RW_UNROLL for (int line = 0; line < BURST_LINES; line++) __builtin_prefetch(at + line * RW_LINE, 0, 2);
+        RW_UNROLL for (int line = 0; line < BURST_LINES; line++) RW_FETCH(at + line * RW_LINE);
         stream->at += BURST_LINES * RW_LINE;
         stream->credit -= BURST_LINES << FIXED_POINT;
         return;
     }
-    for (; at < stream->run_end; at += RW_LINE, stream->credit -= 1 << FIXED_POINT) __builtin_prefetch(at, 0, 2);
+    for (; at < stream->run_end; at += RW_LINE, stream->credit -= 1 << FIXED_POINT) RW_FETCH(at);
     stream->run_end += stream->run_stride;
     stream->at = rw_line_of(stream->run_end - stream->run_bytes);
     stream->runs--;

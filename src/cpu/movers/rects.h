@@ -56,7 +56,7 @@ static void move_transposed(rw_tile *tile, const rw_format *format, const rw_rec
     const int streams = format->streams && rect->inner_stride == rect->outer * format->item_bytes;
     const int can_stream = rect->outer <= LONGEST_DEALT && !bytes_to_vector(rect->memory);
     if (is_native(format) && (can_stream || !streams)) {
-        transpose_words(tile, rect, lane_bytes, storing, streams);
+        transpose_words(tile, rect, lane_bytes, storing, streams, format->ahead);
         return;
     }
     _Alignas(RW_LINE) char words[STACK_BYTES];
@@ -70,7 +70,7 @@ static void move_transposed(rw_tile *tile, const rw_format *format, const rw_rec
             const rw_rect stored = {memory, rect->inner_stride, rect->outer_stride, words, run_bytes, runs, lines};
             const rw_rect turned = {words, lane_bytes, run_bytes, lanes, rect->line_stride, lines, runs};
             if (!storing) move_lines(tile, format, &stored, 0);
-            transpose_words(tile, &turned, lane_bytes, storing, 0);
+            transpose_words(tile, &turned, lane_bytes, storing, 0, 0);
             if (storing) move_lines(tile, format, &stored, 1);
         }
     }

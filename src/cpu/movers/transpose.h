@@ -7,12 +7,17 @@
 #include "deal.h"
 
 RW_INLINE void transpose_packed(rw_tile *tile, const rw_rect rect, const int n, const int wide, const int storing,
-                                int streams) {
+                                int streams, ptrdiff_t ahead) {
     const ptrdiff_t line_bytes = rect.inner / RW_LANES * RW_REGISTER_BYTES << wide;
     ptrdiff_t due = tile->due;
     for (ptrdiff_t at = 0; at < line_bytes; at += RW_REGISTER_BYTES) {
-        if (storing) collect(rect.memory + at * n, rect.lanes + at, rect.line_stride, n, wide, streams);
-        else deal(rect.lanes + at, rect.line_stride, rect.memory + at * n, n, wide);
+        char *const runs = rect.memory + at * n;
+        if (storing) {
+            collect(runs, rect.lanes + at, rect.line_stride, n, wide, streams);
+        } else {
+            RW_UNROLL for (int byte = 0; byte < n * RW_REGISTER_BYTES; byte += RW_LINE) RW_FETCH(runs + byte + ahead);
+            deal(rect.lanes + at, rect.line_stride, runs, n, wide);
+        }
         RW_WORKED(5 * RW_LANES * n);
     }
     tile->due = due;
@@ -20,7 +25,7 @@ RW_INLINE void transpose_packed(rw_tile *tile, const rw_rect rect, const int n, 
 
 /* A square of words, of which each run has `count`. The two words of a 64-bit element cross as two lines. */
 RW_INLINE void transpose_square(char *runs, ptrdiff_t run_stride, char *lanes, ptrdiff_t line_stride, int count,
-                                const int whole, const int wide, const int storing) {
+                                const int whole, const int wide, const int storing, ptrdiff_t ahead) {
     vi32 v[RW_LANES];
     if (storing) {
         RW_UNROLL for (int k = 0; k < RW_LANES; k += 1 + wide) {
@@ -36,8 +41,10 @@ RW_INLINE void transpose_square(char *runs, ptrdiff_t run_stride, char *lanes, p
         }
         return;
     }
-    RW_UNROLL for (int k = 0; k < RW_LANES; k++, runs += run_stride)
+    RW_UNROLL for (int k = 0; k < RW_LANES; k++, runs += run_stride) {
+        RW_FETCH(runs + ahead);
         v[k] = whole ? load_i32(runs) : load_first_i32(runs, count);
+    }
     transpose_32(v);
     RW_UNROLL for (int k = 0; k < RW_LANES; k += 1 + wide, lanes += line_stride) {
         if (k >= count) break;
@@ -46,18 +53,19 @@ RW_INLINE void transpose_square(char *runs, ptrdiff_t run_stride, char *lanes, p
     }
 }
 
-RW_INLINE void transpose_squares(rw_tile *tile, const rw_rect rect, const int wide, const int storing) {
+RW_INLINE void transpose_squares(rw_tile *tile, const rw_rect rect, const int wide, const int storing,
+                                 ptrdiff_t ahead) {
     const ptrdiff_t words = rect.outer << wide;
     ptrdiff_t due = tile->due;
     for (ptrdiff_t run = 0; run + RW_LANES <= rect.inner; run += RW_LANES) {
         char *const runs = rect.memory + run * rect.inner_stride, *const lanes = rect.lanes + (4 * run << wide);
         if (words < RW_LANES)
-            transpose_square(runs, rect.inner_stride, lanes, rect.line_stride, words, 0, wide, storing);
+            transpose_square(runs, rect.inner_stride, lanes, rect.line_stride, words, 0, wide, storing, ahead);
         for (ptrdiff_t next = 0; words >= RW_LANES && next < words; next += RW_LANES) {
             /* The last square steps back to overlap the one before. */
             const ptrdiff_t word = rw_least(next, words - RW_LANES);
             transpose_square(runs + 4 * word, rect.inner_stride, lanes + (word >> wide) * rect.line_stride,
-                             rect.line_stride, RW_LANES, 1, wide, storing);
+                             rect.line_stride, RW_LANES, 1, wide, storing, ahead);
         }
         RW_WORKED(8 * RW_LANES * words);
     }
@@ -65,10 +73,11 @@ RW_INLINE void transpose_squares(rw_tile *tile, const rw_rect rect, const int wi
 }
 
 /* Moves the runs that fill whole vectors of the tile. */
-RW_INLINE void transpose_vectors(rw_tile *tile, const rw_rect *rect, const int wide, const int storing, int streams) {
+RW_INLINE void transpose_vectors(rw_tile *tile, const rw_rect *rect, const int wide, const int storing, int streams,
+                                 ptrdiff_t ahead) {
     switch (rect->inner_stride == 4 * rect->outer << wide ? rect->outer : 0) {
 #define PACKED(n) \
-    case n: transpose_packed(tile, *rect, n, wide, storing, streams); break;
+    case n: transpose_packed(tile, *rect, n, wide, storing, streams, ahead); break;
         PACKED(2)
         PACKED(3)
         PACKED(4)
@@ -80,15 +89,17 @@ RW_INLINE void transpose_vectors(rw_tile *tile, const rw_rect *rect, const int w
         PACKED(10)
         PACKED(11)
         PACKED(12)
-    default: transpose_squares(tile, *rect, wide, storing);
+    default: transpose_squares(tile, *rect, wide, storing, ahead);
     }
 }
 
 /* `streams` is for short packed runs that start at an aligned address. */
-static void transpose_words(rw_tile *tile, const rw_rect *rect, int lane_bytes, int storing, int streams) {
-    if (storing)
-        lane_bytes == 8 ? transpose_vectors(tile, rect, 1, 1, streams) : transpose_vectors(tile, rect, 0, 1, streams);
-    else lane_bytes == 8 ? transpose_vectors(tile, rect, 1, 0, 0) : transpose_vectors(tile, rect, 0, 0, 0);
+static void transpose_words(rw_tile *tile, const rw_rect *rect, int lane_bytes, int storing, int streams,
+                            ptrdiff_t ahead) {
+    if (storing && lane_bytes == 8) transpose_vectors(tile, rect, 1, 1, streams, 0);
+    else if (storing) transpose_vectors(tile, rect, 0, 1, streams, 0);
+    else if (lane_bytes == 8) transpose_vectors(tile, rect, 1, 0, 0, ahead);
+    else transpose_vectors(tile, rect, 0, 0, 0, ahead);
     for (ptrdiff_t run = rect->inner / RW_LANES * RW_LANES; run < rect->inner; run++) {
         char *memory = rect->memory + run * rect->inner_stride, *lanes = rect->lanes + run * lane_bytes;
         if (storing) copy_strided(memory, lane_bytes, lanes, rect->line_stride, rect->outer, lane_bytes);

@@ -60,6 +60,16 @@ RW_INLINE void store_first_i32(void *target, vi32 v, i64 count) {
     __builtin_ia32_storedqusi512_mask(target, v, (uint16_t)((1u << count) - 1));
 }
 
+typedef char register_of_chars RW_REGISTER;
+
+RW_INLINE vi32 load_first_bytes(const void *source, size_t count) {
+    return (vi32)__builtin_ia32_loaddquqi512_mask(source, (register_of_chars){0}, (1ull << count) - 1);
+}
+
+RW_INLINE void store_first_bytes(void *target, vi32 v, size_t count) {
+    __builtin_ia32_storedquqi512_mask(target, (register_of_chars)v, (1ull << count) - 1);
+}
+
 RW_INLINE vi32 permute2_32(vi32 a, vi32 b, vi32 indices) {
     __asm__("vpermi2d %2, %1, %0" : "+v"(indices) : "v"(a), "v"(b));
     return indices;

@@ -9,10 +9,29 @@
 
 typedef i32 unaligned_register __attribute__((vector_size(RW_REGISTER_BYTES), aligned(1), may_alias));
 
-RW_INLINE vi32 load_i32(const void *source) { return *(const unaligned_register *)source; }
+/* The same value, which is now in a register. Without this GCC reads memory again for each use, though most vectors
+ * straddle two cache lines; and it sorts an unrolled loop by result, so that each addition waits for the last. */
+RW_INLINE vi32 held_i32(vi32 v) {
+    __asm__("" : "+" RW_IN_REGISTER(v));
+    return v;
+}
+
+RW_INLINE vi32 load_i32(const void *source) { return held_i32(*(const unaligned_register *)source); }
 RW_INLINE void store_i32(void *target, vi32 v) { *(unaligned_register *)target = v; }
 
+/* As load_first_t and store_first_t, for fewer bytes than a register has. */
+#if !RW_AVX512
+RW_INLINE vi32 load_first_bytes(const void *source, size_t count) {
+    vi32 v = {0};
+    __builtin_memcpy(&v, source, count);
+    return v;
+}
+
+RW_INLINE void store_first_bytes(void *target, vi32 v, size_t count) { __builtin_memcpy(target, &v, count); }
+#endif
+
 #define RW_MEMORY_32(t)                                                                                          \
+    RW_INLINE v##t held_##t(v##t v) { return (v##t)held_i32((vi32)v); }                                          \
     RW_INLINE v##t load_##t(const void *source) { return (v##t)load_i32(source); }                               \
     RW_INLINE void store_##t(void *target, v##t v) { store_i32(target, (vi32)v); }                               \
     RW_INLINE void stream_##t(void *target, v##t v) { stream_i32(target, (vi32)v); }                             \
@@ -26,6 +45,9 @@ RW_MEMORY_32(u32)
 RW_INLINE i64 low_words(i64 count) { return count < RW_LANES / 2 ? 2 * count : RW_LANES; }
 
 #define RW_MEMORY_64(t)                                                                                  \
+    RW_INLINE v##t held_##t(v##t v) {                                                                    \
+        return (v##t){(r##t)held_i32((vi32)v.low), (r##t)held_i32((vi32)v.high)};                        \
+    }                                                                                                    \
     RW_INLINE v##t load_##t(const void *source) {                                                        \
         return (v##t){(r##t)load_i32(source), (r##t)load_i32((const char *)source + RW_REGISTER_BYTES)}; \
     }                                                                                                    \

@@ -9,12 +9,17 @@
 #define RW_CHAIN_ALONG 16
 #define RW_CHAIN_ACROSS 8
 
+/* The subtrees that wait for a neighbour after this many leaves. A whole step's rows have fewer than 2^16. */
+#define RW_WAITING(leaves) __builtin_popcountl(leaves)
+#define RW_MOST_WAITING 16
+
 #define RW_LINE 64 /* Bytes in a cache line. */
 
 /* Where a step finds one operand or result: lines of adjacent lanes, or one value for each line. */
 typedef struct {
     char *base;
     ptrdiff_t stride; /* Bytes from one line to the next. */
+    ptrdiff_t ahead;  /* Bytes from what a fused step reads to what it prefetches. */
     int has_lanes;
     int streams; /* A result that is to be written past the cache. */
 } rw_slot;
@@ -23,6 +28,8 @@ typedef struct rw_tile {
     rw_slot *slots;
     ptrdiff_t outer, inner; /* Lines, and lanes in each. */
     int64_t column;         /* The number of its first column. */
+    /* For a whole step: the rows of a group and, across rows, the lane at which to start. */
+    ptrdiff_t group_rows, first_row;
     /* The work that is left before `prefetch_some` is to be called, which returns the next allowance. */
     ptrdiff_t due;
     ptrdiff_t (*prefetch_some)(struct rw_tile *tile, ptrdiff_t due);
@@ -32,6 +39,29 @@ typedef struct rw_tile {
 typedef void rw_step(rw_tile *tile, const int32_t *args);
 
 #define RW_AT(t, slot, line, lane) ((slot).base + (line) * (slot).stride + (lane) * (ptrdiff_t)sizeof(lane_##t))
+
+#define RW_FROM(t, slot, line, lane) \
+    ((rw_slot){RW_AT(t, slot, line, lane), (slot).stride, (slot).ahead, (slot).has_lanes, (slot).streams})
+
+/* To the second cache: fetching to the first was slower, since few of its misses can be in flight. */
+#define RW_FETCH(at) __builtin_prefetch(at, 0, 2)
+
+#define RW_VECTOR_BYTES(t) sizeof(lane_##t[RW_LANES])
+
+#define RW_FETCH_BYTES(at, bytes) for (size_t byte = 0; byte < (bytes); byte += RW_LINE) RW_FETCH((at) + byte)
+
+#define RW_FETCH_VECTOR(t, slot, line, lane) \
+    RW_FETCH_BYTES(RW_AT(t, slot, line, lane) + (slot).ahead, RW_VECTOR_BYTES(t))
+
+/* A whole step's phases share the prefetching of each line: with each vector, this one has `share` sixteenths of one to
+ * fetch. `k` counts the vectors of an unrolled chain, which then leaves out what it has fetched already. */
+#define RW_FETCH_SHARE(t, at, share, k)                                   \
+    {                                                                     \
+        const size_t bytes = RW_VECTOR_BYTES(t) * (share) / 16;           \
+        const size_t beyond_line = (k) * bytes % RW_LINE;                 \
+        if (beyond_line < bytes) RW_FETCH_BYTES(at - beyond_line, bytes); \
+        at += bytes;                                                      \
+    }
 
 /* Counts work, in additions of one lane, against a local copy of `tile->due`. */
 #define RW_WORKED(work) \

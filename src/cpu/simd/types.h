@@ -23,6 +23,8 @@
 #define RW_REGISTER_BYTES (4 * RW_LANES)
 #define RW_INLINE static inline __attribute__((always_inline, unused))
 #define RW_OUT_OF_LINE static __attribute__((noinline, unused))
+#define RW_MAYBE_UNUSED __attribute__((unused))
+#define RW_ASSUME(fact) ((fact) ? (void)0 : __builtin_unreachable())
 #define RW_UNROLL _Pragma("GCC unroll 32")
 #define RW_INFINITY __builtin_inff()
 #define RW_NAN __builtin_nanf("")

@@ -1,0 +1,60 @@
+# Running a whole step across rows. What has to be transposed is moved a group at a time, just before and after the step
+# takes that group, and always through the same few cache lines.
+
+
+cdef inline bint moves_by_group(Worker *w, Py_ssize_t number) noexcept nogil:
+    cdef const Port *port = &w.tables.ports[number]
+    cdef PortState *state = &w.ports[number]
+    state.by_group = (
+        port.has_lanes
+        and not port.same_for_every_row
+        and find_first_rect(w, port, &w.at, &state.rect)
+        and state.rect.outer_stride == port.format.item_bytes
+    )
+    if state.by_group:
+        state.rows = 0  # Its buffer will hold no tile.
+        w.slots[port.slot] = w.slots[port.home]
+        w.slots[port.slot].stride = min(w.slots[port.home].stride, w.tile.group_rows * port.format.lane_bytes)
+        state.rect.lanes, state.rect.line_stride = w.slots[port.slot].base, w.slots[port.slot].stride
+    return state.by_group
+
+
+cdef inline void move_group(Worker *w, Range ports, Py_ssize_t rows, bint storing) noexcept nogil:
+    cdef const Port *port
+    cdef PortState *state
+    cdef Py_ssize_t position
+    for position in range(ports.first, ports.first + ports.count):
+        port, state = &w.tables.ports[w.tables.numbers[position]], &w.ports[w.tables.numbers[position]]
+        if not state.by_group:
+            continue
+        state.rect.inner = rows
+        if storing:
+            w.isa.store_rect(&w.tile, &port.format, &state.rect)
+            # The step counts lanes from the block's first row, so the slot slides back as the groups go on.
+            w.slots[port.slot].base -= rows * port.format.lane_bytes
+        else:
+            w.isa.load_rect(&w.tile, &port.format, &state.rect)
+            w.slots[port.slot].base = state.rect.lanes - w.tile.first_row * port.format.lane_bytes
+        state.rect.memory += rows * state.rect.inner_stride
+
+
+cdef void run_groups(Worker *w, const Phase *phase) noexcept nogil:
+    cdef const int64_t *numbers = w.tables.numbers
+    cdef Py_ssize_t position, rows
+    for position in range(phase.loads.first, phase.loads.first + phase.loads.count):
+        if not moves_by_group(w, numbers[position]):
+            load_tile(w, numbers[position])
+    for position in range(phase.stores.first, phase.stores.first + phase.stores.count):
+        if not moves_by_group(w, numbers[position]):
+            open_tile(w, &w.tables.ports[numbers[position]])
+    w.tile.outer, w.tile.column, w.tile.first_row = w.at.columns, 0, 0
+    while w.tile.first_row < w.at.rows:
+        rows = min(w.tile.group_rows, w.at.rows - w.tile.first_row)
+        w.tile.inner = w.tile.first_row + rows
+        move_group(w, phase.loads, rows, False)
+        call_steps(w, phase.body)
+        move_group(w, phase.stores, rows, True)
+        w.tile.first_row += rows
+    for position in range(phase.stores.first, phase.stores.first + phase.stores.count):
+        if not w.ports[numbers[position]].by_group:
+            store_tile(w, &w.tables.ports[numbers[position]])

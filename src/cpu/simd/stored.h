@@ -1,0 +1,61 @@
+/* What steps need of memory beyond the compute types: narrow dtypes, read and written where they lie, and gathers.
+ * Generated code includes this header. */
+#pragma once
+
+#include "streaming.h"
+
+#define RW_STORED(s, t, Item)                                                              \
+    typedef Item lane_stored_##s;                                                          \
+    RW_INLINE v##t load_stored_##s(const void *from) { return widen_##s(from); }           \
+    RW_INLINE void store_stored_##s(void *to, v##t v) { pack_##s(to, v); }                 \
+    RW_INLINE v##t load_first_stored_##s(const void *from, int count) {                    \
+        const vi32 items = load_first_bytes(from, count * sizeof(Item));                   \
+        return widen_##s(&items);                                                          \
+    }                                                                                      \
+    RW_INLINE vi32 packed_##s(v##t v) {                                                    \
+        vi32 items = {0};                                                                  \
+        pack_##s(&items, v);                                                               \
+        return items;                                                                      \
+    }                                                                                      \
+    RW_INLINE void store_first_stored_##s(void *to, v##t v, int count) {                   \
+        store_first_bytes(to, packed_##s(v), count * sizeof(Item));                        \
+    }                                                                                      \
+    RW_INLINE void put_stored_##s(char *to, v##t v, int streams) {                         \
+        char items[RW_LANES * sizeof(Item)];                                               \
+        if (streams) pack_##s(items, v), stream_part_of_register(to, items, sizeof items); \
+        else pack_##s(to, v);                                                              \
+    }                                                                                      \
+    RW_INLINE void put_first_stored_##s(char *to, v##t v, int count, int streams) {        \
+        const vi32 items = packed_##s(v);                                                  \
+        if (streams) write_part_of_line(to, (const char *)&items, count * sizeof(Item));   \
+        else store_first_bytes(to, items, count * sizeof(Item));                           \
+    }
+RW_STORED(bool, bool, uint8_t)
+RW_STORED(f16, f32, uint16_t)
+RW_STORED(bf16, f32, uint16_t)
+RW_STORED(f8, f32, uint8_t)
+RW_STORED(i8, i32, uint8_t)
+RW_STORED(u8, i32, uint8_t)
+RW_STORED(i16, i32, uint16_t)
+RW_STORED(u16, i32, uint16_t)
+
+/* Each of `count` rows' items at its own column, clamped: whether that was in range is for the checks to say. */
+RW_INLINE void *gather_items(char *items, rw_slot from, vi64 columns, ptrdiff_t length, ptrdiff_t count, int across,
+                             const int item_bytes) {
+    const ptrdiff_t lane_stride = from.has_lanes ? item_bytes : 0;
+    const ptrdiff_t row_stride = across ? lane_stride : from.stride, column_stride = across ? from.stride : lane_stride;
+    i64 wanted[RW_LANES];
+    store_i64(wanted, minimum_i64(maximum_i64(columns, splat_i64(0)), splat_i64(length - 1)));
+    for (ptrdiff_t row = 0; row < count; row++)
+        __builtin_memcpy(items + row * item_bytes, from.base + row * row_stride + wanted[row] * column_stride,
+                         item_bytes);
+    return items;
+}
+
+#define RW_GATHER(t, ...) load_##t(gather_items((char[RW_VECTOR_BYTES(t)]){0}, __VA_ARGS__, sizeof(lane_##t)))
+
+/* Declares a slot in which line k has the one value that is lane k of `v`. */
+#define RW_LINE_BY_LINE(t, slot, v) \
+    char slot##_values[sizeof v];   \
+    store_##t(slot##_values, v);    \
+    const rw_slot slot = {.base = slot##_values, .stride = sizeof(lane_##t)}
