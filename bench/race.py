@@ -16,7 +16,7 @@ from pathlib import Path
 
 from . import checking, contenders, report
 from .cases import CASES, Case
-from .contenders import ENVIRONMENTS, LIBRARIES, LIMIT, OURS, ROWWISE, ROWWISE_OUT
+from .contenders import BOUNDS, ENVIRONMENTS, LIBRARIES, LIMIT, OURS, ROWWISE, ROWWISE_OUT
 from .report import Entry
 from .timing import fresh_process, seconds_per_call, seconds_used_by_others
 
@@ -26,7 +26,7 @@ def enter(library: str, case: Case, want: list[checking.Sample], budget: float) 
     call = contenders.prepare(library, case)
     if call is None:
         return None
-    if library == LIMIT:
+    if library in BOUNDS:
         return {"seconds": seconds_per_call(call, budget)}
     error = checking.error(checking.sample(call()), want)
     tolerance = checking.ROWWISE_TOLERANCE if library in OURS else checking.PEER_TOLERANCE
@@ -96,7 +96,7 @@ def main() -> int:
         print(f"Saved in {options.save}", file=sys.stderr)
     standings = report.standings(results, options.cases)
     print(report.render(results["machine"], standings, options.markdown, options.every_peer))
-    return any(library in (*OURS, LIMIT) for each in standings for library in each.faults)
+    return any(library in (*OURS, *BOUNDS) for each in standings for library in each.faults)
 
 
 if __name__ == "__main__":

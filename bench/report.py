@@ -7,7 +7,7 @@ from statistics import geometric_mean
 from typing import Any, TypedDict
 
 from .cases import Case
-from .contenders import LIMIT, PEERS, ROWWISE, ROWWISE_OUT, UNFUSED
+from .contenders import ARITHMETIC, LIMIT, PEERS, ROWWISE, ROWWISE_OUT, UNFUSED
 from .tables import Verdict, machine_list, table, verdict_table
 from .timing import format_seconds
 
@@ -36,6 +36,9 @@ class Standing:
 
     def ratio(self, above: str, below: str) -> float | None:
         return self.seconds[above] / self.seconds[below] if {above, below} <= self.seconds.keys() else None
+
+    def higher_bound(self) -> float:
+        return max(self.seconds[LIMIT], self.seconds[ARITHMETIC])
 
     def time(self, library: str) -> str:
         return format_seconds(self.seconds[library]) if library in self.seconds else "fault" * (library in self.faults)
@@ -67,6 +70,11 @@ def verdicts(everything: Sequence[Standing]) -> Iterator[Verdict]:
         mean = geometric_mean(ratio for ratio, _ in excess)
         measure = f"Time over the memory limit: geometric mean of {len(excess)} large"
         yield Verdict(measure, f"{mean:.2f}; worst: {_listed(excess[:-4:-1])}", "1.5 or less", mean <= 1.5)
+    if bounded := [each for each in large if {ROWWISE_OUT, LIMIT, ARITHMETIC} <= each.seconds.keys()]:
+        least = geometric_mean(each.higher_bound() / each.seconds[LIMIT] for each in bounded)
+        mean = geometric_mean(each.seconds[ROWWISE_OUT] / each.higher_bound() for each in bounded)
+        yield Verdict("The higher of the limit and the arithmetic, over the limit", f"{least:.2f}", "", None)
+        yield Verdict("Time over the higher of the two", f"{mean:.2f}", "", None)
     if lead := _named((each.ratio("numpy", UNFUSED), each) for each in large):
         yield Verdict("No compiler, speed over NumPy: worst", _listed(lead[:1]), "over 1", lead[0][0] > 1)
     marked = [each for each in large if NO_COMPILER_CASES.match(each.case.name)]
@@ -82,12 +90,13 @@ def _row(each: Standing) -> list[str]:
 
     best = each.best()
     against_peers = [each.time(ROWWISE), best, each.time(best), ratio(best, ROWWISE)]
-    against_limit = [each.time(ROWWISE_OUT), each.time(LIMIT), ratio(ROWWISE_OUT, LIMIT)]
+    against_limit = [each.time(ROWWISE_OUT), each.time(LIMIT), ratio(ROWWISE_OUT, LIMIT), each.time(ARITHMETIC)]
     return [each.case.name, *against_peers, *against_limit, each.time(UNFUSED)]
 
 
 def render(machine: dict[str, str], everything: Sequence[Standing], markdown: bool, every_peer: bool) -> str:
-    header = ("Case", "rowwise", "Best peer", "Its time", "Speed-up", "With out=", "Limit", "Over limit", "JIT off")
+    header = ["Case", "rowwise", "Best peer", "Its time", "Speed-up"]
+    header += ["With out=", "Limit", "Over limit", "Arithmetic", "JIT off"]
     parts = [table(header, map(_row, everything), markdown)]
     if every_peer:
         parts.append(

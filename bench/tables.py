@@ -10,7 +10,7 @@ class Verdict(NamedTuple):
     measure: str
     measured: str
     target: str
-    is_met: bool
+    is_met: bool | None  # None for a figure that has no target.
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], markdown: bool) -> str:
@@ -20,7 +20,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], markdown: bool) 
 
 
 def verdict_table(verdicts: Iterable[Verdict], markdown: bool) -> str:
-    rows = [(each.measure, each.measured, each.target, "met" if each.is_met else "MISSED") for each in verdicts]
+    words = {True: "met", False: "MISSED", None: ""}
+    rows = [(each.measure, each.measured, each.target, words[each.is_met]) for each in verdicts]
     return table(("Measure", "Measured", "Target", ""), rows, markdown)
 
 

@@ -7,7 +7,7 @@ python -m bench.targets tiny_calls cold_start
 import argparse
 import sys
 
-from . import arithmetic, embedding, overheads
+from . import embedding, overheads
 from .machine import describe_machine
 from .tables import Verdict, machine_list, verdict_table
 from .timing import fresh_process
@@ -15,7 +15,6 @@ from .timing import fresh_process
 GROUPS = {
     group.__name__: group
     for group in (
-        arithmetic.arithmetic_alone,
         overheads.body_against_builtin,
         overheads.tiny_calls,
         overheads.cold_start,

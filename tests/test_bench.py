@@ -16,7 +16,7 @@ from support import workloads
 
 from bench import checking, contenders, race, report
 from bench.cases import CASES, Case
-from bench.contenders import limit
+from bench.contenders import arithmetic, limit, with_rowwise
 
 SHRUNK = {case.operation: replace(case, shape=tuple(min(size, 20) for size in case.shape)) for case in CASES}
 
@@ -67,6 +67,23 @@ def test_the_limit_reads_and_writes_every_line():
             output.fill(-1)
         assert touch() == checksum
         assert all((limit.whole_lines(output).view(np.int64) >= 0).all() for output in outputs)
+
+
+@pytest.mark.parametrize("case", SHRUNK.values(), ids=SHRUNK)
+def test_the_arithmetic_bound_runs_every_body_to_finite_results(case, monkeypatch):
+    monkeypatch.setenv("ROWWISE_JIT", "off")
+    call = with_rowwise.bind(case)
+    program = call.func._plan(call.args, call.keywords)[1].program
+    (results,) = arithmetic.over_one_row(program, elements=1000, length=program.length or 100)()
+    assert all(np.isfinite(each).all() and each.any() for each in results)
+
+
+def test_time_is_held_against_the_higher_bound_of_each_case():
+    names = [case.name for case in CASES[:2]]
+    seconds = {"rowwise-out": (8, 2), "limit": (1, 1), "arithmetic": (4, 0.5)}
+    times = {key: {name: {"seconds": s} for name, s in zip(names, each, strict=True)} for key, each in seconds.items()}
+    verdicts = report.verdicts(report.standings({"times": times}, CASES[:2]))
+    assert [each.measured[:4] for each in verdicts] == ["4.00", "2.00", "2.00"]
 
 
 def test_the_race_reuses_peers_and_fails_if_rowwise_is_wrong(tmp_path):

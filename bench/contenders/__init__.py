@@ -12,7 +12,8 @@ from ..cases import Case
 
 Call = Callable[[], Any]
 
-ROWWISE, ROWWISE_OUT, UNFUSED, LIMIT = "rowwise", "rowwise-out", "rowwise-unfused", "limit"
+ROWWISE, ROWWISE_OUT, UNFUSED = "rowwise", "rowwise-out", "rowwise-unfused"
+LIMIT, ARITHMETIC = "limit", "arithmetic"
 OURS = {
     ROWWISE: "with_rowwise.allocating",
     ROWWISE_OUT: "with_rowwise.into_out",
@@ -28,7 +29,8 @@ PEERS = {
     "numbagg": "with_nan_libraries.numbagg",
     "numba": "with_numba.prepare",
 }
-LIBRARIES = {**OURS, LIMIT: "limit.prepare", **PEERS}
+BOUNDS = {LIMIT: "limit.prepare", ARITHMETIC: "arithmetic.prepare"}  # They have a time, and no result to check.
+LIBRARIES = {**OURS, **BOUNDS, **PEERS}
 # Unpinned, two OpenMP threads can land on one core and spin there: 0.1 ms of work then takes 8 ms.
 PINNED = {"OMP_PROC_BIND": "spread"}
 ENVIRONMENTS = {
