@@ -114,7 +114,9 @@ cdef void load_tile(Worker *w, Py_ssize_t number) noexcept nogil:
     slot[0] = w.slots[port.home]
     slot.base += area.column * column_step
     cdef bint same_rows = held.row == area.row and held.rows == area.rows
-    if same_rows and held.first_column <= area.column and stop <= held.stop_column:
+    # A strip has a place for every column. A tile's buffer serves again only from the column at which it starts.
+    cdef bint holds_start = held.first_column <= area.column if column_step else held.first_column == area.column
+    if same_rows and holds_start and stop <= held.stop_column:
         return
     move_rects(w, port, &area, slot, False)
     if not (same_rows and column_step and held.stop_column == area.column):
