@@ -90,8 +90,8 @@ class Loops:
         """Folds line `o` from lane `first` up to `stop` into a fresh state."""
         lines = [*self._fresh_state(printer), "const ptrdiff_t end = stop & -RW_LANES;"]
         lines += block("for (ptrdiff_t i = first; i < end; i += RW_LANES)", self.vector(printer, tail=False))
-        tail = ["const ptrdiff_t i = end;", "const int count = (int)(stop - end);", *self.vector(printer, tail=True)]
-        return lines + block("if (end < stop)", tail)
+        tail = ["RW_MAYBE_UNUSED const ptrdiff_t i = end;", "const int count = (int)(stop - end);"]
+        return lines + block("if (end < stop)", tail + self.vector(printer, tail=True))
 
     def chain_across(self, printer: Printer, tail: bool, unrolled: bool) -> list[str]:
         """Folds the vector at `i` of each line from `first` up to `stop` into a fresh state."""

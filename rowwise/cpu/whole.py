@@ -199,8 +199,8 @@ def _down_columns(loops: Loops, printer: Printer, finals: list[str]) -> list[str
         return block("for (ptrdiff_t o = 0, i = 0; o < outer; o++)", loops.vector(printer, tail=False))
     chain = loops.chain_across(printer, tail=False, unrolled=False)
     full = ["const ptrdiff_t stop = first + RW_CHAIN_ACROSS;", *chain]
-    lines = ["const ptrdiff_t i = 0;", *_tree(loops.step.accumulator, "RW_CHAIN_ACROSS", "outer", full, chain)]
-    return lines + assigned(finals, states_of(loops.step.accumulator))
+    tree = _tree(loops.step.accumulator, "RW_CHAIN_ACROSS", "outer", full, chain)
+    return ["RW_MAYBE_UNUSED const ptrdiff_t i = 0;", *tree, *assigned(finals, states_of(loops.step.accumulator))]
 
 
 def _along_rows(loops: Loops, printer: Printer, finals: list[str], with_row: list[str]) -> list[str]:
