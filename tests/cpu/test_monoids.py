@@ -1,8 +1,10 @@
 """Users' monoids, with exact answers, at lengths on both sides of every joint of the reduction tree."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
-from support.engine import forget, is_fused
+from support.engine import forget, is_fused, no_whole_steps, planned
 from support.tiers import threads
 
 import rowwise as rw
@@ -91,20 +93,25 @@ TIERS = {
     "split along": (1, [(1, length) for length in _around(2**17, 3 * 2**16)]),
     "split across": (0, [(length, 3) for length in _around(2**16, 3 * 2**15)]),
 }
+GRAINS = [*((tier, grain) for tier in TIERS for grain in ("op", "phase")), ("row", "whole"), ("short", "whole")]
 
 
-@pytest.mark.parametrize("jit", ["off", "eager"])
-@pytest.mark.parametrize("tier", TIERS)
-def test_monoids_on_every_tier(tier, jit, monkeypatch):
-    monkeypatch.setenv("ROWWISE_JIT", jit)
-    forget(three_monoids)
+@pytest.mark.parametrize(("tier", "grain"), GRAINS)
+def test_monoids_on_every_tier(tier, grain, monkeypatch):
+    monkeypatch.setenv("ROWWISE_JIT", "off" if grain == "op" else "eager")
+    with no_whole_steps(three_monoids) if grain == "phase" else nullcontext(forget(three_monoids)):
+        check_monoids(tier, grain)
+
+
+def check_monoids(tier, grain):
     axis, shapes = TIERS[tier]
     for shape in shapes:
         x = np.random.default_rng(shape).integers(-500, 500, shape, np.int32)
         with threads(3 if "split" in tier else 1):
             result = three_monoids(x, axis=axis)
             assert three_monoids.explain(x, axis=axis).tier == tier.split()[0]
-            assert is_fused(three_monoids, x, axis=axis) == (jit == "eager")
+            assert is_fused(three_monoids, x, axis=axis) == (grain != "op")
+            assert planned(three_monoids, x, axis=axis).code.variant.whole == (grain == "whole" and x.size > 0)
         expected = zip(*map(_three_monoids, np.moveaxis(x, axis, 1)), strict=True)
         for field, (actual, wanted) in enumerate(zip(result, expected, strict=True)):
             np.testing.assert_array_equal(actual, wanted, f"field {field} at shape {shape}")

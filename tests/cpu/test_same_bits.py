@@ -4,13 +4,12 @@ import numpy as np
 import pytest
 from support.bits import assert_same_bits
 from support.cases import CASES
-from support.engine import caches_of, forget, is_fused, only_one_op_steps
+from support.engine import caches_of, forget, is_fused, no_whole_steps, only_one_op_steps, planned
 from support.guarded import guarded_copy
 from support.oracle import Array, leaves
 from support.tiers import Geometry, threads
 
 import rowwise as rw
-from rowwise.cpu import run
 
 # Rows of several tiles and many leaves, and enough of them for several blocks.
 ROW, SHORT, TILED = Geometry("row", (13, 9002), 1), Geometry("short", (1237, 10), 1), Geometry("tiled", (302, 293), 0)
@@ -86,6 +85,9 @@ def test_tile_sizes_staging_and_streaming_change_nothing(case, geometry, tmp_pat
         roomy = call(case, args, axis, 2)
     with caches_of(case.kernel, tmp_path, TINY_CACHES):
         assert_same_bits(call(case, args, axis, 2), roomy)
+        if geometry in (ROW, SHORT):
+            with no_whole_steps(case.kernel):
+                assert_same_bits(call(case, args, axis, 2), roomy, "phase by phase")
 
 
 @pytest.mark.parametrize("geometry", [ROW, TILED, LONG[0]], ids=str)
@@ -94,16 +96,14 @@ def test_the_caches_above_do_switch_staging_and_streaming(geometry, tmp_path):
     for sizes, roomy in ((HUGE_CACHES, True), (TINY_CACHES, False)):
         with caches_of(rw.softmax, tmp_path, sizes), threads(2):
             assert bool(rw.softmax.explain(x, axis=geometry.axis).cached) == roomy
-            request = rw.softmax._plan((x,), {"axis": geometry.axis})[1]
-            code = run.fusion_of(request.program, run.choose_variant(request, 2)).linked.code
-            assert run.choose_tiling(request, code, 2).streams != roomy
+            assert planned(rw.softmax, x, axis=geometry.axis).tables.header["streams"] != roomy
 
 
 @pytest.mark.parametrize("geometries", [(ROW, LONG[0]), (TILED, SHORT)], ids=["along", "across"])
 @every_case
 def test_fused_steps_agree_with_one_op_steps(case, geometries, monkeypatch):
-    """Three grains: one op a step; the steps that the wheel ships; and what the compiler adds to those."""
-    for _, shape, axis in geometries:
+    """One op a step; the steps that the wheel ships; what the compiler adds to those; and one phase a step."""
+    for tier, shape, axis in geometries:
         args = [guarded_copy(each) if isinstance(each, np.ndarray) else each for each in case.inputs(shape, axis)[0]]
         monkeypatch.setenv("ROWWISE_JIT", "off")
         with only_one_op_steps(case.kernel):
@@ -114,6 +114,9 @@ def test_fused_steps_agree_with_one_op_steps(case, geometries, monkeypatch):
         assert_same_bits(call(case, args, axis, 2), expected, "compiled steps")
         with threads(2):
             assert is_fused(case.kernel, *args, axis=axis, **case.options)
+        if tier in ("row", "short"):
+            with no_whole_steps(case.kernel):
+                assert_same_bits(call(case, args, axis, 2), expected, "phase by phase")
 
 
 def test_hiding_the_shipped_steps_does_unfuse_a_builtin():

@@ -2,14 +2,17 @@
 
 from contextlib import contextmanager
 from functools import cache
+from typing import NamedTuple
 from unittest import mock
 
 from rowwise import traces
-from rowwise.cpu import fusion, machine, shipped
+from rowwise.cpu import fusion, machine, plan, shipped, variants
+from rowwise.cpu.code import Code
 from rowwise.cpu.engine import engine
+from rowwise.cpu.tiling import Tiling, choose_tiling
 from rowwise.recent import Recent
 
-UNFUSED_NOTE = "runs one op at a time"
+UNFUSED_NOTE = "until it is fused"
 
 
 def forget(kernel):
@@ -21,6 +24,20 @@ def forget(kernel):
 
 def is_fused(kernel, *args, **options):
     return not any(UNFUSED_NOTE in note for note in kernel.explain(*args, **options).notes)
+
+
+class Planned(NamedTuple):
+    code: Code
+    tiling: Tiling
+    tables: plan.Tables
+
+
+def planned(kernel, *args, **options):
+    """How the call would run now, with the steps that have been compiled so far."""
+    request, offered = kernel._plan(args, options)[1], engine.offered_threads()
+    linked = fusion.fusion_of(request.program, variants.choose_variant(request, offered)).linked
+    tiling = choose_tiling(request, linked.code, offered)
+    return Planned(linked.code, tiling, plan.Tables(request, linked.code, tiling, linked.address, in_place=False))
 
 
 @cache
@@ -41,14 +58,28 @@ def only_one_op_steps(kernel):
 
 
 @contextmanager
+def no_whole_steps(kernel):
+    """The kernel's calls go phase by phase and tile by tile, as those do that cannot have a whole step."""
+    with mock.patch.object(variants, "LONGEST_WHOLE_ROW", 0):
+        forget(kernel)
+        try:
+            yield
+        finally:
+            forget(kernel)
+
+
+@contextmanager
 def caches_of(kernel, folder, kibibytes):
-    """Plans the kernel's calls for a processor that reports these three cache sizes."""
+    """Plans the kernel's calls for a processor that reports these three cache sizes.
+
+    Those alone then decide whether results are streamed, however small the results are.
+    """
     for number, size in enumerate(kibibytes):
         report = folder / f"index{number}"
         report.mkdir(parents=True, exist_ok=True)
         for name, text in (("level", number + 1), ("size", f"{size}K"), ("type", "Unified")):
             (report / name).write_text(f"{text}\n")
-    with mock.patch.object(machine, "CACHE_REPORTS", folder):
+    with mock.patch.object(machine, "CACHE_REPORTS", folder), mock.patch.object(plan, "SMALLEST_STREAMED", 0):
         machine.caches.cache_clear()
         forget(kernel)
         try:
