@@ -48,7 +48,7 @@ class Printer:
         return self.dialect.type_name.format(t=SHORT_NAME[dtype])
 
     def name(self, node: Node) -> str:
-        if node.op == "constant":
+        if node.op == "constant" and node not in self.names:
             return self.dialect.constant.format(t=SHORT_NAME[node.dtype], value=literal(node.attr, node.dtype))
         return self.names[node]
 

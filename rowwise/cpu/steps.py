@@ -117,12 +117,17 @@ AnyStep = Step | WholeStep
 def make_step(
     results: Sequence[Node], accumulator: Accumulator, loop: Loop, varies: Callable[[Node], Varies | None]
 ) -> Step:
-    """The step that computes from the nodes for which `varies` has an answer. Constants are part of its code."""
+    """The step that computes from the nodes for which `varies` has an answer.
+
+    Constants are part of its code, except the column at which a slice ends: one step serves every row length.
+    """
     operands: dict[Node, Varies] = {}
+    edges: set[Node] = set()
 
     def below(node: Node) -> Sequence[Node]:
-        how = None if node.op == "constant" else varies(node)
+        how = None if node.op == "constant" and node not in edges else varies(node)
         if how is None:
+            edges.update(node.args if node.op == "less" and node.args[0].op == "index" else ())
             return node.args
         operands[node] = how
         return ()

@@ -52,7 +52,7 @@ class Tiling:
     threads: int
     segment: int  # No block holds rows of two segments, in each of which every operand has one row stride.
     rows: int  # Of a block.
-    columns: int  # Of a tile: a power of two, so that a tile is a subtree of every reduction.
+    columns: int  # Of a tile: a power of two, so that a tile is a subtree of every reduction. See also `cuts`.
     prefetch: Prefetch
     streams: bool  # Outputs are written past the cache.
     chunk: int = 0  # The columns that a thread of the split tier claims at once, a power of two too.
