@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -38,6 +39,12 @@ def softmax(x: Any) -> Any:
     return terms / terms.sum()
 
 
+def softmax_by_reciprocal(x: Any) -> Any:
+    """The built-in's own formula. No division of a user's may become a product, so `softmax` waits for the divider."""
+    terms = np.exp(x - x.max())
+    return terms * (1 / terms.sum())
+
+
 def layer_norm(x: Any, weight: rw.PerColumn, bias: rw.PerColumn) -> Any:
     return (x - x.mean()) * rw.rsqrt(x.var() + 1e-5) * weight + bias
 
@@ -47,14 +54,15 @@ def rms_norm(x: Any, weight: rw.PerColumn) -> Any:
 
 
 def body_against_builtin() -> Iterator[Verdict]:
-    for body in (softmax, layer_norm, rms_norm):
+    for body in (softmax, softmax_by_reciprocal, layer_norm, rms_norm):
         for shape in ((4000, 4100), (500, 777)):
-            case = Case(body.__name__, shape)
+            case = Case(body.__name__.removesuffix("_by_reciprocal"), shape)
             inputs, out = case.inputs(), np.empty(shape, case.dtype)
             kernels = rw.kernel(body), getattr(rw, case.operation)
             users, builtins = seconds_in_turns(*(fused(partial(each, *inputs, out=out)) for each in kernels))
             ratio = users / builtins
-            yield Verdict(f"User's body over built-in: {case.name}", f"{ratio:.2f}", "1.1 or less", ratio <= 1.1)
+            measure = f"User's body over built-in: {replace(case, operation=body.__name__).name}"
+            yield Verdict(measure, f"{ratio:.2f}", "1.1 or less", ratio <= 1.1)
 
 
 def tiny_calls() -> Iterator[Verdict]:
