@@ -119,6 +119,7 @@ class Tables:
             "work": lowered.work,
             "is_one_leaf": self._across and self._columns(lowered.length) <= engine.leaf_columns(True),
             "joins_leaves": lowered.joins_leaves,
+            "fetches_next_block": lowered is self._tiling.block_fetcher,
             "prologue": self._routine(lowered.prologue),
             "prefetches": self._prefetches(lowered.loads, Prefetch.NEXT_TILE),
             "loads": self._list(map(self._load_port, lowered.loads)),

@@ -1,7 +1,7 @@
 """Tiling: how one call is cut into blocks of rows and tiles of columns, and who runs them. No result depends on it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from itertools import pairwise
 
@@ -61,6 +61,7 @@ class Tiling:
     # How far ahead steps prefetch. With neither, NEAR_AHEAD bytes.
     rows_ahead: int = 0
     columns_ahead: int = 0
+    block_fetcher: Pass | None = None  # This phase's steps look a whole block ahead instead.
 
 
 def round_up(count: int, multiple: int) -> int:
@@ -169,7 +170,20 @@ def _phase_by_phase(request: Request, code: Code, threads: int, budget: int) -> 
     prefetch, in_memory = _prefetch(request, code, by_block), _is_in_memory(request, code)
     tier = "split" if is_split else "tiled" if layout.rows_are_adjacent else "short" if across else "row"
     segment, leaf = segment_of(request), engine.leaf_columns(across)
-    return Tiling(tier, threads, segment, rows, columns, prefetch, in_memory, chunk, kept, columns_ahead=leaf)
+    tiling = Tiling(tier, threads, segment, rows, columns, prefetch, in_memory, chunk, kept, columns_ahead=leaf)
+    return replace(tiling, block_fetcher=_block_fetcher(request, code, tiling))
+
+
+def _block_fetcher(request: Request, code: Code, tiling: Tiling) -> Pass | None:
+    """The heaviest phase that reads a block again, during which memory would be idle.
+
+    A block of several times the second cache needs its own next leaf more: one of 8 MB took 1.6 times as long without.
+    """
+    block_bytes = tiling.rows * request.layout.length * bytes_moved(request, code)[0]
+    if tiling.tier != "tiled" or tiling.prefetch is not Prefetch.IN_STEPS or block_bytes > 2.5 * caches().second:
+        return None
+    later = (each for each in code.passes[1:] if any(port.slot.is_stream for port in each.loads))
+    return max(later, key=lambda each: each.work, default=None)
 
 
 def cuts(lowered: Pass, across: bool) -> list[int]:

@@ -103,6 +103,8 @@ cdef inline void run_tile(Worker *w, const Phase *phase) noexcept nogil:
     cdef rw_slot *window
     for position in range(phase.loads.first, phase.loads.first + phase.loads.count):
         load_tile(w, numbers[position])
+        if phase.fetches_next_block:
+            look_a_block_ahead(w, &w.tables.ports[numbers[position]])
     for position in range(phase.strips.first, phase.strips.first + phase.strips.count, 2):
         window = &w.slots[numbers[position]]
         window[0] = w.slots[numbers[position + 1]]

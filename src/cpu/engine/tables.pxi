@@ -46,6 +46,7 @@ cdef struct Phase:
     Py_ssize_t length, work
     bint is_one_leaf  # Its folds have nothing to join, so they write straight to their final slots.
     bint joins_leaves  # Its body leaves the tile's whole tree in the first leaf.
+    bint fetches_next_block  # Its steps prefetch that, and not their own next leaf.
     Range prefetches, loads, stores
     Range cuts  # Columns that no tile straddles.
     Range strips  # Pairs of slots: a window, and its strip.

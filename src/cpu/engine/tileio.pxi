@@ -143,6 +143,14 @@ cdef inline void prefetch(Worker *w, Range ports, Area area) noexcept nogil:
         w.isa.load_stream(&w.tile, port.stream, rect.memory, run_bytes, run_stride, runs)
 
 
+cdef inline void look_a_block_ahead(Worker *w, const Port *port) noexcept nogil:
+    """If steps prefetch through the port's slot, has them fetch the same tile of the next block."""
+    cdef rw_slot *slot = &w.slots[port.slot]
+    cdef Py_ssize_t next_row = w.at.row + w.at.rows
+    if slot.ahead and next_row < w.tables.header.row_count:
+        slot.ahead = find_stretch(w, port.rows, next_row, 1).offset - find_stretch(w, port.rows, w.at.row, 1).offset
+
+
 cdef inline void open_tile(Worker *w, const Port *port) noexcept nogil:
     """Points an output's slot at the array if steps can write there, and otherwise at the port's buffer."""
     cdef rw_slot *slot = &w.slots[port.slot]
