@@ -101,15 +101,15 @@ def test_the_caches_above_do_switch_staging_and_streaming(geometry, tmp_path):
 
 @pytest.mark.parametrize("step", [1, -1])
 @pytest.mark.parametrize("kernel", [rw.softmax, rw.layer_norm, rw.var], ids=lambda kernel: kernel.__name__)
-def test_prefetching_the_next_block_changes_nothing(kernel, step, tmp_path):
+def test_prefetching_the_next_block_changes_nothing(kernel, step, tmp_path, monkeypatch):
+    monkeypatch.setenv("ROWWISE_JIT", "eager")  # Only fused steps prefetch, and not every build ships them.
     x = guarded_copy(np.random.default_rng(0).normal(size=(40, 130, 70)).astype(np.float32))[::step]
     results = []
     for sizes, looks_ahead in ((HUGE_CACHES, False), ((32, 256, 1024), True)):
         with caches_of(kernel, tmp_path, sizes), threads(2):
-            kernel.compile(x, axis=1)
+            results.append(kernel(x, axis=1))
             phases = planned(kernel, x, axis=1).tables.phases
             assert sum(phase["fetches_next_block"] for phase in phases) == looks_ahead
-            results.append(kernel(x, axis=1))
     assert_same_bits(*results)
 
 
