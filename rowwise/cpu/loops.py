@@ -55,6 +55,9 @@ class Loops:
         self._indices = [node for node in step.nodes if node.op == "index" and node not in step.operands]
         self._folds = bool(step.accumulator.identity)
         self._with_each_vector = with_each_vector
+        # Testing each operand's kind with each vector made unfused bodies take up to 1.6 times as long.
+        either_kind = (slot for node, slot in self.inputs.items() if step.operands[node] is Varies.AS_SLOT_SAYS)
+        self._walked = list(either_kind) if step.loop is Loop.TILE else []
 
     def state_names(self) -> dict[Node, str]:
         return {node: f"s{node.attr}" for node in self.step.nodes if node.op == "state" and node not in self.inputs}
@@ -65,6 +68,7 @@ class Loops:
         widths = [0 if "stored" in self._types[slot] else lane_bytes(node.dtype) for slot, node in self.outputs]
         line = [
             *self.reads(printer, Varies.WITH_OUTER),
+            *(f"RW_EITHER_KIND({self._types[slot]}, {slot}, o);" for slot in self._walked),
             f"int count = RW_HEAD({max(zip(widths, typed, strict=True))[1]});",
         ]
         line += [f"const int streams{number} = RW_STREAMS({each}, count);" for number, each in enumerate(typed)]
@@ -125,14 +129,15 @@ class Loops:
             if self.step.operands[node] is varies and node not in printer.names:
                 t = self._types[slot]
                 line = "0" if varies in (Varies.NEVER, Varies.WITH_INNER) else "o"
-                address = f"RW_AT({t}, {slot}, {line}, i)"
+                address = f"RW_WALKED({slot}, i)" if slot in self._walked else f"RW_AT({t}, {slot}, {line}, i)"
                 vector = f"load_first_{t}({address}, count)" if tail else f"load_{t}({address})"
                 scalar = f"broadcast_{t}(RW_AT({t}, {slot}, {line}, 0))"
                 read = scalar if varies in (Varies.NEVER, Varies.WITH_OUTER) else vector
                 either = f"{slot}.has_lanes ? {vector} : {scalar}"
                 if varies is Varies.AS_A_STREAM:
                     lines.append(f"RW_FETCH_VECTOR({t}, {slot}, o, i);")
-                lines.append(printer.define(node, either if varies is Varies.AS_SLOT_SAYS else read))
+                branches = varies is Varies.AS_SLOT_SAYS and slot not in self._walked
+                lines.append(printer.define(node, either if branches else read))
         return lines
 
     def _is_light(self) -> bool:

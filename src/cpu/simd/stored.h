@@ -59,3 +59,12 @@ RW_INLINE void *gather_items(char *items, rw_slot from, vi64 columns, ptrdiff_t 
     char slot##_values[sizeof v];   \
     store_##t(slot##_values, v);    \
     const rw_slot slot = {.base = slot##_values, .stride = sizeof(lane_##t)}
+
+/* Lets RW_WALKED read a line without a branch, whether it has lanes or is one value: that is walked at a pace of 0. */
+#define RW_EITHER_KIND(t, slot, line)                                    \
+    _Alignas(RW_REGISTER_BYTES) char slot##_same[RW_VECTOR_BYTES(t)];    \
+    const char *slot##_line = RW_AT(t, slot, line, 0);                   \
+    const ptrdiff_t slot##_pace = slot.has_lanes ? sizeof(lane_##t) : 0; \
+    if (!slot.has_lanes) store_##t(slot##_same, broadcast_##t(slot##_line)), slot##_line = slot##_same
+
+#define RW_WALKED(slot, lane) (slot##_line + (lane) * slot##_pace)
