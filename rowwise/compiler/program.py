@@ -82,7 +82,7 @@ class Program:
     def derive(self, key: Hashable, make: Callable[[], T]) -> T:
         """What `make` returns, kept for as long as the program is: a schedule, a target's plan, a backward pass."""
         if key not in self._derived:
-            self._derived[key] = make()
+            self._derived.setdefault(key, make())  # Of threads that each make one, all must use the same.
         derived: T = self._derived[key]
         return derived
 

@@ -2,6 +2,7 @@
 
 import math
 import os
+import threading
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -49,23 +50,25 @@ class Linked:
 class Fusion:
     """The code of one variant of a program, at the best grain so far.
 
-    While one thread's call fuses it, the others' run unfused. There is no lock for a fork to inherit.
+    While one thread's call fuses it, the others' run unfused. None waits, so a fork cannot leave one stuck.
     """
 
     def __init__(self, program: Program, variant: Variant) -> None:
         self._variant = variant
         self._unfused = self.linked = Linked(program, variant)
-        self._was_sought_on_disk = self._was_tried = False
+        self._was_sought_on_disk = False
+        self._tried = threading.Lock()  # Taken for good by the first thread that tries to fuse.
 
     def consider(self, program: Program, expected_seconds: float) -> None:
         """Fuses if the time has come, given a call that is about to take this long."""
         meter, mode = self.linked.meter, jit_mode()
         if meter is None:
             return
-        if mode == "off" or self._was_tried:
+        if mode == "off" or self._tried.locked():
             meter.seconds_left = math.inf
         elif mode == "eager" or (self._was_sought_on_disk and meter.seconds_left < 0):
-            self.fuse(program, asked_for=False)
+            if self._tried.acquire(blocking=False):
+                self.fuse(program, asked_for=False)
         elif not self._was_sought_on_disk and (meter.seconds_left < expected_seconds or math.isinf(meter.seconds_left)):
             self._was_sought_on_disk = True
             meter.seconds_left = self._compile_seconds()
@@ -75,7 +78,7 @@ class Fusion:
     def fuse(self, program: Program, asked_for: bool) -> None:
         if self.linked.meter is None:
             return
-        self._was_tried = True
+        self._tried.acquire(blocking=False)
         batch = self._batch()
         if batch.load_from_disk() or batch.compile(self._compile_seconds(), asked_for):
             self._switch(program, batch)
