@@ -24,6 +24,7 @@ from .whole import can_be_whole
 DIRECTIONS = (Loop.ALONG, Loop.ACROSS)
 TRAINED = ("layer_norm", "rms_norm", "add_rms_norm", "softmax", "log_softmax", "cross_entropy")
 HALF_FLOATS = ("float16", "bfloat16")
+TRAINED_ON = ("float32", *HALF_FLOATS)
 # Steps that convert, for every built-in, would double the time that the build takes.
 USUAL_ON_HALF_FLOATS = (*TRAINED, "logsumexp", "rms_norm_rope", "rms_norm_quantize", "sum", "mean", "max", "argmax")
 BITS_OF = {"float32": "int32", "float64": "int64", "int32": "float32", "int64": "float64"}
@@ -66,7 +67,7 @@ def builtin_steps() -> Iterator[AnyStep]:
             if dtype == "float32" and builtin.__name__ in USUAL_ON_HALF_FLOATS:
                 yield from chain.from_iterable(_converting_steps(_stored_as(program, each)) for each in HALF_FLOATS)
             if dtype == "float32" and builtin.__name__ in TRAINED:
-                yield from _backward_steps(program)
+                yield from chain.from_iterable(_training_steps(_stored_as(program, each)) for each in TRAINED_ON)
     for builtin, args, kwargs in usual_calls_on_bytes():
         yield from _converting_steps(builtin._plan(args, kwargs)[1].program)
 
@@ -78,16 +79,20 @@ def _stored_as(program: Program, dtype: str) -> Program:
     return replace(program, inputs=inputs, outputs=outputs)
 
 
-def _backward_steps(program: Program) -> Iterator[AnyStep]:
-    """For contiguous rows, where every floating array needs a gradient."""
+def _training_steps(program: Program) -> Iterator[AnyStep]:
+    """Forward and backward, for contiguous rows, where every floating array needs a gradient."""
     axes = {Role.ELEMENT: (), Role.PER_COLUMN: (0,)}
     wanted = tuple((slot, axes[each.role]) for slot, each in enumerate(program.inputs) if each.role in axes)
-    backward = gradient_of(program, wanted).backward(tuple(range(len(program.outputs))))
-    for staged in False, True:
-        yield from _steps_of(backward.rows, Variant(False, staged, frozenset()))
+    gradient = gradient_of(program, wanted)
+    backward = gradient.backward(tuple(range(len(program.outputs))))
+    for rows in gradient.forward, backward.rows:
+        for staged in False, True:
+            yield from _steps_of(rows, Variant(False, staged, frozenset()))
+        yield from _converted(rows, Variant(False, True, frozenset()))
     for sums in backward.sums:
         per_row = frozenset(slot for slot, place in enumerate(sums.reads, 1) if place >= len(backward.rows.inputs))
         yield from _steps_of(sums.program, Variant(True, True, per_row))
+        yield from _converted(sums.program, Variant(True, True, per_row))
 
 
 def _variants(program: Program) -> Iterator[Variant]:
@@ -103,16 +108,19 @@ def _fused_steps(program: Program) -> Iterator[AnyStep]:
 
 
 def _converting_steps(program: Program) -> Iterator[AnyStep]:
+    """Only the quickest code along rows. Across them, only reductions of one pass, which converting would double."""
+    for variant in _variants(program):
+        if variant.staged and (not variant.across or len(schedule_of(program, staged=True).phases) == 1):
+            yield from _converted(program, variant)
+
+
+def _converted(program: Program, variant: Variant) -> Iterator[AnyStep]:
     """For contiguous arrays, whose narrow dtypes the steps convert."""
     arrays = [each.dtype if each.role is Role.ELEMENT else None for each in program.inputs]
     arrays += [each.dtype if each.per_element else None for each in program.outputs]
-    narrow = frozenset(at for at, dtype in enumerate(arrays) if dtype and dtype not in NUMBERS)
-    for variant in _variants(program) if narrow else ():
-        # Only the quickest code along rows. Across them, only reductions of one pass, which converting would double.
-        plan, converting = schedule_of(program, variant.staged), variant._replace(narrow=narrow)
-        if variant.staged and (not variant.across or len(plan.phases) == 1):
-            whole = not variant.across and can_be_whole(plan, across=False)
-            yield from lower(program, converting._replace(whole=whole), lambda _: True).fused
+    if narrow := frozenset(at for at, dtype in enumerate(arrays) if dtype and dtype not in NUMBERS) - variant.laneless:
+        whole = not variant.across and can_be_whole(schedule_of(program, variant.staged), across=False)
+        yield from lower(program, variant._replace(narrow=narrow, whole=whole), lambda _: True).fused
 
 
 def _steps_of(program: Program, variant: Variant) -> Iterator[AnyStep]:

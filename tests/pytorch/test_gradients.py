@@ -248,9 +248,9 @@ def test_activation_checkpointing():
     assert_same(recomputed, gradients(rw.layer_norm, *args), 0)
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16], ids=str)
 @pytest.mark.parametrize("name", ["layer_norm", "rms_norm", "softmax", "log_softmax", "cross_entropy"])
-def test_the_usual_backward_passes_need_only_steps_that_the_wheel_ships(name, dtype, monkeypatch, shipped_keys):
+def test_the_usual_training_passes_need_only_steps_that_the_wheel_ships(name, dtype, monkeypatch, shipped_keys):
     used = []
 
     def spy(program, variant):
