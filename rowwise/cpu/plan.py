@@ -18,7 +18,7 @@ from ..request import Request
 from .code import Area, Call, Chain, Code, Field, Gather, Instruction, Pass, Port, Slot
 from .engine import engine
 from .operands import all_loads, is_native, is_same_for_every_row, streamed_inputs, strips_in_outputs
-from .scratch import Scratch
+from .scratch import LINE, Scratch
 from .steps import AnyStep
 from .tiling import NEAR_AHEAD, Prefetch, Tiling, cuts, longest_phase
 
@@ -30,6 +30,9 @@ CALL, GATHER, PICK, CHAIN = range(4)
 NONE = -1
 CLAIM_ELEMENTS = 2**16
 SMALLEST_STREAMED = 2**22
+# Columns a multiple of this apart share one set of the first cache, from which the next leaf would evict the one being
+# read. So steps fetch it some lines behind. Without that, a sum over axis 0 of 2,048 x 8,192 took 1.7 times as long.
+CACHE_WAY, SKEW_LINES = 4096, 3
 MOST_STREAMS = 4  # The inputs that the prefetcher follows.
 
 
@@ -215,7 +218,9 @@ class Tables:
         if tiling.prefetch is not Prefetch.IN_STEPS or is_same_for_every_row(operand):
             return 0
         ahead = tiling.rows_ahead * operand.rows[-1].stride + tiling.columns_ahead * operand.columns[-1].stride
-        return ahead or NEAR_AHEAD
+        if tiling.columns_ahead and operand.columns[-1].stride % CACHE_WAY == 0:
+            ahead -= min(SKEW_LINES, tiling.rows * operand.rows[-1].stride // (4 * LINE)) * LINE
+        return NEAR_AHEAD if 0 <= ahead < NEAR_AHEAD // 4 else ahead
 
     def _streams(self, output: Operand) -> bool:
         size = self._request.layout.row_count * math.prod(dim.size for dim in output.columns) * output.dtype.itemsize
