@@ -86,6 +86,7 @@ CASES = (
     Case("var", (3, 5_600_001)),
     Case("var", (1600, 5003), "float64"),
     Case("var", (1000, 16_001), axis=0),
+    Case("var", (21_845, 768), axis=0),
     Case("var", (40_000, 7)),
     Case("argmax", (1_600_000, 10)),
     Case("argmax", (110, 151_936)),

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from support.cases import Census, Top2
+from support.engine import caches_of
+from support.tiers import threads
 
 import rowwise as rw
 from rowwise.compiler.program import Input, Role
@@ -92,6 +94,12 @@ def test_a_chain_of_loads_that_is_too_long_to_recompute_is_refused():
     too_long_to_stage = np.broadcast_to(1.0, (1, 10**8))
     with pytest.raises(rw.TraceError, match=r"cache\.load passes the limit.*loop around.*test_explicit_layer\.py"):
         rw.kernel(diffuse).explain(too_long_to_stage, 40)
+
+
+def test_that_chain_is_staged_where_only_a_narrow_block_fits(tmp_path):
+    kernel = rw.kernel(diffuse)
+    with caches_of(kernel, tmp_path, (32, 1024, 2**16)), threads(2):
+        assert kernel.explain(np.zeros((1000, 600)), 40, axis=0).cached
 
 
 def test_strided_load():

@@ -140,7 +140,7 @@ class _Lowering:
             prefetched=[node for node in streamed if prefetches and loads[node].has_lanes],
         )
         call = whole_call(plan, code.variant.across, places)
-        lowered.body, lowered.work = [call], sum(map(_phase_work, plan.phases))
+        lowered.body, lowered.work = [call], element_work(plan)
         code.passes, code.fused = [lowered], [call.step]
         self._shared.temporaries.update(places.row_results.values())
         self._take_row_ends(places.row_results)
@@ -206,6 +206,11 @@ def is_light(plan: Schedule) -> bool:
     if len(plan.phases) != 1 or plan.phases[0].outputs:
         return False
     return _phase_work(plan.phases[0]) <= LIGHT_WORK and sum(node.op == "load" for node in plan.phases[0].values) == 1
+
+
+def element_work(plan: Schedule) -> int:
+    """In additions for each element, over all phases."""
+    return sum(map(_phase_work, plan.phases))
 
 
 def _phase_work(phase: Phase) -> int:

@@ -30,6 +30,7 @@ MOST_ROWS_ALONG = 128  # Each keeps a vector of every state, and those should st
 INTERLEAVED_ROWS = 32  # Where rows lie between the columns of an operand, a block takes enough to use whole lines.
 THREAD_SECONDS = 7e-6  # The least work for which a thread is woken.
 SPLIT_BLOCK = 2**15  # The fewest elements of a block that threads share.
+SPLIT_COLUMNS = 256  # With this many for each, threads do better to share the columns than to read narrower runs.
 MOST_SCRATCH = 32 * MIB  # For the strips of all threads.
 MOST_TILE_BYTES = 2 * MIB  # For one thread's tiles, and again for its per-row values.
 NEAR_AHEAD = 8 * KIB  # Enough to hide the wait for memory. A quarter of it made a pass of argmax 1.5 times slower.
@@ -58,7 +59,7 @@ class Tiling:
     chunk: int = 0  # The columns that a thread of the split tier claims at once, a power of two too.
     kept: frozenset[Port] = frozenset()  # The loads whose copies stay in strips.
     group: int = 0  # The rows that a whole step takes together.
-    # How far ahead steps prefetch. With neither, NEAR_AHEAD bytes.
+    # How far ahead steps prefetch. Where that is only a short way, NEAR_AHEAD bytes.
     rows_ahead: int = 0
     columns_ahead: int = 0
     block_fetcher: Pass | None = None  # This phase's steps look a whole block ahead instead.
@@ -82,12 +83,19 @@ def strip_budget(threads: int) -> int:
 
 
 def fewest_rows(request: Request, across: bool) -> int:
-    """The smallest block that reads memory well."""
+    """The smallest block that uses the whole of the cache lines that it reads."""
     if request.layout.rows_are_adjacent:
         return min(NARROW_RUN // 8 // request.inputs[0].dtype.itemsize, segment_of(request))
     operands = (*request.inputs, *request.outputs)
     interleaved = any(0 < abs(each.rows[-1].stride) < abs(each.columns[0].stride) for each in operands)
     return min(INTERLEAVED_ROWS if interleaved else engine.lanes() if across else 1, segment_of(request))
+
+
+def rows_for_long_runs(request: Request, across: bool) -> int:
+    """Reading a block again from memory is quicker than keeping one of fewer rows than this in cache."""
+    if request.layout.rows_are_adjacent:
+        return min(NARROW_RUN // request.inputs[0].dtype.itemsize, segment_of(request))
+    return fewest_rows(request, across)
 
 
 def splits(request: Request, rows: int, threads: int) -> bool:
@@ -98,7 +106,9 @@ def splits(request: Request, rows: int, threads: int) -> bool:
     if not layout.rows_are_adjacent:
         return layout.row_count < 4 * threads and layout.row_count % threads != 0
     run_bytes = segment * request.inputs[0].dtype.itemsize
-    return layout.row_count // segment * -(-run_bytes // (NARROW_RUN // 2)) < threads
+    is_tall = layout.length >= SPLIT_COLUMNS * threads and rows >= rows_for_long_runs(request, across=True)
+    least_run = WIDE_RUN if is_tall else NARROW_RUN // 2
+    return layout.row_count // segment * -(-run_bytes // least_run) < threads
 
 
 def expected_seconds(request: Request, code: Code) -> float:
@@ -152,7 +162,7 @@ def _phase_by_phase(request: Request, code: Code, threads: int, budget: int) -> 
     keepable = worth_keeping(request, code)
     copies = sum(port.slot.lane_bytes for port in keepable if not is_same_for_every_row(request.inputs[port.operand]))
     row_bytes = length * (strips + max(bytes_moved(request, code)[0], copies)) if len(code.passes) > 1 else 0
-    stays_in_cache = fewest_rows(request, across) * row_bytes <= budget
+    stays_in_cache = rows_for_long_runs(request, across) * row_bytes <= budget
     rows = _block_rows(request, code, tile, row_bytes if stays_in_cache or strips else 0, budget)
     is_split = bool(code.passes) and splits(request, rows, threads)
     rows = _even_blocks(request, rows, 1 if is_split else threads, lanes if across else 1)
@@ -228,7 +238,7 @@ def _tile_elements(request: Request, code: Code) -> int:
     lane = max(request.inputs[0].dtype.itemsize, 4)
     ports = max((len(each.loads) + len(each.stores) for each in code.passes), default=0)
     if code.variant.across:
-        share = 16 if request.layout.rows_are_adjacent else 32
+        share = 4 if request.layout.rows_are_adjacent else 32
     else:
         share = 2 if _only_reads(request, code) else 8
     elements = caches().second // share // lane

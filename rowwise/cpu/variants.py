@@ -3,26 +3,25 @@
 Only the direction of the lanes changes a result, and it follows from the strides and the length alone.
 """
 
+from ..compiler import ir
 from ..compiler.program import Role
 from ..request import Request
 from .code import Variant
 from .engine import engine
-from .lower import schedule_of
+from .lower import element_work, schedule_of
 from .operands import is_native, is_same_for_every_row, lies_in_lines, segment_of
-from .tiling import SHORT_ROW, fewest_rows, longest_phase, round_up, splits, strip_budget
+from .tiling import SHORT_ROW, fewest_rows, longest_phase, round_up, rows_for_long_runs, splits, strip_budget
 from .whole import can_be_whole
 
 # A whole step takes a row as one tile: it cannot hear Ctrl-C within it, and it keeps a limited stack of subtrees.
 LONGEST_WHOLE_ROW = 2**18
+SHORT_RUNS_WORK = 32  # What reading a strided array in short runs costs, in additions for each element.
 
 
 def choose_variant(request: Request, threads: int) -> Variant:
     layout, program = request.layout, request.program
     across = layout.rows_are_adjacent or layout.length <= SHORT_ROW
-    plan = schedule_of(program, staged=True)
-    length = longest_phase(request, [phase.length for phase in plan.phases])
-    rows = round_up(fewest_rows(request, across), engine.lanes() if across else 1)
-    staged = rows * length * sum(plan.strip_bytes) <= strip_budget(threads)
+    staged = _stages(request, across, threads)
     laneless = frozenset(slot for slot in range(1, len(program.inputs)) if _is_laneless(request, slot, across))
 
     operands, streamed = (*request.inputs, *request.outputs), _streamed(request, laneless)
@@ -35,6 +34,23 @@ def choose_variant(request: Request, threads: int) -> Variant:
     whole = whole and can_be_whole(schedule_of(program, staged), across)
     narrow = frozenset(() if whole and across else (at for at in in_place if not is_native(operands[at])))
     return Variant(across, staged, laneless, narrow, whole)
+
+
+def _stages(request: Request, across: bool, threads: int) -> bool:
+    """Strips must fit in cache. If only those of a narrow block do, they must spare more than its short runs cost."""
+    program, plan = request.program, schedule_of(request.program, staged=True)
+    row_bytes = longest_phase(request, [phase.length for phase in plan.phases]) * sum(plan.strip_bytes)
+
+    def fit(rows: int) -> bool:
+        return round_up(rows, engine.lanes() if across else 1) * row_bytes <= strip_budget(threads)
+
+    if fit(rows_for_long_runs(request, across)):
+        return True
+    if not fit(fewest_rows(request, across)):
+        return False
+    # Recomputing a chain of these may be refused.
+    looks_up = any(node.op == "lookup" for node in ir.walk(program.roots))
+    return looks_up or element_work(schedule_of(program, staged=False)) - element_work(plan) > SHORT_RUNS_WORK
 
 
 def _is_laneless(request: Request, slot: int, across: bool) -> bool:

@@ -113,6 +113,25 @@ def test_prefetching_the_next_block_changes_nothing(kernel, step, tmp_path, monk
     assert_same_bits(*results)
 
 
+@pytest.mark.parametrize("width", [1024, 777], ids=["a cache way apart", "odd"])
+@every_case
+def test_sharing_the_columns_of_a_tall_array_changes_nothing(case, width):
+    args, _ = case.inputs((518, width), 0)
+    assert_same_bits(call(case, args, 0, 2), call(case, args, 0))
+
+
+def test_a_tall_array_is_read_in_long_runs_unless_a_costly_value_is_staged(tmp_path):
+    def normalized(function):
+        return rw.kernel(lambda row: function(row) / np.sum(function(row)))
+
+    x = np.full((1000, 600), 0.5, np.float32)
+    for kernel, tier, is_staged in ((normalized(np.exp), "split", False), (normalized(np.arcsin), "tiled", True)):
+        with caches_of(kernel, tmp_path, (32, 1024, 2048)), threads(2), only_one_op_steps(kernel):
+            context = kernel.explain(x, axis=0)
+            assert (context.tier, bool(context.cached)) == (tier, is_staged)
+            np.testing.assert_allclose(kernel(x, axis=0), 0.001, rtol=1e-6)
+
+
 @pytest.mark.parametrize("geometries", [(ROW, LONG[0]), (TILED, SHORT)], ids=["along", "across"])
 @every_case
 def test_fused_steps_agree_with_one_op_steps(case, geometries, monkeypatch):

@@ -28,7 +28,7 @@ def test_in_one_row(marked, tier, count):
 
 
 @pytest.mark.parametrize(
-    ("tier", "columns", "axis"), [("row", 1024, 1), ("short", 32, 1), ("tiled", 4096, 0), ("split", 16, 0)]
+    ("tier", "columns", "axis"), [("row", 1024, 1), ("short", 32, 1), ("tiled", 2**14, 0), ("split", 16, 0)]
 )
 def test_in_all(marked, tier, columns, axis):
     x, expected = marked.reshape(-1, columns), {}
