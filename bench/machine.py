@@ -8,9 +8,9 @@ from importlib import metadata
 from pathlib import Path
 
 import rowwise as rw
-from rowwise.cpu import toolchain
 from rowwise.cpu.engine import engine
 from rowwise.cpu.machine import KIB, MIB, caches
+from rowwise.cpu.runtime import toolchain
 
 PACKAGES = ("numpy", "scipy", "torch", "jax", "onnxruntime", "bottleneck", "numbagg", "numba")
 

@@ -1,13 +1,15 @@
 """Write NumPy for one row; rowwise runs it over every row of an array, along any axis, fused, on CPU or GPU."""
 
+import sys
 from pkgutil import extend_path
 
 # In a checkout this folder hides the installed package, which alone has the compiled engine.
 __path__ = extend_path(__path__, __name__)
 
-from . import testing
-from .context import Context, ContextParams
+from . import compatibility, testing
+from .calls.roles import PerColumn, PerRow, Static
 from .dispatch import kernel, launch
+from .dispatch.settings import get_num_threads, pick_simd_width, set_num_threads
 from .errors import TraceError
 from .lang.explicit import RowCache, index, once, pjoin, reduce, strided_load
 from .lang.folding import ReduceOp
@@ -63,8 +65,7 @@ from .ops.reductions import (
     var,
     vector_norm,
 )
-from .roles import PerColumn, PerRow, Static
-from .settings import get_num_threads, pick_simd_width, set_num_threads
+from .target.context import Context, ContextParams
 
 __all__ = [
     "ArgMax",
@@ -139,6 +140,7 @@ __all__ = [
     "vector_norm",
     "xlogy",
 ]
+compatibility.name_publicly(sys.modules[__name__])
 
 
 def __dir__() -> list[str]:

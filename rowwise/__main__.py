@@ -13,9 +13,9 @@ import numpy as np
 
 from . import PerColumn, get_num_threads, gpu, kernel, layer_norm, nanstd, softmax
 from . import sum as row_sum
-from .cpu import toolchain
 from .cpu.engine import engine
-from .cpu.fusion import jit_mode
+from .cpu.runtime import toolchain
+from .cpu.runtime.fusion import jit_mode
 from .resources import cache_folder
 
 SECONDS_EACH = 0.15

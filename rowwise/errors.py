@@ -13,8 +13,6 @@ E = TypeVar("E", bound=Exception)
 class TraceError(Exception):
     """A body did something that cannot be traced. The message gives its line, and what to write instead."""
 
-    __module__ = "rowwise"
-
 
 def calling_frame() -> tuple[FrameType, int]:
     """The innermost frame outside rowwise, and its `stacklevel` as seen from the function that asks."""

@@ -22,5 +22,5 @@ def cache_folder() -> Path:
 
 def generator_digest() -> int:
     """Identifies the modules that must match the compiled engine: those behind a step's key, and the plan's format."""
-    modules = ("compiler/optable.py", "cpu/steps.py", "cpu/loops.py", "cpu/codegen.py", "cpu/plan.py")
+    modules = ("ir/optable.py", "cpu/codegen/steps.py", "cpu/codegen/loops.py", "cpu/planning/tables.py")
     return zlib.crc32(b"".join((PACKAGE / module).read_bytes() for module in modules))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .compiler.dtypes import COMPUTE_DTYPE_OF, storage_name
+from .ir.dtypes import COMPUTE_DTYPE_OF, storage_name
 from .lang.folding import ReduceOp
 from .lang.operands import like_tuple
 

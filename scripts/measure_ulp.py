@@ -19,7 +19,7 @@ sys.path[:0] = [str(ROOT), str(ROOT / "tests")]
 from support.vector_harness import FLAGS, Harness, Isa, available_isas  # noqa: E402
 from support.vector_math import BOUNDS, CASES, operands_for, reference, ulp_errors  # noqa: E402
 
-from rowwise.compiler.optable import OPS  # noqa: E402
+from rowwise.ir.optable import OPS  # noqa: E402
 
 
 def build_sweeps(isa: Isa, folder: Path) -> ctypes.CDLL:

@@ -13,7 +13,7 @@ def _private_kernel_cache(tmp_path_factory):
 @pytest.fixture(scope="session", autouse=True)
 def _patience_with_the_compiler():
     """On a busy machine one slow compilation would otherwise switch fusing off for every later test."""
-    from rowwise.cpu import jit
+    from rowwise.cpu.runtime import jit
 
     jit.PATIENCE_SECONDS = 300
 

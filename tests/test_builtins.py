@@ -10,8 +10,8 @@ from support import references
 from support.oracle import assert_close, leaves
 
 import rowwise as rw
-from rowwise.dispatch import Builtin
-from rowwise.ops.usual_calls import usual_calls
+from rowwise.dispatch.kernels import Builtin
+from rowwise.shipped.usual_calls import usual_calls
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 

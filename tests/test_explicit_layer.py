@@ -10,7 +10,7 @@ from support.engine import caches_of
 from support.tiers import threads
 
 import rowwise as rw
-from rowwise.compiler.program import Input, Role
+from rowwise.ir.program import Input, Role
 from rowwise.lang import monoids
 from rowwise.lang.trace import trace
 

@@ -13,7 +13,7 @@ from support.oracle import assert_close, leaves
 from support.tiers import GEOMETRIES, copies, threads
 
 import rowwise as rw
-from rowwise.compiler.dtypes import STORAGE_DTYPES, numpy_dtype
+from rowwise.ir.dtypes import STORAGE_DTYPES, numpy_dtype
 
 
 @pytest.fixture(params=GEOMETRIES, ids=str)

@@ -9,7 +9,7 @@ import numpy as np
 
 import rowwise as rw
 from rowwise.compiler.schedule import MAX_RECOMPUTED
-from rowwise.dispatch import Builtin
+from rowwise.dispatch.kernels import Builtin
 from rowwise.lang import Traced, tape, values
 from rowwise.lang.ufuncs import SPECIAL, UFUNCS
 

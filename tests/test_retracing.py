@@ -10,8 +10,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import rowwise as rw
-from rowwise.compiler import ir
-from rowwise.compiler.program import LONG_ROW, Input, Role
+from rowwise import ir
+from rowwise.ir.program import LONG_ROW, Input, Role
 from rowwise.lang import tape
 from rowwise.lang.trace import trace
 

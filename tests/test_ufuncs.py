@@ -9,8 +9,8 @@ import pytest
 import scipy.special
 
 import rowwise as rw
-from rowwise.compiler.dtypes import STORAGE_DTYPES, numpy_dtype
-from rowwise.compiler.program import Input, Role
+from rowwise.ir.dtypes import STORAGE_DTYPES, numpy_dtype
+from rowwise.ir.program import Input, Role
 from rowwise.lang.trace import trace
 from rowwise.lang.ufuncs import SPECIAL, UFUNCS
 

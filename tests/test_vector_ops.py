@@ -9,7 +9,7 @@ import scipy.special
 from support.vector_harness import Harness, available_isas, elementwise
 from support.vector_math import BOUNDS
 
-from rowwise.compiler.dtypes import (
+from rowwise.ir.dtypes import (
     COMPUTE_DTYPE_OF,
     COMPUTE_DTYPES,
     FLOATS,
@@ -19,7 +19,7 @@ from rowwise.compiler.dtypes import (
     lane_bytes,
     numpy_dtype,
 )
-from rowwise.compiler.optable import OPS
+from rowwise.ir.optable import OPS
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -59,7 +59,7 @@ def movement_cases():
         yield f"load_first_{dtype}", f"store_{t}(out, load_first_{t}(in + 4, {count}))"
         yield f"store_first_{dtype}", f"store_first_{t}(out, load_{t}(in + 4), {count})"
         yield f"misaligned_{dtype}", f"store_{t}(out + 1, load_{t}(in + 1))"
-        yield f"stream_{dtype}", f"stream_{t}(out, load_{t}(in)); stream_fence()"
+        yield f"bypass_{dtype}", f"bypass_{t}(out, load_{t}(in)); bypass_fence()"
         yield f"broadcast_{dtype}", f"store_{t}(out, broadcast_{t}(in))"
         for name in PAIRINGS:
             yield f"{name}_{dtype}", elementwise(f"{name}_{t}({{}}, {{}})".format, [dtype] * 2, dtype)
@@ -225,7 +225,7 @@ def test_partial_accesses_stop_at_their_count(harness, dtype):
 @pytest.mark.parametrize("dtype", COMPUTE_DTYPES)
 def test_whole_accesses(harness, dtype):
     values = to_lanes(random_values(dtype, 20, harness.lanes))
-    assert_same(harness.records(f"stream_{dtype}", [values], values.dtype, harness.lanes), values)
+    assert_same(harness.records(f"bypass_{dtype}", [values], values.dtype, harness.lanes), values)
     broadcast = harness.records(f"broadcast_{dtype}", [values[:, :1]], values.dtype, harness.lanes)
     assert_same(broadcast, values[:, :1].repeat(harness.lanes, axis=1))
     padded = np.pad(values.view(np.uint8), [(0, 0), (1, 2)])

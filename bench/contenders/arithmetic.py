@@ -10,10 +10,10 @@ from dataclasses import replace
 import numpy as np
 
 import rowwise as rw
-from rowwise.compiler.program import Program, Role
-from rowwise.cpu import run
-from rowwise.layout import Dim
-from rowwise.request import make_request
+from rowwise.cpu.runtime import run
+from rowwise.ir.program import Program, Role
+from rowwise.target.layout import Dim
+from rowwise.target.request import make_request
 
 from ..cases import Case
 from ..timing import seconds_once

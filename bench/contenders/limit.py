@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import rowwise as rw
-from rowwise.cpu import toolchain
+from rowwise.cpu.runtime import toolchain
 
 from ..cases import Case
 from ..checking import leaves

@@ -1,1 +1,1 @@
-"""The target-independent middle: the IR, the op table, scheduling and the expression printer."""
+"""Passes over the IR that both targets share: scheduling, gradients and the expression printer."""

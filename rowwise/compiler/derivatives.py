@@ -8,8 +8,8 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from . import ir
-from .ir import Level, Node
+from .. import ir
+from ..ir import Level, Node
 
 
 @dataclass(frozen=True)

@@ -14,13 +14,13 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from . import ir
+from .. import ir
+from ..ir import Level, Node
+from ..ir.dtypes import COMPUTE_DTYPE_OF, FLOATS
+from ..ir.program import Input, Output, Program, Role, Structure
 from .derivatives import Term, fold_of
-from .dtypes import COMPUTE_DTYPE_OF, FLOATS
 from .gradient_sweep import Sweep
-from .ir import Level, Node
-from .program import Input, Output, Program, Role, Structure
-from .schedule import schedule
+from .schedule import schedule_of
 
 # For each input whose gradient is wanted: its slot, and the primary's axes along which a row-shaped one is broadcast.
 Wanted = tuple[tuple[int, tuple[int, ...]], ...]
@@ -61,7 +61,7 @@ class Gradient:
         count = len(program.outputs)
         fields = [node for node in ir.walk(program.roots) if node.op == "field"]
         # Scheduling with no staging replaces the caches. As outputs, the fields can be recognised afterwards.
-        self._plain = schedule(replace(program, outputs=program.outputs + _per_row(fields)), stage=False).program
+        self._plain = schedule_of(replace(program, outputs=program.outputs + _per_row(fields)), staged=False).program
         originals = {output.value: field for output, field in zip(self._plain.outputs[count:], fields, strict=True)}
 
         self._saved: list[Node] = []

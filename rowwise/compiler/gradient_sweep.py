@@ -6,13 +6,13 @@ from functools import reduce
 from operator import add
 from typing import Literal, NamedTuple
 
-from . import ir
-from .columns import ColumnMap, Span, column_map
+from .. import ir
+from ..ir import Level, Node
+from ..ir.columns import ColumnMap, Span, column_map
+from ..ir.dtypes import FLOATS
+from ..ir.program import Program
+from ..ir.reindex import at_column, remap
 from .derivatives import RULES, Term, fold_of, is_guarded_product, sources, through_fold, where
-from .dtypes import FLOATS
-from .ir import Level, Node
-from .program import Program
-from .reindex import at_column, remap
 
 # What a gradient has one value for: the row, or each column of this length (None: the primary's).
 Extent = Literal["row"] | int | None

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from .dtypes import FLOATS, SHORT_NAME
-from .ir import Node
-from .optable import OPS
+from ..ir import Node
+from ..ir.dtypes import FLOATS, SHORT_NAME
+from ..ir.optable import OPS
 
 
 @dataclass(frozen=True)

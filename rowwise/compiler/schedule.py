@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Container
 from dataclasses import dataclass, field
 
+from .. import ir
 from ..errors import TraceError, bad_call
-from . import ir
-from .dtypes import lane_bytes
-from .ir import Level, Node
-from .optable import OPS
-from .program import Program
-from .reindex import at_column
+from ..ir import Level, Node
+from ..ir.dtypes import lane_bytes
+from ..ir.optable import OPS
+from ..ir.program import Program
+from ..ir.reindex import at_column
 
 # A value that costs this many additions to recompute is worth a store and a load.
 STAGING_COST = 8
@@ -43,8 +43,12 @@ class Schedule:
     strip_bytes: list[int]  # The bytes that each strip takes for one column.
 
 
-def schedule(program: Program, stage: bool) -> Schedule:
-    """With `stage`, keep caches and costly values in strips for later phases. Without, recompute them."""
+def schedule_of(program: Program, staged: bool) -> Schedule:
+    """If `staged`, caches and costly values are kept in strips for later phases. Otherwise they are recomputed."""
+    return program.derive(("schedule", staged), lambda: _schedule(program, staged))
+
+
+def _schedule(program: Program, stage: bool) -> Schedule:
     program = _without_last_roundings(program)
     if not stage:
         program = _without_caches(program)

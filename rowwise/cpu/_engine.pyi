@@ -3,8 +3,8 @@ from typing import Any
 
 import numpy as np
 
-from ..request import Request
-from .plan import Tables
+from ..target.request import Request
+from .planning.tables import Tables
 
 def generator_digest() -> int: ...
 def supported_isas() -> list[str]: ...

@@ -7,7 +7,6 @@ Importing it touches neither cuda.core nor the driver.
     plan                        puts those together; it needs no GPU
     nvrtc, device, launch       compile, load and launch a plan
     copied                      runs NumPy arrays
-    arrays, libraries, resident, calls, replay    run arrays that are on a GPU already
 """
 
 from collections.abc import Sequence
@@ -15,23 +14,19 @@ from typing import Any
 
 import numpy as np
 
-from ..context import Context
-from ..request import Request
+from ..target.context import Context
+from ..target.request import Request
 from .access import full_width
-from .calls import compile_call, explain_call, run_call
 from .copied import plan_copies, run
 from .device import current_device, device_count, get_device
 from .launch import Launch
 from .tiers import H100
 
 __all__ = [
-    "compile_call",
     "compile_request",
     "describe",
     "explain",
-    "explain_call",
     "run",
-    "run_call",
     "simd_width",
 ]
 

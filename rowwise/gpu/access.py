@@ -7,8 +7,8 @@ import math
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from ..compiler.dtypes import storage_name
-from ..layout import Dim, Operand
+from ..ir.dtypes import storage_name
+from ..target.layout import Dim, Operand
 
 VECTOR_BYTES = 16
 

@@ -5,8 +5,8 @@ They use the kernel's variables `row`, `column`, `end` and `e`, the position wit
 
 from typing import NamedTuple
 
-from ..compiler.columns import ColumnMap
-from ..compiler.dtypes import COMPUTE_DTYPE_OF, FLOATS, SHORT_NAME
+from ..ir.columns import ColumnMap
+from ..ir.dtypes import COMPUTE_DTYPE_OF, FLOATS, SHORT_NAME
 from .access import Access, Vectors
 
 

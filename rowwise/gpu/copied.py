@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from ..compiler.program import Role
-from ..layout import Dim, Operand, merge_dims
-from ..request import Request, Result
+from ..ir.program import Role
+from ..target.layout import Dim, Operand, merge_dims
+from ..target.request import Request, Result
 from .access import BY_VALUE, VECTOR_BYTES
 from .device import LEGACY_STREAM, current_device
 from .launch import Launch, by_value

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..compiler import ir
-from ..compiler.dtypes import FLOATS, lane_bytes, numpy_dtype
-from ..compiler.ir import Level, Node
-from ..compiler.optable import OPS
+from .. import ir
 from ..compiler.schedule import Phase, Schedule
+from ..ir import Level, Node
+from ..ir.dtypes import FLOATS, lane_bytes, numpy_dtype
+from ..ir.optable import OPS
 from .access import Access
 
 
@@ -32,7 +32,7 @@ class Footprint:
         looked_up = {node.args[0] for node in ir.walk(schedule.program.roots) if node.op == "lookup"}
         uses: dict[tuple[Node, int | None], list[int]] = {}
         for number, phase in enumerate(phases):
-            for node in dict.fromkeys([*self.streamed(phase), *phase.stages, *phase.restores]):
+            for node in dict.fromkeys([*self.fresh(phase), *phase.stages, *phase.restores]):
                 uses.setdefault((node, phase.length), []).append(number)
         self.kept = [
             Kept(node, length, self.dtype(node), numbers[0], numbers[-1], node in looked_up or _asks_for_strip(node))
@@ -47,22 +47,22 @@ class Footprint:
         self.kept_bytes = self.bytes_of([kept.node for kept in self.kept])
         self.strip_bytes = self.bytes_of([kept.node for kept in self.kept if kept.in_strip])
         primary_bytes = numpy_dtype(inputs[0].dtype).itemsize
-        self.streamed_bytes = max([primary_bytes, *(self.bytes_of(self.streamed(phase)) for phase in phases)])
+        self.fresh_bytes = max([primary_bytes, *(self.bytes_of(self.fresh(phase)) for phase in phases)])
         # A value that a phase stages can take the registers of one that it uses up.
-        self.register_bytes = self.streamed_bytes
+        self.register_bytes = self.fresh_bytes
         for number, phase in enumerate(phases):
-            before = {kept.node for kept in in_registers if kept.first < number <= kept.last} | {*self.streamed(phase)}
+            before = {kept.node for kept in in_registers if kept.first < number <= kept.last} | {*self.fresh(phase)}
             after = [kept.node for kept in in_registers if kept.first <= number < kept.last]
             self.register_bytes = max(self.register_bytes, self.bytes_of(list(before)), self.bytes_of(after))
 
-    def streamed(self, phase: Phase) -> list[Node]:
+    def fresh(self, phase: Phase) -> list[Node]:
         """The loads that go to device memory, and so are all started before any is waited for."""
         return [node for node in self.loads(phase) if node.attr[1] is None and not self._inputs[node.attr[0]].reused]
 
     def cached(self, phase: Phase) -> list[Node]:
         """The loads that should hit the cache, and so are made just before they are used."""
-        streamed = self.streamed(phase)
-        return [node for node in self.loads(phase) if node not in streamed]
+        fresh = self.fresh(phase)
+        return [node for node in self.loads(phase) if node not in fresh]
 
     def loads(self, phase: Phase) -> list[Node]:
         return [node for node in phase.values if node.op == "load" and self._inputs[node.attr[0]].kind != "by value"]

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..compiler.dtypes import COMPUTE_DTYPE_OF, FLOATS
-from ..compiler.program import Program
+from ..ir.dtypes import COMPUTE_DTYPE_OF, FLOATS
+from ..ir.program import Program
 from .device import Device
 from .plan import Plan
 

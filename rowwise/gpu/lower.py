@@ -8,10 +8,10 @@ A split row runs the kernel once for each pass, and joins what the earlier launc
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..compiler import ir
-from ..compiler.ir import Node
+from .. import ir
 from ..compiler.printer import Printer
 from ..compiler.schedule import Phase
+from ..ir import Node
 from . import states
 from .access import Access, Vectors
 from .addresses import Address, storage_type
@@ -128,7 +128,7 @@ class _Lowering:
             lines += ["", f"// Pass {number}."]
             # The row is asked for first, so that it is on its way while a label, say, and its logit are fetched.
             if not self.loops:
-                lines += self._streamed_loads(number, phase)
+                lines += self._fresh_loads(number, phase)
             lines += self._per_row(phase.prologue) + self._phase(number, phase)
         lines += ["", *self._per_row(self.schedule.epilogue)]
         stores = [
@@ -195,7 +195,7 @@ class _Lowering:
         start, stride = ("Column(blockIdx.y) * LANES * STEPS", "Column(parts) * ") if self.is_split else ("0", "")
         within = f"{self._column('chunk')} < end"
         loop = f"RW_NO_UNROLL for (Column chunk = {start}; {within}; chunk += {stride}LANES * STEPS)"
-        loads = self._streamed_loads(number, phase)
+        loads = self._fresh_loads(number, phase)
         if not rounds(phase):
             return lines + block(loop, loads + self._chunk(number, phase, total))
         chunk = [*loads, f"{state} of_chunk = {state}::identity();", *self._chunk(number, phase, "of_chunk")]
@@ -210,7 +210,7 @@ class _Lowering:
     def _chunk(self, number: int, phase: Phase, total: str) -> list[str]:
         """Works through STEPS vectors, a group at a time. Their loads from device memory have been started."""
         cached = {node: f"cached{position}" for position, node in enumerate(self.footprint.cached(phase))}
-        sources = {node: f"{name}[step]" for node, name in self._streamed(number, phase).items()}
+        sources = {node: f"{name}[step]" for node, name in self._fresh(number, phase).items()}
         sources |= {node: f"{name}[step - group]" for node, name in cached.items()}
         size = self._group_size(list(cached))
         steps = f"RW_UNROLL for (int step = group; step < group + {size}; ++step)"
@@ -224,15 +224,15 @@ class _Lowering:
             group += block(steps, self._step(number, phase, sources, total))
         return block(f"RW_UNROLL for (int group = 0; group < STEPS; group += {size})", group)
 
-    def _streamed(self, number: int, phase: Phase) -> dict[Node, str]:
+    def _fresh(self, number: int, phase: Phase) -> dict[Node, str]:
         """The arrays that hold what a pass loads from device memory."""
-        nodes = (node for node in self.footprint.streamed(phase) if not self._was_kept(node, number, phase))
+        nodes = (node for node in self.footprint.fresh(phase) if not self._was_kept(node, number, phase))
         return {node: f"pass{number}_in{node.attr[0]}" for node in nodes}
 
-    def _streamed_loads(self, number: int, phase: Phase) -> list[str]:
+    def _fresh_loads(self, number: int, phase: Phase) -> list[str]:
         every_step = "RW_UNROLL for (int step = 0; step < STEPS; ++step)"
         scope = [] if self.loops else [_end(phase)]
-        return self._loads(self._streamed(number, phase), self.mapping.steps, "step", every_step, scope)
+        return self._loads(self._fresh(number, phase), self.mapping.steps, "step", every_step, scope)
 
     def _group_size(self, cached: Sequence[Node]) -> int:
         columns = self.vectors.width // self.thread_rows

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
-from ..compiler.program import Program
-from ..compiler.schedule import Schedule, schedule
-from ..context import Context
-from ..request import Request
+from ..compiler.schedule import Schedule, schedule_of
+from ..ir.program import Program
 from ..resources import headers
+from ..target.context import Context
+from ..target.request import Request
 from . import tiers
 from .access import BY_VALUE, choose_access, choose_vectors, indexing_arguments
 from .footprint import Footprint, state_bytes
@@ -105,4 +105,4 @@ def make_plan(request: Request, alignments: Sequence[int], machine: Machine) -> 
 def _schedules(program: Program) -> tuple[Schedule, Schedule]:
     # Raising would mean waiting for the kernel. Where a check fails, the IR itself gives NaN, 0 or -1.
     unchecked = replace(program, checks=())
-    return schedule(unchecked, stage=False), schedule(unchecked, stage=True)
+    return schedule_of(unchecked, staged=False), schedule_of(unchecked, staged=True)

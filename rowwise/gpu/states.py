@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from ..compiler import ir
-from ..compiler.dtypes import SHORT_NAME, lane_bytes
-from ..compiler.ir import Level, Node
+from .. import ir
 from ..compiler.printer import Dialect, Printer
 from ..compiler.schedule import Phase
+from ..ir import Level, Node
+from ..ir.dtypes import SHORT_NAME, lane_bytes
 
 CUDA = Dialect("cuda", "{t}", "{t}({value})")
 

@@ -88,7 +88,7 @@ def mappings(work: Work, machine: Machine) -> Iterator[Mapping]:
 def _along(work: Work, machine: Machine) -> Iterator[Mapping]:
     """For rows whose columns are adjacent."""
     tuning, count = machine.tuning, work.vector_count
-    looping_steps = _steps(work, work.plain.streamed_bytes, tuning.looping_thread_bytes, tuning)
+    looping_steps = _steps(work, work.plain.fresh_bytes, tuning.looping_thread_bytes, tuning)
     if _is_split(work, work.team_count, machine):
         yield Mapping("split", tuning.medium_block, 1, looping_steps, "device memory")
     for staged, footprint in ((True, work.staged), (False, work.plain)):
@@ -116,7 +116,7 @@ def _across(work: Work, machine: Machine) -> Iterator[Mapping]:
     widest = min(_power_of_two(work.team_count), 32)
     narrowest = min(_power_of_two(tuning.narrowest_tile_bytes, work.vectors.width * work.itemsize), widest)
     tiles = [teams for teams in (32, 16, 8, 4, 2, 1) if narrowest <= teams <= widest]
-    looping_steps = _steps(work, work.plain.streamed_bytes, tuning.looping_thread_bytes, tuning)
+    looping_steps = _steps(work, work.plain.fresh_bytes, tuning.looping_thread_bytes, tuning)
     if _is_split(work, -(-work.team_count // narrowest), machine):
         teams = min(2 * narrowest, widest)
         yield Mapping("split", tuning.medium_block // teams, teams, looping_steps, "device memory")
@@ -140,7 +140,7 @@ def _in_shared_memory(work: Work, tier: Literal["block", "tiled"], teams: int, t
     for staged, footprint in ((True, work.staged), (False, work.plain)):
         if footprint.kept and not (footprint.strip_bytes and tier == "tiled"):
             # The block may have the multiprocessor to itself, so each thread keeps more loads in flight.
-            steps = _steps(work, footprint.streamed_bytes, 2 * tuning.looping_thread_bytes, tuning)
+            steps = _steps(work, footprint.fresh_bytes, 2 * tuning.looping_thread_bytes, tuning)
             yield Mapping(tier, tuning.large_block // teams, teams, steps, "shared memory", staged)
 
 

@@ -11,15 +11,15 @@ from typing import Any, Protocol, cast
 
 import numpy as np
 
-from ..arguments import ARRAY_PROTOCOLS, is_on_gpu
-from ..context import Context
+from ..calls.arguments import ARRAY_PROTOCOLS, is_on_gpu
+from ..calls.written import Written
 from ..errors import bad_call
-from ..written import Written
+from ..target.context import Context
 
 # By the package that defines an array's class. Outermost first: a DataArray may hold a Dask array, and a tensor on a
 # GPU has to pass through autograd.
 BY_PACKAGE = {"pandas": ".pandas", "xarray": ".xarray", "dask": ".dask", "torch": ".torch"}
-GPU, DLPACK = "..gpu", ".dlpack"
+GPU, DLPACK = ".cuda", ".dlpack"
 PRECEDENCE = (*BY_PACKAGE.values(), GPU, DLPACK)
 
 _PLAIN = frozenset({np.ndarray, float, int, bool, str, tuple, type(None)})

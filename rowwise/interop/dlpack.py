@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from ..compiler.dtypes import NARROW_FLOATS
-from ..context import Context
-from ..gpu.libraries import Library
-from ..written import Written
+from ..calls.written import Written
+from ..ir.dtypes import NARROW_FLOATS
+from ..target.context import Context
 from . import is_foreign
 from .containers import map_outputs
+from .cuda.libraries import Library
 
 
 def run_call(written: Written) -> Any:

@@ -2,8 +2,8 @@
 
 from typing import NoReturn
 
+from ..calls.written import Written
 from ..errors import bad_call
-from ..written import Written
 
 
 def run_call(written: Written) -> NoReturn:

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..arguments import Argument, Call, named_axes
-from ..compiler.program import Role
-from ..context import Context
+from ..calls.arguments import Argument, Call, named_axes
+from ..calls.written import Written
 from ..errors import bad_call
-from ..written import Written
+from ..ir.program import Role
+from ..target.context import Context
 from .containers import map_outputs
 
 Dims = tuple[Hashable, ...]

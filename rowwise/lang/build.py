@@ -2,9 +2,9 @@
 
 import math
 
-from ..compiler import ir
-from ..compiler.dtypes import COMPUTE_DTYPE_OF, FLOATS, NARROW_FLOATS, NARROW_INTEGERS
-from ..compiler.ir import Level, Node
+from .. import ir
+from ..ir import Level, Node
+from ..ir.dtypes import COMPUTE_DTYPE_OF, FLOATS, NARROW_FLOATS, NARROW_INTEGERS
 from .promotion import is_float, is_integer, limits
 
 Operand = Node | bool | float

@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ..compiler import ir
+from .. import ir
 from .folding import ReduceOp, State, column_numbers, fold
 from .indexing import take
 from .monoids import Extreme

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..compiler import ir
-from ..compiler.dtypes import COMPUTE_DTYPE_OF, NARROW_INTEGERS
-from ..compiler.ir import Level, Node
-from ..compiler.optable import OPS
+from .. import ir
+from ..ir import Level, Node
+from ..ir.dtypes import COMPUTE_DTYPE_OF, NARROW_INTEGERS
+from ..ir.optable import OPS
 from .operands import SCALAR, Value, adopt, converted, length_of, like_tuple, node_as, stretched, type_of
 from .promotion import Type, promote_pair
 from .tape import Tape, untraceable

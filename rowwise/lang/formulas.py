@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from ..compiler import ir
-from ..compiler.dtypes import FLOATS, NARROW_INTEGERS
-from ..compiler.ir import Node
+from .. import ir
+from ..ir import Node
+from ..ir.dtypes import FLOATS, NARROW_INTEGERS
 from .build import FALSE, TRUE, cast, clamp, known, op, where
 
 # Up to this exponent, products stay within 4 machine epsilons.

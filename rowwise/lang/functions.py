@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..compiler.dtypes import numpy_dtype
+from ..ir.dtypes import numpy_dtype
 from . import build
 from .monoids import as_dtype
 from .operands import (

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ..compiler import ir
-from ..compiler.columns import Span, column_map
-from ..compiler.dtypes import FLOATS
-from ..compiler.ir import Level, Node
+from .. import ir
+from ..ir import Level, Node
+from ..ir.columns import Span, column_map
+from ..ir.dtypes import FLOATS
 from . import build
 from .build import op
 from .folding import column_numbers

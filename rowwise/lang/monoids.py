@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..compiler.dtypes import numpy_dtype
+from ..ir.dtypes import numpy_dtype
 from .folding import ReduceOp, State
 from .operands import converted, name_of
 from .promotion import float_for, is_float, limits, sum_dtype
@@ -145,7 +145,7 @@ class NanMin(_SkipNan):
 class MinMax(Extreme):
     """Both extremes in one pass: `.min` and `.max`."""
 
-    _name = "minmax"
+    _name, Extremes = "minmax", Extremes
 
     def identity(self, dtype: np.dtype) -> State:
         return Extremes(*reversed(limits(dtype.name)))
@@ -198,7 +198,7 @@ class _FirstNanArg(_Arg):
 class ArgMax(_FirstNanArg):
     """The first NaN, or else the first largest element: `.value` and `.index`."""
 
-    _name, _largest = "argmax", True
+    _name, _largest, Located = "argmax", True, Located
 
 
 class ArgMin(_FirstNanArg):
@@ -252,7 +252,7 @@ class OnlineLogSumExp(ReduceOp):
 class Welford(ReduceOp):
     """`.count`, `.mean` and `.m2`, the sum of squared deviations, in one pass. The mean of nothing is NaN."""
 
-    _name = "welford"
+    _name, Moments = "welford", Moments
 
     def identity(self, dtype: np.dtype) -> State:
         # In float32, the variance of 1e7 + [0, 1, 2, 3] would come out anywhere from 1.25 to 1.81.

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..compiler import ir
-from ..compiler.dtypes import COMPUTE_DTYPE_OF, storage_name
-from ..compiler.ir import Level, Node
+from .. import ir
+from ..ir import Level, Node
+from ..ir.dtypes import COMPUTE_DTYPE_OF, storage_name
 from . import build
 from .promotion import Type, is_float, is_integer, limits, promote
 from .tape import Tape, fault, untraceable

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..compiler.dtypes import FLOATS, NARROW_FLOATS
+from ..ir.dtypes import FLOATS, NARROW_FLOATS
 
 
 class Type(NamedTuple):

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..compiler import ir
-from ..compiler.dtypes import COMPUTE_DTYPE_OF
+from .. import ir
+from ..ir.dtypes import COMPUTE_DTYPE_OF
 from . import build, monoids, norms
 from .folding import ReduceOp, fold
 from .monoids import as_dtype

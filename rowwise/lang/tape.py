@@ -7,12 +7,12 @@ from typing import TypeVar
 
 import numpy as np
 
-from ..compiler import ir
-from ..compiler.columns import ColumnMap
-from ..compiler.ir import Node
-from ..compiler.program import LONG_ROW, Check
-from ..compiler.reindex import at_column, remap
+from .. import ir
 from ..errors import TraceError
+from ..ir import Node
+from ..ir.columns import ColumnMap
+from ..ir.program import LONG_ROW, Check
+from ..ir.reindex import at_column, remap
 
 # These stop an endless body within seconds, and before it exhausts memory.
 MAX_OPERATIONS = 120_000

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..compiler import ir
-from ..compiler.dtypes import COMPUTE_DTYPE_OF, storage_name
-from ..compiler.ir import Level
-from ..compiler.program import Input, Output, Program, Role, Structure
+from .. import ir
 from ..errors import TraceError, bad_call
+from ..ir import Level
+from ..ir.dtypes import COMPUTE_DTYPE_OF, storage_name
+from ..ir.program import Input, Output, Program, Role, Structure
 from . import build
 from .operands import map_values, name_of, traced
 from .tape import Tape

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..compiler.dtypes import NARROW_FLOATS
-from ..compiler.ir import Node
+from ..ir import Node
+from ..ir.dtypes import NARROW_FLOATS
 from . import build, formulas
 from .build import op
 from .operands import Operands, broadcast, converted, dtype_name, length_of, make, map_values, name_of, refuse_out

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from ..compiler.dtypes import numpy_dtype
-from ..compiler.ir import Node
+from ..ir import Node
+from ..ir.dtypes import numpy_dtype
 from .promotion import Type
 from .tape import Tape, fault, untraceable
 

@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from ..compiler.dtypes import COMPUTE_DTYPE_OF
-from ..dispatch import builtin
+from ..calls.roles import PerRow, Static
+from ..dispatch.kernels import builtin
+from ..ir.dtypes import COMPUTE_DTYPE_OF
 from ..lang.folding import fold
 from ..lang.monoids import Shift, as_dtype
 from ..lang.operands import name_of, type_of
 from ..lang.promotion import Type, float_for, is_integer, promote
 from ..lang.tape import fault
 from ..lang.values import Row, Traced
-from ..roles import PerRow, Static
 from .shared import is_static_zero, like, number, widened
 
 

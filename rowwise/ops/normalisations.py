@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from ..dispatch import builtin
+from ..calls.roles import PerColumn, Static
+from ..dispatch.kernels import builtin
 from ..lang.functions import LARGEST, rsqrt
 from ..lang.monoids import as_dtype
 from ..lang.norms import centre, norm, rescaling
 from ..lang.operands import dtype_name, name_of
 from ..lang.promotion import float_for
 from ..lang.tape import fault
-from ..roles import PerColumn, Static
 from .shared import is_static_zero, like, number, widened
 
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ..dispatch import builtin
+from ..calls.roles import Static
+from ..dispatch.kernels import builtin
 from ..lang import reductions
-from ..roles import Static
 from .shared import like, widened
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..compiler.dtypes import COMPUTE_DTYPE_OF
+from ..ir.dtypes import COMPUTE_DTYPE_OF
 from ..lang.monoids import as_dtype
 from ..lang.operands import name_of
 from ..lang.promotion import float_for

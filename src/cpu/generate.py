@@ -33,7 +33,7 @@ def main() -> None:
     parser.add_argument("--shards", type=Path, nargs="+", required=True, help="the steps, to be built for each ISA")
     options = parser.parse_args()
 
-    shipped, codegen = load("cpu.shipped"), load("cpu.codegen")
+    shipped, codegen = load("shipped.steps"), load("cpu.codegen.source")
     found = [*shipped.one_op_steps(), *shipped.fold_steps()]
     found += shipped.builtin_steps() if options.fused_builtins == "true" else []
     steps = {step.key: step for step in found}
@@ -52,7 +52,7 @@ def main() -> None:
     write(options.index, "\n".join(index))
 
     loaded = [getattr(module, "__file__", None) for name, module in sys.modules.items() if name.startswith("_rowwise")]
-    loaded.append(str(PACKAGE / "cpu/plan.py"))  # The digest reads it, and nothing here can import it.
+    loaded.append(str(PACKAGE / "cpu/planning/tables.py"))  # The digest reads it, and nothing here can import it.
     sources = (path.replace(" ", "\\ ") for path in loaded if path)
     options.depfile.write_text(f"{options.index}: {' '.join(sources)}\n")
 

@@ -1,5 +1,6 @@
 """Programs and pickles of every release keep working. `support/released.py` records a release, in a folder here."""
 
+import io
 import json
 import pickle
 import sys
@@ -7,6 +8,7 @@ from base64 import b64decode
 from functools import cache
 from pathlib import Path
 
+import cloudpickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -106,3 +108,18 @@ def test_pickled_results_open_whole(release):
 def test_pickled_dask_arrays_compute(release):
     for name, fresh in released.lazy_results().items():
         assert_allclose(opened(release, name).compute(), fresh.compute(), rtol=1e-6)
+
+
+def test_new_pickles_name_public_paths_only():
+    named = set()
+
+    class Watching(pickle.Unpickler):
+        def find_class(self, module, name):
+            named.add((module, name.partition(".")[0]))
+            return super().find_class(module, name)
+
+    things = [*released.things().values(), opened(RELEASES[0], "launch")]
+    for thing in things:
+        Watching(io.BytesIO(cloudpickle.dumps(thing))).load()
+    ours = {f"{module}.{name}".removeprefix("rowwise.") for module, name in named if module.startswith("rowwise")}
+    assert ours == released.public_objects().keys() - {"PerColumn", "PerRow", "Static"}

@@ -12,7 +12,7 @@ from support.engine import forget
 from support.oracle import leaves
 
 import rowwise as rw
-from rowwise.dispatch import Kernel
+from rowwise.dispatch.kernels import Kernel
 
 X = np.arange(1, 37, dtype=np.float32).reshape(6, 6) ** 1.5
 

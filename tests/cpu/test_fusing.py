@@ -9,8 +9,8 @@ from support.engine import forget, is_fused
 from support.tiers import GEOMETRIES, threads
 
 import rowwise as rw
-from rowwise.cpu import toolchain
 from rowwise.cpu.engine import engine
+from rowwise.cpu.runtime import toolchain
 
 SMALL = np.linspace(-3, 3, 8 * 50, dtype=np.float32).reshape(8, 50)
 LARGE = np.resize(SMALL, (1000, 4001))

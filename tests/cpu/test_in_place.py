@@ -12,8 +12,8 @@ from support.guarded import Guarded, guarded_copy
 from support.tiers import threads
 
 import rowwise as rw
-from rowwise.compiler.dtypes import COMPUTE_DTYPE_OF, NUMBERS, STORAGE_DTYPES
-from rowwise.cpu import run
+from rowwise.cpu.runtime import run
+from rowwise.ir.dtypes import COMPUTE_DTYPE_OF, NUMBERS, STORAGE_DTYPES
 
 NARROW = [np.dtype(getattr(ml_dtypes, name, name)) for name in STORAGE_DTYPES if name not in NUMBERS]
 PLACES = [("end", 0), ("start", 0), ("end", 1), ("start", 2), ("start", 20)]
@@ -63,7 +63,7 @@ def test_narrow_loads_and_stores(dtype, way):
 
 
 @every_narrow_dtype
-def test_narrow_stores_that_stream(dtype, tmp_path):
+def test_narrow_stores_that_bypass_the_cache(dtype, tmp_path):
     with caches_of(copy, tmp_path, TINY_CACHES), threads(1):
         for length, place in itertools.product((1024, 1031), PLACES):
             narrow, wide = random_values((67, length), dtype)
@@ -72,7 +72,7 @@ def test_narrow_stores_that_stream(dtype, tmp_path):
             assert out.only_the_array_was_written()
             code, _, tables = planned(copy, wide, out=out.array)
             assert 1 in code.variant.narrow
-            assert tables.header["streams"]
+            assert tables.header["bypasses"]
 
 
 def rotated(x, weight):

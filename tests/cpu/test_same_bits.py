@@ -78,7 +78,7 @@ def test_splitting_a_row_changes_nothing(case, geometry):
 
 @pytest.mark.parametrize("geometry", [ROW, SHORT, TILED, LONG[0]], ids=str)
 @every_case
-def test_tile_sizes_staging_and_streaming_change_nothing(case, geometry, tmp_path):
+def test_tile_sizes_staging_and_bypassing_change_nothing(case, geometry, tmp_path):
     _, shape, axis = geometry
     args = [guarded_copy(each) if isinstance(each, np.ndarray) else each for each in case.inputs(shape, axis)[0]]
     with caches_of(case.kernel, tmp_path, HUGE_CACHES):
@@ -91,12 +91,12 @@ def test_tile_sizes_staging_and_streaming_change_nothing(case, geometry, tmp_pat
 
 
 @pytest.mark.parametrize("geometry", [ROW, TILED, LONG[0]], ids=str)
-def test_the_caches_above_do_switch_staging_and_streaming(geometry, tmp_path):
+def test_the_caches_above_do_switch_staging_and_bypassing(geometry, tmp_path):
     x = np.ones(geometry.shape, np.float32)
     for sizes, roomy in ((HUGE_CACHES, True), (TINY_CACHES, False)):
         with caches_of(rw.softmax, tmp_path, sizes), threads(2):
             assert bool(rw.softmax.explain(x, axis=geometry.axis).cached) == roomy
-            assert planned(rw.softmax, x, axis=geometry.axis).tables.header["streams"] != roomy
+            assert planned(rw.softmax, x, axis=geometry.axis).tables.header["bypasses"] != roomy
 
 
 @pytest.mark.parametrize("step", [1, -1])

@@ -6,8 +6,8 @@ import pytest
 from support.engine import forget, planned
 from support.tiers import threads
 
-from rowwise.cpu.shipped import USUAL_ON_HALF_FLOATS
-from rowwise.ops.usual_calls import usual_calls, usual_calls_on_bytes
+from rowwise.shipped.steps import USUAL_ON_HALF_FLOATS
+from rowwise.shipped.usual_calls import usual_calls, usual_calls_on_bytes
 
 TRACED, SHORT, LONG = 8, 12, 200
 # It follows column maps, so along rows it runs phase by phase; and a whole step of it is for one length.

@@ -11,7 +11,7 @@ from support.guarded import Guarded
 from support.oracle import is_float
 
 import rowwise as rw
-from rowwise.compiler.dtypes import COMPUTE_DTYPE_OF, STORAGE_DTYPES
+from rowwise.ir.dtypes import COMPUTE_DTYPE_OF, STORAGE_DTYPES
 
 NATIVE = [np.dtype(getattr(ml_dtypes, name, name)) for name in STORAGE_DTYPES]
 DTYPES = NATIVE + [dtype.newbyteorder() for dtype in NATIVE if dtype.itemsize > 1]
@@ -108,7 +108,7 @@ def test_every_layout(dtype, layout):
 
 @every_dtype
 @pytest.mark.parametrize("layout", ["C", "F", "padded C", "padded F"])
-def test_stores_that_stream_past_the_cache(dtype, layout, tmp_path):
+def test_stores_that_bypass_the_cache(dtype, layout, tmp_path):
     with caches_of(copy, tmp_path, (4, 8, 16)):
         for shape, place in zip([(3001, 7), (37, 1031), (1031, 300), (2, 9001)], PLACES, strict=False):
             check_load_and_store(shape, dtype, LAYOUTS[layout](*shape), place)

@@ -12,8 +12,8 @@ from support.tiers import threads
 
 import rowwise as rw
 from rowwise.cpu.engine import engine
-from rowwise.cpu.tiling import SHORT_ROW, Prefetch
-from rowwise.cpu.variants import LONGEST_WHOLE_ROW
+from rowwise.cpu.planning.tiling import SHORT_ROW, Prefetch
+from rowwise.cpu.planning.variants import LONGEST_WHOLE_ROW
 
 LANES, LEAF = engine.lanes(), engine.leaf_columns(False)
 SHORT_LENGTHS = [1, 2, 7, 8, 9, 12, 13, 16, 17, 24, 25, 32]
@@ -113,11 +113,11 @@ def test_column_maps_in_short_rows(monkeypatch):
     check_whole(turned, [(guarded_copy(normal((300, length))),) for length in (2, 13)], monkeypatch)
 
 
-def test_streamed_results_and_rows_that_are_not_staged(tmp_path, monkeypatch):
+def test_results_past_the_cache_and_rows_that_are_not_staged(tmp_path, monkeypatch):
     calls = [arguments(guarded_copy(normal(shape))) for shape in ((1003, 8), (1003, 13), (37, 301), (3, 5001))]
     with caches_of(mixed, tmp_path, TINY_CACHES), threads(1):
         plans = check_whole(mixed, calls, monkeypatch)
-    assert all(each.tables.header["streams"] for each in plans)
+    assert all(each.tables.header["bypasses"] for each in plans)
     assert {each.code.variant.staged for each in plans} == {False, True}
 
 
@@ -148,6 +148,6 @@ def test_a_step_across_rows_joins_its_own_leaves(tmp_path, monkeypatch):
     plans = across()
     with caches_of(kernel, tmp_path, TINY_CACHES):
         plans += across()
-    assert all(each.code.passes[0].joins_leaves for each in plans)
+    assert all(each.code.phases[0].joins_leaves for each in plans)
     assert plans[-1].tiling.prefetch is Prefetch.IN_STEPS
     assert plans[-1].tiling.columns < lengths[-1]

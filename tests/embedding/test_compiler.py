@@ -16,7 +16,7 @@ from support.engine import forget, is_fused
 from support.processes import isolated
 
 import rowwise as rw
-from rowwise.cpu import jit
+from rowwise.cpu.runtime import jit
 
 X = np.arange(400, dtype=np.float32).reshape(8, 50)
 OUTPUT = 'while [ "$1" != -o ]; do shift; done; output=$2\n'

@@ -14,7 +14,8 @@ from support.engine import forget, is_fused
 from support.processes import finish, start
 
 import rowwise as rw
-from rowwise.cpu import disk, jit, machine
+from rowwise.cpu import machine
+from rowwise.cpu.runtime import disk, jit
 
 pytestmark = pytest.mark.filterwarnings("error")
 

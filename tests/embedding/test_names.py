@@ -12,7 +12,7 @@ from support.compilers import Compiler
 from support.engine import forget, is_fused
 
 import rowwise as rw
-from rowwise.cpu import jit, toolchain
+from rowwise.cpu.runtime import jit, toolchain
 from rowwise.resources import headers
 
 pytestmark = pytest.mark.filterwarnings("error")

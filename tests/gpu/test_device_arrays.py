@@ -16,8 +16,8 @@ from support.gpu.arrays import Mirror
 
 import rowwise as rw
 from rowwise import gpu as target
-from rowwise.gpu.arrays import DeviceArray
 from rowwise.gpu.device import LEGACY_STREAM, device_count
+from rowwise.interop.cuda.arrays import DeviceArray
 
 every_library = pytest.mark.parametrize("library", arrays.NAMES, indirect=True)
 quick_libraries = pytest.mark.parametrize("library", ["torch", "cupy"], indirect=True)

@@ -8,12 +8,12 @@ import pytest
 from scipy import special
 
 from rowwise import gpu as target
-from rowwise.compiler import ir
-from rowwise.compiler.dtypes import COMPUTE_DTYPES, FLOATS, NARROW_FLOATS, NARROW_INTEGERS, numpy_dtype
-from rowwise.compiler.optable import OPS
-from rowwise.compiler.program import Input, Output, Program, Role
+from rowwise import ir
 from rowwise.gpu import nvrtc
-from rowwise.request import make_request
+from rowwise.ir.dtypes import COMPUTE_DTYPES, FLOATS, NARROW_FLOATS, NARROW_INTEGERS, numpy_dtype
+from rowwise.ir.optable import OPS
+from rowwise.ir.program import Input, Output, Program, Role
+from rowwise.target.request import make_request
 
 CONVERSIONS = ("cast", "reinterpret", "narrow")
 

@@ -230,7 +230,7 @@ def test_a_graph_pickles_without_the_body_or_its_plans():
 
 
 def test_tasks_run_on_one_thread_and_restore_the_setting(monkeypatch):
-    from rowwise.cpu import run
+    from rowwise.cpu.runtime import run
 
     threads, original, before = [], run.run, rw.get_num_threads()
     monkeypatch.setattr(run, "run", lambda *args: threads.append(rw.get_num_threads()) or original(*args))

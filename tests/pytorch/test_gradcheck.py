@@ -13,9 +13,9 @@ from torch.autograd import gradcheck, gradgradcheck
 
 import rowwise as rw
 from rowwise.compiler.derivatives import RULES
-from rowwise.compiler.dtypes import FLOATS
-from rowwise.compiler.optable import OPS
-from rowwise.interop import torch_passes
+from rowwise.interop.torch import passes
+from rowwise.ir.dtypes import FLOATS
+from rowwise.ir.optable import OPS
 
 NO_SLOPE = "argmin argmax count_nonzero nanargmin nanargmax any all sum_int8 argmax_float64 constants"
 # Finite differences cannot see through rounding. test_gradients.py has these, and the monoid that is refused.
@@ -148,7 +148,7 @@ STEPS = [
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("ROWWISE_TEST_EXAMPLES", "300")) // 25))
 def test_a_random_body(seed, monkeypatch):
-    monkeypatch.setattr(torch_passes, "SMALLEST_BLOCK", 1)
+    monkeypatch.setattr(passes, "SMALLEST_BLOCK", 1)
     random = Random(seed)
     recipe = tuple((random.choice(STEPS), random.randrange(3 + step), random.randrange(3)) for step in range(4))
 

@@ -11,10 +11,10 @@ from support.tiers import GEOMETRIES, threads
 from torch.nn import functional
 
 import rowwise as rw
-from rowwise.cpu import run
-from rowwise.cpu.fusion import fusion_of
-from rowwise.cpu.lower import lower
-from rowwise.cpu.shipped import builtin_steps
+from rowwise.cpu.codegen.lower import lower
+from rowwise.cpu.runtime import run
+from rowwise.cpu.runtime.fusion import fusion_of
+from rowwise.shipped.steps import builtin_steps
 
 
 @pytest.mark.parametrize("geometry", GEOMETRIES, ids=str)

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import rowwise as rw
-from rowwise.compiler.dtypes import STORAGE_DTYPES
+from rowwise.ir.dtypes import STORAGE_DTYPES
 
 
 @pytest.mark.parametrize("name", STORAGE_DTYPES)

@@ -5,12 +5,15 @@ from functools import cache
 from typing import NamedTuple
 from unittest import mock
 
-from rowwise import traces
-from rowwise.cpu import fusion, machine, plan, shipped, variants
-from rowwise.cpu.code import Code
+from rowwise.calls import traces
+from rowwise.cpu import machine
+from rowwise.cpu.codegen.code import Code
 from rowwise.cpu.engine import engine
-from rowwise.cpu.tiling import Tiling, choose_tiling
+from rowwise.cpu.planning import tables, variants
+from rowwise.cpu.planning.tiling import Tiling, choose_tiling
+from rowwise.cpu.runtime import fusion
 from rowwise.recent import Recent
+from rowwise.shipped import steps as shipped
 
 UNFUSED_NOTE = "until it is fused"
 
@@ -29,7 +32,7 @@ def is_fused(kernel, *args, **options):
 class Planned(NamedTuple):
     code: Code
     tiling: Tiling
-    tables: plan.Tables
+    tables: tables.Tables
 
 
 def planned(kernel, *args, **options):
@@ -37,7 +40,7 @@ def planned(kernel, *args, **options):
     request, offered = kernel._plan(args, options)[1], engine.offered_threads()
     linked = fusion.fusion_of(request.program, variants.choose_variant(request, offered)).linked
     tiling = choose_tiling(request, linked.code, offered)
-    return Planned(linked.code, tiling, plan.Tables(request, linked.code, tiling, linked.address, in_place=False))
+    return Planned(linked.code, tiling, tables.Tables(request, linked.code, tiling, linked.address, in_place=False))
 
 
 @cache
@@ -72,14 +75,14 @@ def no_whole_steps(kernel):
 def caches_of(kernel, folder, kibibytes):
     """Plans the kernel's calls for a processor that reports these three cache sizes.
 
-    Those alone then decide whether results are streamed, however small the results are.
+    Those alone then decide whether results bypass the cache, however small the results are.
     """
     for number, size in enumerate(kibibytes):
         report = folder / f"index{number}"
         report.mkdir(parents=True, exist_ok=True)
         for name, text in (("level", number + 1), ("size", f"{size}K"), ("type", "Unified")):
             (report / name).write_text(f"{text}\n")
-    with mock.patch.object(machine, "CACHE_REPORTS", folder), mock.patch.object(plan, "SMALLEST_STREAMED", 0):
+    with mock.patch.object(machine, "CACHE_REPORTS", folder), mock.patch.object(tables, "SMALLEST_BYPASS", 0):
         machine.caches.cache_clear()
         forget(kernel)
         try:

@@ -36,7 +36,10 @@ def threads(count):
     before = rw.get_num_threads()
     rw.set_num_threads(count)
     try:
-        with patch("rowwise.cpu.tiling.THREAD_SECONDS", 1e-9), patch("rowwise.cpu.run.THREAD_SECONDS", 1e-9):
+        with (
+            patch("rowwise.cpu.planning.tiling.THREAD_SECONDS", 1e-9),
+            patch("rowwise.cpu.runtime.run.THREAD_SECONDS", 1e-9),
+        ):
             yield
     finally:
         rw.set_num_threads(before)

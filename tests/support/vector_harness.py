@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy._core._multiarray_umath import __cpu_features__ as CPU_FEATURES
 
-from rowwise.compiler.dtypes import SHORT_NAME, lane_bytes
+from rowwise.ir.dtypes import SHORT_NAME, lane_bytes
 
 HEADERS = Path(__file__).parents[2] / "src" / "cpu" / "simd"
 FLAGS = ("-std=c11", "-O2", "-ffp-contract=off", "-fno-math-errno", "-Wall", "-Wextra", "-Werror", f"-I{HEADERS}")

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from rowwise.compiler.optable import OPS
+from rowwise.ir.optable import OPS
 
 from .vector_harness import elementwise
 

@@ -12,15 +12,15 @@ import dask
 import dask.array as da
 import numpy as np
 
-from ... import host
-from ...arguments import Call, is_on_gpu
-from ...compiler.program import Program
-from ...context import Context
-from ...cpu import run as cpu
-from ...cpu.explain import explain
+from ...calls import host
+from ...calls.arguments import Call, is_on_gpu
+from ...calls.written import Written
+from ...cpu.runtime import run as cpu
+from ...cpu.runtime.explain import explain
 from ...errors import bad_call
-from ...request import Request, Result, make_request
-from ...written import Written
+from ...ir.program import Program
+from ...target.context import Context
+from ...target.request import Request, Result, make_request
 from .graph import Graph
 
 

@@ -9,8 +9,8 @@ import dask.array as da
 import numpy as np
 from dask.layers import ArraySliceDep
 
-from ...compiler.dtypes import numpy_dtype
-from ...compiler.program import Output, Program, Role
+from ...ir.dtypes import numpy_dtype
+from ...ir.program import Output, Program, Role
 from .portable import portable
 from .reread import reread
 from .stages import Split, Stage, split, unsplit

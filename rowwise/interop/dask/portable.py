@@ -4,9 +4,9 @@ import hashlib
 import pickle
 from typing import NamedTuple
 
-from ...compiler import ir
-from ...compiler.ir import Node
-from ...compiler.program import Check, Output, Program
+from ... import ir
+from ...ir import Node
+from ...ir.program import Check, Output, Program
 from ...recent import Recent
 
 _unpacked: Recent[str, Program] = Recent(128)

@@ -10,10 +10,10 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from ...compiler import ir
-from ...compiler.ir import Level, Node
-from ...compiler.program import Check, Input, Output, Program, Role
-from ...compiler.schedule import schedule
+from ... import ir
+from ...compiler.schedule import schedule_of
+from ...ir import Level, Node
+from ...ir.program import Check, Input, Output, Program, Role
 
 
 class Source(NamedTuple):
@@ -66,7 +66,7 @@ def split(program: Program, skipping_axes: tuple[int, ...]) -> Split | None:
     """
 
     def make() -> Split | None:
-        uncached = schedule(program, stage=False).program
+        uncached = schedule_of(program, staged=False).program
         return None if _needs_whole_rows(uncached) else _Splitter(uncached, skipping_axes).split()
 
     return program.derive(("split", skipping_axes), make)

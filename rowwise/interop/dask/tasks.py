@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ... import host
-from ...compiler.program import Input, Role
-from ...cpu import run as cpu
+from ...calls import host
 from ...cpu.engine import engine
-from ...request import Request, make_request
+from ...cpu.runtime import run as cpu
+from ...ir.program import Input, Role
+from ...target.request import Request, make_request
 from .portable import Portable
 from .stages import Source
 

@@ -15,21 +15,21 @@ cdef void start_worker(Worker *w, Job *job, int thread, bint hears_signals) noex
     cdef const Place *place
     cdef Py_ssize_t number
     w.job, w.tables, w.isa = job, tables, tables.isa
-    w.slots = <rw_slot *>(scratch_of(job, thread) + RW_LINE)
-    w.ports = <PortState *>(w.slots + tables.place_count)
+    w.views = <rw_view *>(scratch_of(job, thread) + RW_LINE)
+    w.ports = <PortState *>(w.views + tables.place_count)
     w.depth = w.subtrees = 0
     w.hears_signals, w.work_until_clock, w.next_poll = hears_signals, WORK_BETWEEN_CLOCKS, 0
     memset(w.ports, 0, tables.port_count * sizeof(PortState))
-    memset(w.prefetcher.streams, 0, header.stream_count * sizeof(rw_stream))
-    w.prefetcher.count, w.prefetcher.clock, w.prefetcher.allowance = header.stream_count, 0, 1 << 30
-    w.tile = rw_tile(w.slots, 1, 1, 0, header.group_rows, 0, w.prefetcher.allowance, w.isa.prefetch_some, &w.prefetcher)
+    memset(w.prefetcher.fetches, 0, header.fetch_count * sizeof(rw_fetch))
+    w.prefetcher.count, w.prefetcher.clock, w.prefetcher.allowance = header.fetch_count, 0, 1 << 30
+    w.tile = rw_tile(w.views, 1, 1, 0, header.group_rows, 0, w.prefetcher.allowance, w.isa.prefetch_some, &w.prefetcher)
     for number in range(tables.place_count):
         place = &tables.places[number]
-        w.slots[number].base = scratch_of(job, 0 if place.shared else thread) + tables.bookkeeping_bytes + place.offset
-        w.slots[number].stride, w.slots[number].has_lanes = place.stride, place.has_lanes
-        w.slots[number].streams, w.slots[number].ahead = False, 0
+        w.views[number].base = scratch_of(job, 0 if place.shared else thread) + tables.bookkeeping_bytes + place.offset
+        w.views[number].stride, w.views[number].has_lanes = place.stride, place.has_lanes
+        w.views[number].bypasses, w.views[number].ahead = False, 0
     for number in range(header.constants.first, header.constants.first + header.constants.count, 2):
-        memcpy(w.slots[tables.numbers[number]].base, &tables.numbers[number + 1], 8)
+        memcpy(w.views[tables.numbers[number]].base, &tables.numbers[number + 1], 8)
     w.at.row, w.at.rows = 0, 1
     move_row_values(w, header.scalars, False)
     run_per_row(w, header.start)
@@ -63,7 +63,7 @@ cdef void run_routine(Worker *w, Range routine) noexcept nogil:
         if instruction.kind == CALL:
             (<rw_step *>instruction.step)(&w.tile, args)
         elif instruction.kind == GATHER:
-            gather(w, &w.tables.ports[args[0]], &w.slots[args[1]], &w.slots[args[2]])
+            gather(w, &w.tables.ports[args[0]], &w.views[args[1]], &w.views[args[2]])
         else:
             fold_chains(w, instruction)
             instruction += args[2]
@@ -81,39 +81,39 @@ cdef inline void move_row_values(Worker *w, Range ports, bint storing) noexcept 
     w.at.column, w.at.columns = 0, 1
     for position in range(ports.first, ports.first + ports.count):
         port = &w.tables.ports[w.tables.numbers[position]]
-        move_rects(w, port, &w.at, &w.slots[port.slot], storing)
+        move_rects(w, port, &w.at, &w.views[port.view], storing)
 
 
-cdef inline Area area_of_block(const Header *header, Py_ssize_t block, Py_ssize_t columns) noexcept nogil:
+cdef inline Region region_of_block(const Header *header, Py_ssize_t block, Py_ssize_t columns) noexcept nogil:
     cdef Py_ssize_t segment = 0 if block < header.segment_blocks else block // header.segment_blocks
     cdef Py_ssize_t within = (block - segment * header.segment_blocks) * header.block_rows
-    return Area(segment * header.segment + within, min(header.block_rows, header.segment - within), 0, columns)
+    return Region(segment * header.segment + within, min(header.block_rows, header.segment - within), 0, columns)
 
 
 cdef inline void enter_block(Worker *w, Py_ssize_t block) noexcept nogil:
-    cdef Area area = area_of_block(&w.tables.header, block, 0)
+    cdef Region region = region_of_block(&w.tables.header, block, 0)
     cdef int lanes = w.isa.lanes
-    w.at.row, w.at.rows = area.row, area.rows
+    w.at.row, w.at.rows = region.row, region.rows
     w.width = (w.at.rows + lanes - 1) & -lanes if w.tables.header.across else w.at.rows * lanes
 
 
 cdef inline void run_tile(Worker *w, const Phase *phase) noexcept nogil:
     cdef const int64_t *numbers = w.tables.numbers
     cdef Py_ssize_t position
-    cdef rw_slot *window
+    cdef rw_view *window
     for position in range(phase.loads.first, phase.loads.first + phase.loads.count):
         load_tile(w, numbers[position])
         if phase.fetches_next_block:
             look_a_block_ahead(w, &w.tables.ports[numbers[position]])
     for position in range(phase.strips.first, phase.strips.first + phase.strips.count, 2):
-        window = &w.slots[numbers[position]]
-        window[0] = w.slots[numbers[position + 1]]
+        window = &w.views[numbers[position]]
+        window[0] = w.views[numbers[position + 1]]
         window.base += w.at.column * w.tables.places[numbers[position + 1]].column_step
     for position in range(phase.stores.first, phase.stores.first + phase.stores.count):
         open_tile(w, &w.tables.ports[numbers[position]])
     aim(w, phase, w.depth, w.depth, 1)
     for position in range(phase.fields.first, phase.fields.first + phase.fields.count * phase.is_one_leaf):
-        w.slots[w.tables.fields[position].left].base = w.slots[w.tables.fields[position].final].base
+        w.views[w.tables.fields[position].left].base = w.views[w.tables.fields[position].final].base
     w.tile.outer, w.tile.inner = (w.at.columns, w.at.rows) if w.tables.header.across else (w.at.rows, w.at.columns)
     w.tile.column = w.at.column
     run_routine(w, phase.body)
@@ -138,9 +138,9 @@ cdef bint run_columns(
                 w.at.columns = min(w.at.columns, w.tables.numbers[position] - w.at.column)
         after = w.at.column + w.at.columns
         if phase.prefetches.count and after < phase.length:
-            prefetch(w, phase.prefetches, Area(w.at.row, w.at.rows, after, min(w.at.columns, phase.length - after)))
+            prefetch(w, phase.prefetches, Region(w.at.row, w.at.rows, after, min(w.at.columns, phase.length - after)))
         elif phase.prefetches.count and block + 1 < header.block_count and w.tables.phase_count == 1:
-            prefetch(w, phase.prefetches, area_of_block(header, block + 1, min(header.tile_columns, phase.length)))
+            prefetch(w, phase.prefetches, region_of_block(header, block + 1, min(header.tile_columns, phase.length)))
         if header.group_rows and header.across:
             run_groups(w, phase)
         else:
@@ -157,7 +157,7 @@ cdef void finish_block(Worker *w) noexcept nogil:
     cdef Py_ssize_t check
     run_per_row(w, header.epilogue)
     for check in range(header.checks.count):
-        if memchr(w.slots[w.tables.numbers[header.checks.first + check]].base, 0xff, w.at.rows * sizeof(int32_t)):
+        if memchr(w.views[w.tables.numbers[header.checks.first + check]].base, 0xff, w.at.rows * sizeof(int32_t)):
             rw_store_release(&w.job.failed_check, check)
             rw_store_release(&w.job.stopped, True)
             return
@@ -170,7 +170,7 @@ cdef bint run_block(Worker *w, Py_ssize_t block) noexcept nogil:
     cdef Py_ssize_t number
     enter_block(w, block)
     if header.prefetches.count and block + 1 < header.block_count:
-        prefetch(w, header.prefetches, area_of_block(header, block + 1, w.tables.phases[0].length))
+        prefetch(w, header.prefetches, region_of_block(header, block + 1, w.tables.phases[0].length))
     move_row_values(w, header.row_loads, False)
     for number in range(w.tables.phase_count):
         phase = &w.tables.phases[number]

@@ -5,24 +5,24 @@ cdef extern from "movers.h" nogil:
         RW_CHAIN_ALONG
         RW_CHAIN_ACROSS
         RW_LINE
-        RW_SHORTEST_STREAMED
+        RW_SHORTEST_BYPASS
 
-    ctypedef struct rw_slot:
+    ctypedef struct rw_view:
         char *base
         Py_ssize_t stride, ahead
-        bint has_lanes, streams
+        bint has_lanes, bypasses
 
-    ctypedef struct rw_stream:
+    ctypedef struct rw_fetch:
         pass
 
     ctypedef struct rw_prefetcher:
-        rw_stream *streams
+        rw_fetch *fetches
         int count
         int64_t clock
         ptrdiff_t allowance
 
     ctypedef struct rw_tile:
-        rw_slot *slots
+        rw_view *views
         Py_ssize_t outer, inner
         int64_t column
         Py_ssize_t group_rows, first_row
@@ -34,7 +34,7 @@ cdef extern from "movers.h" nogil:
 
     ctypedef struct rw_format:
         int storage, item_bytes, lane_bytes
-        bint swapped, streams
+        bint swapped, bypasses
         Py_ssize_t ahead
 
     ctypedef struct rw_rect:
@@ -51,8 +51,8 @@ cdef extern from "movers.h" nogil:
         void (*load_rect)(rw_tile *, const rw_format *, const rw_rect *) noexcept nogil
         void (*store_rect)(rw_tile *, const rw_format *, const rw_rect *) noexcept nogil
         void (*unzip)(char *, char *, const char *, ptrdiff_t, int) noexcept nogil
-        void (*pick)(const rw_tile *, const rw_slot *, const rw_slot *, int, int, int) noexcept nogil
-        void (*load_stream)(rw_tile *, int, const char *, ptrdiff_t, ptrdiff_t, ptrdiff_t) noexcept nogil
+        void (*pick)(const rw_tile *, const rw_view *, const rw_view *, int, int, int) noexcept nogil
+        void (*start_fetch)(rw_tile *, int, const char *, ptrdiff_t, ptrdiff_t, ptrdiff_t) noexcept nogil
         ptrdiff_t (*prefetch_some)(rw_tile *, ptrdiff_t) noexcept nogil
         void (*fence)() noexcept nogil
 

@@ -13,9 +13,9 @@ cdef inline bint moves_by_group(Worker *w, Py_ssize_t number) noexcept nogil:
     )
     if state.by_group:
         state.rows = 0  # Its buffer will hold no tile.
-        w.slots[port.slot] = w.slots[port.home]
-        w.slots[port.slot].stride = min(w.slots[port.home].stride, w.tile.group_rows * port.format.lane_bytes)
-        state.rect.lanes, state.rect.line_stride = w.slots[port.slot].base, w.slots[port.slot].stride
+        w.views[port.view] = w.views[port.home]
+        w.views[port.view].stride = min(w.views[port.home].stride, w.tile.group_rows * port.format.lane_bytes)
+        state.rect.lanes, state.rect.line_stride = w.views[port.view].base, w.views[port.view].stride
     return state.by_group
 
 
@@ -30,11 +30,11 @@ cdef inline void move_group(Worker *w, Range ports, Py_ssize_t rows, bint storin
         state.rect.inner = rows
         if storing:
             w.isa.store_rect(&w.tile, &port.format, &state.rect)
-            # The step counts lanes from the block's first row, so the slot slides back as the groups go on.
-            w.slots[port.slot].base -= rows * port.format.lane_bytes
+            # The step counts lanes from the block's first row, so the view slides back as the groups go on.
+            w.views[port.view].base -= rows * port.format.lane_bytes
         else:
             w.isa.load_rect(&w.tile, &port.format, &state.rect)
-            w.slots[port.slot].base = state.rect.lanes - w.tile.first_row * port.format.lane_bytes
+            w.views[port.view].base = state.rect.lanes - w.tile.first_row * port.format.lane_bytes
         state.rect.memory += rows * state.rect.inner_stride
 
 

@@ -39,7 +39,7 @@ cdef class Plan:
         tables.leaf_columns = leaf_columns(tables.header.across)
         tables.place_count, tables.port_count = len(source.places), len(source.ports)
         tables.phase_count = len(source.phases)
-        number = RW_LINE + tables.place_count * sizeof(rw_slot) + tables.port_count * sizeof(PortState)
+        number = RW_LINE + tables.place_count * sizeof(rw_view) + tables.port_count * sizeof(PortState)
         tables.bookkeeping_bytes = (number + RW_LINE - 1) & -RW_LINE
         tables.numbers = <int64_t *>table_of(len(source.numbers), sizeof(int64_t))
         tables.args = <int32_t *>table_of(len(source.numbers), sizeof(int32_t))

@@ -55,8 +55,8 @@ cpdef int offered_threads() noexcept:
     return min(threads, openmp.omp_get_num_procs(), processor_quota or threads)
 
 
-cdef Py_ssize_t claim(Job *job, int thread, Py_ssize_t each, int64_t stage) noexcept nogil:
-    """The next claim of a stage in which every thread owns `each`; -1 if none is left."""
+cdef Py_ssize_t claim(Job *job, int thread, Py_ssize_t each, int64_t leg) noexcept nogil:
+    """The next claim of a leg in which every thread owns `each`; -1 if none is left."""
     cdef int64_t *counter
     cdef int64_t taken
     cdef int turn, owner
@@ -64,9 +64,9 @@ cdef Py_ssize_t claim(Job *job, int thread, Py_ssize_t each, int64_t stage) noex
         owner = (thread + turn) % job.threads
         counter = <int64_t *>scratch_of(job, owner)
         taken = rw_load_acquire(counter)
-        while taken < (stage + 1) * each:
+        while taken < (leg + 1) * each:
             if rw_replace(counter, taken, taken + 1):
-                return owner * each + taken - stage * each
+                return owner * each + taken - leg * each
             taken = rw_load_acquire(counter)
     return -1
 
@@ -102,7 +102,7 @@ cdef void move_partial(Worker *w, const Phase *phase, Py_ssize_t chunk, bint sav
     cdef char *partial
     cdef Py_ssize_t _
     for _ in range(phase.fields.count):
-        partial = w.job.scratch + w.tables.bookkeeping_bytes + field.partials + chunk * w.slots[field.stack].stride
+        partial = w.job.scratch + w.tables.bookkeeping_bytes + field.partials + chunk * w.views[field.stack].stride
         if saving:
             memcpy(partial, entry(w, field, w.depth), w.width * field.lane_bytes)
         else:
@@ -110,18 +110,18 @@ cdef void move_partial(Worker *w, const Phase *phase, Py_ssize_t chunk, bint sav
         field += 1
 
 
-cdef void open_stage(Worker *w, int64_t stage) noexcept nogil:
+cdef void open_leg(Worker *w, int64_t leg) noexcept nogil:
     """Computes the per-row values that a phase of a block reads, and lets every thread in."""
     cdef const Tables *tables = w.tables
-    if stage < tables.header.block_count * tables.phase_count:
-        enter_block(w, stage // tables.phase_count)
-        if stage % tables.phase_count == 0:
+    if leg < tables.header.block_count * tables.phase_count:
+        enter_block(w, leg // tables.phase_count)
+        if leg % tables.phase_count == 0:
             move_row_values(w, tables.header.row_loads, False)
-        run_per_row(w, tables.phases[stage % tables.phase_count].prologue)
-    rw_store_release(&w.job.open_stages, stage + 1)
+        run_per_row(w, tables.phases[leg % tables.phase_count].prologue)
+    rw_store_release(&w.job.open_legs, leg + 1)
 
 
-cdef void close_stage(Worker *w, const Phase *phase) noexcept nogil:
+cdef void close_leg(Worker *w, const Phase *phase) noexcept nogil:
     cdef Py_ssize_t size = w.tables.header.chunk_columns, chunk
     if phase.fields.count:
         for chunk in range((phase.length + size - 1) // size):
@@ -134,30 +134,30 @@ cdef void close_stage(Worker *w, const Phase *phase) noexcept nogil:
 
 
 cdef void share_columns(Worker *w, int thread) noexcept nogil:
-    """The split tier. Each phase of each block is a stage, and whoever ends a stage's last chunk opens the next."""
+    """The split tier. Each phase of each block is a leg of the call, and whoever ends a leg's last chunk opens the next."""
     cdef Job *job = w.job
     cdef const Tables *tables = w.tables
     cdef Py_ssize_t size = tables.header.chunk_columns, each = (tables.header.chunk_count - 1) // job.threads + 1
     cdef Py_ssize_t chunk, block
     cdef const Phase *phase
-    cdef int64_t stage
+    cdef int64_t leg
     if thread == 0:
-        open_stage(w, 0)
-    for stage in range(tables.header.block_count * tables.phase_count):
-        wait_until(w, &job.open_stages, stage + 1, True)
-        block, phase = stage // tables.phase_count, &tables.phases[stage % tables.phase_count]
+        open_leg(w, 0)
+    for leg in range(tables.header.block_count * tables.phase_count):
+        wait_until(w, &job.open_legs, leg + 1, True)
+        block, phase = leg // tables.phase_count, &tables.phases[leg % tables.phase_count]
         enter_block(w, block)
         while not rw_load_acquire(&job.stopped):
-            chunk = claim(job, thread, each, stage)
+            chunk = claim(job, thread, each, leg)
             if chunk < 0:
                 break
             if chunk * size < phase.length:
                 if not run_columns(w, phase, block, chunk * size, min((chunk + 1) * size, phase.length)):
                     return
                 move_partial(w, phase, chunk, True)
-            if rw_fetch_add(&job.finished_claims, 1) + 1 == (stage + 1) * each * job.threads:
-                close_stage(w, phase)
-                open_stage(w, stage + 1)
+            if rw_fetch_add(&job.finished_claims, 1) + 1 == (leg + 1) * each * job.threads:
+                close_leg(w, phase)
+                open_leg(w, leg + 1)
         if rw_load_acquire(&job.stopped):
             return
 
@@ -170,7 +170,7 @@ cdef void work(Job *job, int thread, int team, bint hears_signals) noexcept nogi
         share_columns(&w, thread)
     else:
         share_blocks(&w, thread)
-    if job.tables.header.streams:
+    if job.tables.header.bypasses:
         w.isa.fence()
     rw_leave_ieee(found)
     if team > 1 and rw_fetch_add(&job.departed, 1) >= 0 and thread == 0:

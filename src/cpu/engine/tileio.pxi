@@ -45,43 +45,43 @@ cdef inline rw_rect rect_of(Worker *w, const Port *port, Stretch rows, Stretch c
     return rw_rect(memory, rows.stride, columns.stride, NULL, 0, rows.count, columns.count)
 
 
-cdef inline bint find_first_rect(Worker *w, const Port *port, const Area *area, rw_rect *rect) noexcept nogil:
-    """Whether the rect at the area's corner is all of it."""
+cdef inline bint find_first_rect(Worker *w, const Port *port, const Region *region, rw_rect *rect) noexcept nogil:
+    """Whether the rect at the region's corner is all of it."""
     cdef const int64_t *span = w.tables.numbers + port.spans.first
     cdef const int64_t *end = span + port.spans.count
-    while span != end and span[1] <= area.column:
+    while span != end and span[1] <= region.column:
         span += 4
-    if span == end or span[0] > area.column:
+    if span == end or span[0] > region.column:
         rect.outer = 0
         return False
-    cdef Stretch rows = find_stretch(w, port.rows, area.row, area.rows)
-    cdef Stretch columns = mapped_stretch(w, port, span, area.column, area.column + area.columns)
+    cdef Stretch rows = find_stretch(w, port.rows, region.row, region.rows)
+    cdef Stretch columns = mapped_stretch(w, port, span, region.column, region.column + region.columns)
     rect[0] = rect_of(w, port, rows, columns)
-    return rows.count == area.rows and columns.count == area.columns
+    return rows.count == region.rows and columns.count == region.columns
 
 
 cdef inline bint has_adjacent_lanes(const Port *port, const rw_rect *rect) noexcept nogil:
     return rect.inner_stride == port.format.item_bytes or rect.inner == 1
 
 
-cdef inline bint is_used_in_place(Worker *w, const Port *port, const Area *area, rw_rect *rect) noexcept nogil:
-    return port.is_direct and find_first_rect(w, port, area, rect) and has_adjacent_lanes(port, rect)
+cdef inline bint is_used_in_place(Worker *w, const Port *port, const Region *region, rw_rect *rect) noexcept nogil:
+    return port.is_direct and find_first_rect(w, port, region, rect) and has_adjacent_lanes(port, rect)
 
 
-cdef void move_rects(Worker *w, const Port *port, const Area *area, const rw_slot *tile, bint storing) noexcept nogil:
-    cdef Py_ssize_t row = 0, column, line, lane, stop = area.column + area.columns, position
+cdef void move_rects(Worker *w, const Port *port, const Region *region, const rw_view *tile, bint storing) noexcept nogil:
+    cdef Py_ssize_t row = 0, column, line, lane, stop = region.column + region.columns, position
     cdef const int64_t *span
     cdef Stretch rows, columns
     cdef rw_rect rect
-    while row < area.rows:
-        rows = find_stretch(w, port.rows, area.row + row, area.rows - row)
+    while row < region.rows:
+        rows = find_stretch(w, port.rows, region.row + row, region.rows - row)
         for position in range(0, port.spans.count, 4):
             span = w.tables.numbers + port.spans.first + position
-            column = max(span[0], area.column)
+            column = max(span[0], region.column)
             while column < min(span[1], stop):
                 columns = mapped_stretch(w, port, span, column, stop)
                 rect = rect_of(w, port, rows, columns)
-                line, lane = (column - area.column, row) if port.across else (row, column - area.column)
+                line, lane = (column - region.column, row) if port.across else (row, column - region.column)
                 rect.lanes = tile.base + line * tile.stride + lane * port.format.lane_bytes
                 rect.line_stride = tile.stride
                 if not port.has_lanes:
@@ -98,40 +98,40 @@ cdef void move_rects(Worker *w, const Port *port, const Area *area, const rw_slo
 cdef void load_tile(Worker *w, Py_ssize_t number) noexcept nogil:
     cdef const Port *port = &w.tables.ports[number]
     cdef PortState *held = &w.ports[number]
-    cdef rw_slot *slot = &w.slots[port.slot]
-    cdef Area area = Area(0 if port.same_for_every_row else w.at.row, w.at.rows, w.at.column, w.at.columns)
+    cdef rw_view *view = &w.views[port.view]
+    cdef Region region = Region(0 if port.same_for_every_row else w.at.row, w.at.rows, w.at.column, w.at.columns)
     cdef rw_rect rect
     if (not port.has_lanes) if port.across else port.same_for_every_row:
-        area.rows = 1
+        region.rows = 1
     if not port.has_lanes and not port.across:
-        area.column, area.columns = 0, 1
+        region.column, region.columns = 0, 1
 
-    if is_used_in_place(w, port, &area, &rect):
-        slot.base, slot.stride, slot.ahead = rect.memory, rect.outer_stride, port.format.ahead
+    if is_used_in_place(w, port, &region, &rect):
+        view.base, view.stride, view.ahead = rect.memory, rect.outer_stride, port.format.ahead
         return
 
-    cdef Py_ssize_t column_step = w.tables.places[port.home].column_step, stop = area.column + area.columns
-    slot[0] = w.slots[port.home]
-    slot.base += area.column * column_step
-    cdef bint same_rows = held.row == area.row and held.rows == area.rows
+    cdef Py_ssize_t column_step = w.tables.places[port.home].column_step, stop = region.column + region.columns
+    view[0] = w.views[port.home]
+    view.base += region.column * column_step
+    cdef bint same_rows = held.row == region.row and held.rows == region.rows
     # A strip has a place for every column. A tile's buffer serves again only from the column at which it starts.
-    cdef bint holds_start = held.first_column <= area.column if column_step else held.first_column == area.column
+    cdef bint holds_start = held.first_column <= region.column if column_step else held.first_column == region.column
     if same_rows and holds_start and stop <= held.stop_column:
         return
-    move_rects(w, port, &area, slot, False)
-    if not (same_rows and column_step and held.stop_column == area.column):
-        held.row, held.rows, held.first_column = area.row, area.rows, area.column
+    move_rects(w, port, &region, view, False)
+    if not (same_rows and column_step and held.stop_column == region.column):
+        held.row, held.rows, held.first_column = region.row, region.rows, region.column
     held.stop_column = stop
 
 
-cdef inline void prefetch(Worker *w, Range ports, Area area) noexcept nogil:
-    """Has the first rect of each port's area fetched while steps run, if it has runs of adjacent elements."""
+cdef inline void prefetch(Worker *w, Range ports, Region region) noexcept nogil:
+    """Has the first rect of each port's region fetched while steps run, if it has runs of adjacent elements."""
     cdef const Port *port
     cdef Py_ssize_t position, run_bytes, run_stride, runs
     cdef rw_rect rect
     for position in range(ports.first, ports.first + ports.count):
         port = &w.tables.ports[w.tables.numbers[position]]
-        find_first_rect(w, port, &area, &rect)
+        find_first_rect(w, port, &region, &rect)
         if rect.outer and rect.inner_stride == port.format.item_bytes:
             run_bytes, run_stride, runs = rect.inner * rect.inner_stride, rect.outer_stride, rect.outer
         elif rect.outer and rect.outer_stride == port.format.item_bytes:
@@ -140,34 +140,34 @@ cdef inline void prefetch(Worker *w, Range ports, Area area) noexcept nogil:
             continue
         if run_stride == run_bytes:
             run_bytes, runs = run_bytes * runs, 1
-        w.isa.load_stream(&w.tile, port.stream, rect.memory, run_bytes, run_stride, runs)
+        w.isa.start_fetch(&w.tile, port.fetch, rect.memory, run_bytes, run_stride, runs)
 
 
 cdef inline void look_a_block_ahead(Worker *w, const Port *port) noexcept nogil:
-    """If steps prefetch through the port's slot, has them fetch the same tile of the next block."""
-    cdef rw_slot *slot = &w.slots[port.slot]
+    """If steps prefetch through the port's view, has them fetch the same tile of the next block."""
+    cdef rw_view *view = &w.views[port.view]
     cdef Py_ssize_t next_row = w.at.row + w.at.rows
-    if slot.ahead and next_row < w.tables.header.row_count:
-        slot.ahead = find_stretch(w, port.rows, next_row, 1).offset - find_stretch(w, port.rows, w.at.row, 1).offset
+    if view.ahead and next_row < w.tables.header.row_count:
+        view.ahead = find_stretch(w, port.rows, next_row, 1).offset - find_stretch(w, port.rows, w.at.row, 1).offset
 
 
 cdef inline void open_tile(Worker *w, const Port *port) noexcept nogil:
-    """Points an output's slot at the array if steps can write there, and otherwise at the port's buffer."""
-    cdef rw_slot *slot = &w.slots[port.slot]
+    """Points an output's view at the array if steps can write there, and otherwise at the port's buffer."""
+    cdef rw_view *view = &w.views[port.view]
     cdef rw_rect rect
-    slot[0] = w.slots[port.home]
+    view[0] = w.views[port.home]
     if is_used_in_place(w, port, &w.at, &rect):
-        slot.base, slot.stride = rect.memory, rect.outer_stride
-        slot.streams = (
-            port.format.streams
+        view.base, view.stride = rect.memory, rect.outer_stride
+        view.bypasses = (
+            port.format.bypasses
             and (<uintptr_t>rect.memory | rect.outer_stride) % port.format.item_bytes == 0
-            and rect.inner * port.format.item_bytes >= RW_SHORTEST_STREAMED
+            and rect.inner * port.format.item_bytes >= RW_SHORTEST_BYPASS
         )
 
 
 cdef inline void store_tile(Worker *w, const Port *port) noexcept nogil:
-    if w.slots[port.slot].base == w.slots[port.home].base:
-        move_rects(w, port, &w.at, &w.slots[port.slot], True)
+    if w.views[port.view].base == w.views[port.home].base:
+        move_rects(w, port, &w.at, &w.views[port.view], True)
 
 
 cdef inline void copy_item(char *to, const char *item, int size) noexcept nogil:
@@ -185,7 +185,7 @@ cdef inline void gather_items(
     Worker *w, const Port *port, char *items, Py_ssize_t row, const int64_t *wanted, bint each, Py_ssize_t count
 ) noexcept nogil:
     """Copies the stored bytes of `count` lanes, the first in `row`. With `each`, they want a column each."""
-    cdef const char *base = w.slots[port.home].base if port.array < 0 else w.job.arrays[port.array]
+    cdef const char *base = w.views[port.home].base if port.array < 0 else w.job.arrays[port.array]
     cdef Py_ssize_t lane = 0, stop, column, offset, last = port.length - 1
     cdef Py_ssize_t column_stride = w.tables.numbers[port.columns.first + 1]
     cdef bint has_one_stride = port.columns.count == 2
@@ -204,7 +204,7 @@ cdef inline void gather_items(
             lane += 1
 
 
-cdef void gather(Worker *w, const Port *port, const rw_slot *columns, const rw_slot *result) noexcept nogil:
+cdef void gather(Worker *w, const Port *port, const rw_view *columns, const rw_view *result) noexcept nogil:
     """Reads each lane at its own column, clamped: whether that was in range is for the program's checks to say."""
     cdef char[8 * GATHERED_AT_ONCE] items
     cdef Py_ssize_t first_row = 0 if port.array < 0 else w.at.row, line, first, count, row

@@ -14,7 +14,7 @@ cdef inline void call_steps(Worker *w, Range routine) noexcept nogil:
 
 
 cdef inline char *entry(Worker *w, const Field *field, Py_ssize_t position) noexcept nogil:
-    return w.slots[field.stack].base + position * w.slots[field.stack].stride
+    return w.views[field.stack].base + position * w.views[field.stack].stride
 
 
 cdef inline void aim(Worker *w, const Phase *phase, Py_ssize_t left, Py_ssize_t right, Py_ssize_t step) noexcept nogil:
@@ -22,9 +22,9 @@ cdef inline void aim(Worker *w, const Phase *phase, Py_ssize_t left, Py_ssize_t 
     cdef const Field *field = w.tables.fields + phase.fields.first
     cdef Py_ssize_t _
     for _ in range(phase.fields.count):
-        w.slots[field.left].base = entry(w, field, left)
-        w.slots[field.right].base = entry(w, field, right)
-        w.slots[field.left].stride = w.slots[field.right].stride = step * w.slots[field.stack].stride
+        w.views[field.left].base = entry(w, field, left)
+        w.views[field.right].base = entry(w, field, right)
+        w.views[field.left].stride = w.views[field.right].stride = step * w.views[field.stack].stride
         field += 1
 
 
@@ -92,9 +92,9 @@ cdef void finish_rows(Worker *w, const Phase *phase) noexcept nogil:
     for number in range(phase.fields.first, phase.fields.first + phase.fields.count):
         field = &w.tables.fields[number]
         if not phase.length:
-            fill_identity(field, w.slots[field.final].base, w.at.rows)
+            fill_identity(field, w.views[field.final].base, w.at.rows)
         elif not phase.is_one_leaf:
-            memcpy(w.slots[field.final].base, entry(w, field, 0), w.at.rows * field.lane_bytes)
+            memcpy(w.views[field.final].base, entry(w, field, 0), w.at.rows * field.lane_bytes)
 
 
 cdef inline Py_ssize_t count_leaves(Worker *w) noexcept nogil:
@@ -109,17 +109,17 @@ cdef void fold_chains(Worker *w, const Instruction *chain) noexcept nogil:
     cdef Py_ssize_t vectors = (inner + w.isa.lanes - 1) // w.isa.lanes
     cdef bint across = w.tables.header.across
     cdef const Instruction *pick
-    cdef const rw_slot *states
+    cdef const rw_view *states
     cdef int position
     for number in range(args[0], args[0] + args[1]):
         for leaf in range(leaves):
-            states = &w.slots[w.tables.fields[number].left]
+            states = &w.views[w.tables.fields[number].left]
             fill_identity(&w.tables.fields[number], states.base + leaf * states.stride, w.width)
     for position in range(min(outer, RW_CHAIN_ACROSS) if across else min(vectors, RW_CHAIN_ALONG)):
         pick = chain + 1
         while pick.kind == PICK:
             args = w.tables.args + pick.args
-            w.isa.pick(&w.tile, &w.slots[args[1]], &w.slots[args[0]], args[2], position, across)
+            w.isa.pick(&w.tile, &w.views[args[1]], &w.views[args[0]], args[2], position, across)
             pick += 1
         number = pick - chain - 1
         w.tile.outer, w.tile.inner = leaves, w.width

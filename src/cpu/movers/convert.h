@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "movers.h"
-#include "streaming.h"
+#include "bypass.h"
 
 #define PIECE 512 /* Elements that pass through the stack at a time. */
 

@@ -71,7 +71,7 @@ RW_INLINE void deal(char *lanes, ptrdiff_t line_stride, const char *runs, const 
     }
 }
 
-RW_INLINE void collect(char *runs, const char *lanes, ptrdiff_t line_stride, const int n, const int wide, int streams) {
+RW_INLINE void collect(char *runs, const char *lanes, ptrdiff_t line_stride, const int n, const int wide, int bypasses) {
     const int groups = n & -n, odd = n / groups, inverse = inverse_modulo(odd, RW_LANES >> wide);
     vi32 v[LONGEST_DEALT];
     RW_UNROLL for (int group = 0; group < groups; group++) {
@@ -83,8 +83,8 @@ RW_INLINE void collect(char *runs, const char *lanes, ptrdiff_t line_stride, con
         rotate_lanes(v + group * odd, odd, wide, 1);
     }
     RW_UNROLL for (int round = 0; round < __builtin_ctz(n); round++) zip_registers(v, n, wide);
-    if (streams) {
-        RW_UNROLL for (int k = 0; k < n; k++) stream_i32(runs + k * RW_REGISTER_BYTES, v[k]);
+    if (bypasses) {
+        RW_UNROLL for (int k = 0; k < n; k++) bypass_i32(runs + k * RW_REGISTER_BYTES, v[k]);
     } else {
         RW_UNROLL for (int k = 0; k < n; k++) store_i32(runs + k * RW_REGISTER_BYTES, v[k]);
     }

@@ -18,7 +18,7 @@ static void unzip(char *even, char *odd, const char *lanes, ptrdiff_t count, int
     }
 }
 
-static inline void pick_vector(char *to, const rw_slot *from, int lane_bytes, ptrdiff_t line, ptrdiff_t lane,
+static inline void pick_vector(char *to, const rw_view *from, int lane_bytes, ptrdiff_t line, ptrdiff_t lane,
                                ptrdiff_t live) {
     const int count = live < 0 ? 0 : (int)rw_least(live, RW_LANES);
 #define PICK(t)                                                            \
@@ -30,7 +30,7 @@ static inline void pick_vector(char *to, const rw_slot *from, int lane_bytes, pt
     else PICK(i64);
 }
 
-static void pick(const rw_tile *tile, const rw_slot *leaves, const rw_slot *from, int lane_bytes, int position,
+static void pick(const rw_tile *tile, const rw_view *leaves, const rw_view *from, int lane_bytes, int position,
                  int across) {
     char *leaf = leaves->base;
     if (across) {
@@ -47,7 +47,7 @@ static void pick(const rw_tile *tile, const rw_slot *leaves, const rw_slot *from
     }
 }
 
-static void fence(void) { stream_fence(); }
+static void fence(void) { bypass_fence(); }
 
 extern rw_step *const RW_FOR_ISA(rw_steps)[];
 
@@ -63,7 +63,7 @@ const rw_isa RW_FOR_ISA(rw_isa) = {
     .store_rect = store_rect,
     .unzip = unzip,
     .pick = pick,
-    .load_stream = load_stream,
+    .start_fetch = start_fetch,
     .prefetch_some = prefetch_some,
     .fence = fence,
 };

@@ -5,7 +5,7 @@
 #include "step.h"
 
 /* Shorter runs would be mostly partial cache lines. */
-#define RW_SHORTEST_STREAMED (4 * RW_LINE)
+#define RW_SHORTEST_BYPASS (4 * RW_LINE)
 
 /* RW_WORDS is any dtype whose stored bits are its lanes. */
 typedef enum { RW_WORDS, RW_BOOL, RW_F16, RW_BF16, RW_F8, RW_I8, RW_U8, RW_I16, RW_U16 } rw_storage;
@@ -14,7 +14,7 @@ typedef struct {
     rw_storage storage;
     int item_bytes, lane_bytes;
     int swapped; /* Stored in the other byte order. */
-    int streams; /* To be written past the cache, where the runs are long enough. */
+    int bypasses; /* To be written past the cache, where the runs are long enough. */
     ptrdiff_t ahead; /* Bytes from what a step or a transposition reads to what it prefetches. */
 } rw_format;
 
@@ -34,12 +34,12 @@ typedef struct {
     ptrdiff_t runs;         /* Those left, this one included. */
     ptrdiff_t rate, credit; /* Lines for each unit of work, and lines owed: both in fixed point. */
     int64_t loaded_at;
-} rw_stream;
+} rw_fetch;
 
-#define RW_MOST_STREAMS 4
+#define RW_MOST_FETCHES 4
 
 typedef struct rw_prefetcher {
-    rw_stream streams[RW_MOST_STREAMS];
+    rw_fetch fetches[RW_MOST_FETCHES];
     int count;
     int64_t clock;       /* The work done before the current allowance began. */
     ptrdiff_t allowance; /* What `due` started from. */
@@ -57,9 +57,9 @@ typedef struct {
     /* Deals 2 * count lanes out to `even` and `odd`, in whole vectors. */
     void (*unzip)(char *even, char *odd, const char *lanes, ptrdiff_t count, int lane_bytes);
     /* Copies one position of every chain in the tile to where the chain's leaf is. What lies beyond the tile is 0. */
-    void (*pick)(const rw_tile *tile, const rw_slot *leaves, const rw_slot *from, int lane_bytes, int position,
+    void (*pick)(const rw_tile *tile, const rw_view *leaves, const rw_view *from, int lane_bytes, int position,
                  int across);
-    void (*load_stream)(rw_tile *tile, int stream, const char *at, ptrdiff_t run_bytes, ptrdiff_t run_stride,
+    void (*start_fetch)(rw_tile *tile, int fetch, const char *at, ptrdiff_t run_bytes, ptrdiff_t run_stride,
                         ptrdiff_t runs);
     ptrdiff_t (*prefetch_some)(rw_tile *tile, ptrdiff_t due);
     void (*fence)(void); /* Shows what was written past the cache to other threads. */

@@ -6,7 +6,7 @@
 
 static inline int is_native(const rw_format *format) { return format->storage == RW_WORDS && !format->swapped; }
 
-/* Elements that are not adjacent in memory pass through the stack. With an outbox, they are, and are streamed. */
+/* Elements that are not adjacent in memory pass through the stack. With an outbox, they are, and bypass the cache. */
 static inline void move_line(rw_tile *tile, const rw_format *format, char *memory, ptrdiff_t stride, char *lanes,
                              ptrdiff_t count, int storing, Outbox *box) {
     const int item_bytes = format->item_bytes, adjacent = stride == item_bytes || count == 1;
@@ -16,7 +16,7 @@ static inline void move_line(rw_tile *tile, const rw_format *format, char *memor
         const ptrdiff_t some = rw_least(PIECE, count - first);
         char *const stored = memory + first * stride, *const computed = lanes + first * format->lane_bytes;
         if (box && is_native(format) && (uintptr_t)stored % 4 == 0) {
-            stream_run(stored, computed, some * item_bytes);
+            bypass_run(stored, computed, some * item_bytes);
         } else if (box) {
             store_piece(format, room_for(box, stored), computed, some);
             send(box, some * item_bytes);
@@ -37,26 +37,26 @@ static inline void move_line(rw_tile *tile, const rw_format *format, char *memor
 static void move_lines(rw_tile *tile, const rw_format *format, const rw_rect *rect, int storing) {
     const int packed = rect->outer_stride == rect->inner * rect->inner_stride;
     const ptrdiff_t run = packed ? rect->outer * rect->inner : rect->inner;
-    const int streams =
-        format->streams && rect->inner_stride == format->item_bytes && run * format->item_bytes >= RW_SHORTEST_STREAMED;
+    const int bypasses =
+        format->bypasses && rect->inner_stride == format->item_bytes && run * format->item_bytes >= RW_SHORTEST_BYPASS;
     const int is_one_line = packed && rect->line_stride == rect->inner * format->lane_bytes;
     Outbox box;
     box.line = NULL, box.first = box.end = 0;
     for (ptrdiff_t line = 0; line < (is_one_line ? 1 : rect->outer); line++)
         move_line(tile, format, rect->memory + line * rect->outer_stride, rect->inner_stride,
                   rect->lanes + line * rect->line_stride, is_one_line ? run : rect->inner, storing,
-                  streams ? &box : NULL);
+                  bypasses ? &box : NULL);
     empty_outbox(&box);
 }
 
-/* What must be converted, or streamed, passes through the stack. */
+/* What must be converted, or bypass the cache, passes through the stack. */
 static void move_transposed(rw_tile *tile, const rw_format *format, const rw_rect *rect, int storing) {
     enum { MOST_LINES = 32, STACK_BYTES = 4096 };
     const int lane_bytes = format->lane_bytes;
-    const int streams = format->streams && rect->inner_stride == rect->outer * format->item_bytes;
-    const int can_stream = rect->outer <= LONGEST_DEALT && !bytes_to_vector(rect->memory);
-    if (is_native(format) && (can_stream || !streams)) {
-        transpose_words(tile, rect, lane_bytes, storing, streams, format->ahead);
+    const int bypasses = format->bypasses && rect->inner_stride == rect->outer * format->item_bytes;
+    const int can_bypass = rect->outer <= LONGEST_DEALT && !bytes_to_vector(rect->memory);
+    if (is_native(format) && (can_bypass || !bypasses)) {
+        transpose_words(tile, rect, lane_bytes, storing, bypasses, format->ahead);
         return;
     }
     _Alignas(RW_LINE) char words[STACK_BYTES];
@@ -84,7 +84,7 @@ static int is_transposed(const rw_format *format, const rw_rect *rect) {
 static inline int copies_short_lines(const rw_format *format, const rw_rect *given, int storing) {
     const rw_rect rect = *given;
     const ptrdiff_t words = rect.inner * format->item_bytes / 4;
-    if (!is_native(format) || rect.inner_stride != format->item_bytes || 4 * words >= RW_SHORTEST_STREAMED) return 0;
+    if (!is_native(format) || rect.inner_stride != format->item_bytes || 4 * words >= RW_SHORTEST_BYPASS) return 0;
     for (ptrdiff_t line = 0; line < rect.outer; line++) {
         char *const stored = rect.memory + line * rect.outer_stride, *const computed =
                                                                          rect.lanes + line * rect.line_stride;

@@ -7,13 +7,13 @@
 #include "deal.h"
 
 RW_INLINE void transpose_packed(rw_tile *tile, const rw_rect rect, const int n, const int wide, const int storing,
-                                int streams, ptrdiff_t ahead) {
+                                int bypasses, ptrdiff_t ahead) {
     const ptrdiff_t line_bytes = rect.inner / RW_LANES * RW_REGISTER_BYTES << wide;
     ptrdiff_t due = tile->due;
     for (ptrdiff_t at = 0; at < line_bytes; at += RW_REGISTER_BYTES) {
         char *const runs = rect.memory + at * n;
         if (storing) {
-            collect(runs, rect.lanes + at, rect.line_stride, n, wide, streams);
+            collect(runs, rect.lanes + at, rect.line_stride, n, wide, bypasses);
         } else {
             RW_UNROLL for (int byte = 0; byte < n * RW_REGISTER_BYTES; byte += RW_LINE) RW_FETCH(runs + byte + ahead);
             deal(rect.lanes + at, rect.line_stride, runs, n, wide);
@@ -73,11 +73,11 @@ RW_INLINE void transpose_squares(rw_tile *tile, const rw_rect rect, const int wi
 }
 
 /* Moves the runs that fill whole vectors of the tile. */
-RW_INLINE void transpose_vectors(rw_tile *tile, const rw_rect *rect, const int wide, const int storing, int streams,
+RW_INLINE void transpose_vectors(rw_tile *tile, const rw_rect *rect, const int wide, const int storing, int bypasses,
                                  ptrdiff_t ahead) {
     switch (rect->inner_stride == 4 * rect->outer << wide ? rect->outer : 0) {
 #define PACKED(n) \
-    case n: transpose_packed(tile, *rect, n, wide, storing, streams, ahead); break;
+    case n: transpose_packed(tile, *rect, n, wide, storing, bypasses, ahead); break;
         PACKED(2)
         PACKED(3)
         PACKED(4)
@@ -93,11 +93,11 @@ RW_INLINE void transpose_vectors(rw_tile *tile, const rw_rect *rect, const int w
     }
 }
 
-/* `streams` is for short packed runs that start at an aligned address. */
-static void transpose_words(rw_tile *tile, const rw_rect *rect, int lane_bytes, int storing, int streams,
+/* `bypasses` is for short packed runs that start at an aligned address. */
+static void transpose_words(rw_tile *tile, const rw_rect *rect, int lane_bytes, int storing, int bypasses,
                             ptrdiff_t ahead) {
-    if (storing && lane_bytes == 8) transpose_vectors(tile, rect, 1, 1, streams, 0);
-    else if (storing) transpose_vectors(tile, rect, 0, 1, streams, 0);
+    if (storing && lane_bytes == 8) transpose_vectors(tile, rect, 1, 1, bypasses, 0);
+    else if (storing) transpose_vectors(tile, rect, 0, 1, bypasses, 0);
     else if (lane_bytes == 8) transpose_vectors(tile, rect, 1, 0, 0, ahead);
     else transpose_vectors(tile, rect, 0, 0, 0, ahead);
     for (ptrdiff_t run = rect->inner / RW_LANES * RW_LANES; run < rect->inner; run++) {

@@ -5,7 +5,7 @@
  *   at_least_t(x, limit), at_most_t        a clamp that lets a NaN in x through
  *
  *   maximum_t, minimum_t                   for the integer types that have an instruction
- *   any_lane, all_lanes, cast_f32_i32, load_first_i32, store_first_i32, stream_i32, stream_fence
+ *   any_lane, all_lanes, cast_f32_i32, load_first_i32, store_first_i32, bypass_i32, bypass_fence
  *   permute_32(v, indices)                 lane i is v[indices[i] mod RW_LANES]
  *   permute2_32(a, b, indices)             the same from a:b, mod 2 * RW_LANES
  *   permute_bytes(v, indices)              bytes within each 128 bits (not SSE2)

@@ -55,8 +55,8 @@ RW_WIDENING_LOAD(vi32, widen_i16, 2, "vpmovsxwd")
 RW_WIDENING_LOAD(vi32, widen_u16, 2, "vpmovzxwd")
 RW_WIDENING_LOAD(vf32, widen_f16, 2, "vcvtph2ps")
 
-RW_INLINE void stream_i32(void *target, vi32 v) {
+RW_INLINE void bypass_i32(void *target, vi32 v) {
     __asm__("vmovntps %1, %0" : "=m"(*(char(*)[RW_REGISTER_BYTES])target) : "v"(v));
 }
 
-RW_INLINE void stream_fence(void) { __asm__ volatile("sfence" ::: "memory"); }
+RW_INLINE void bypass_fence(void) { __asm__ volatile("sfence" ::: "memory"); }

@@ -49,6 +49,6 @@ RW_INLINE vi32 permute2_32(vi32 a, vi32 b, vi32 indices) {
     return (permute_32(a, indices) & ~from_b) | (permute_32(b, indices) & from_b);
 }
 
-/* These cores notice a run of whole-line writes, and stream it by themselves. */
-RW_INLINE void stream_i32(void *target, vi32 v) { __builtin_memcpy(target, &v, sizeof v); }
-RW_INLINE void stream_fence(void) {}
+/* These cores notice a run of whole-line writes, and bypass the cache by themselves. */
+RW_INLINE void bypass_i32(void *target, vi32 v) { __builtin_memcpy(target, &v, sizeof v); }
+RW_INLINE void bypass_fence(void) {}

@@ -65,8 +65,8 @@ RW_INLINE vi32 compact_16(vi32 v) {
     return (vi32)__builtin_ia32_packssdw128(v, v);
 }
 
-RW_INLINE void stream_i32(void *target, vi32 v) {
+RW_INLINE void bypass_i32(void *target, vi32 v) {
     __asm__("movntps %1, %0" : "=m"(*(char(*)[RW_REGISTER_BYTES])target) : "x"(v));
 }
 
-RW_INLINE void stream_fence(void) { __asm__ volatile("sfence" ::: "memory"); }
+RW_INLINE void bypass_fence(void) { __asm__ volatile("sfence" ::: "memory"); }

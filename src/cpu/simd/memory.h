@@ -1,4 +1,4 @@
-/* Loads and stores of the compute types. Only stream_t needs an aligned address: to RW_REGISTER_BYTES.
+/* Loads and stores of the compute types. Only bypass_t needs an aligned address: to RW_REGISTER_BYTES.
  *
  * load_first_t and store_first_t take 0 <= count <= RW_LANES and touch no memory beyond; the other lanes load as 0.
  * broadcast_t reads one lane. A bool is a 32-bit lane in memory too; narrow.h has NumPy's one-byte bool.
@@ -34,7 +34,7 @@ RW_INLINE void store_first_bytes(void *target, vi32 v, size_t count) { __builtin
     RW_INLINE v##t held_##t(v##t v) { return (v##t)held_i32((vi32)v); }                                          \
     RW_INLINE v##t load_##t(const void *source) { return (v##t)load_i32(source); }                               \
     RW_INLINE void store_##t(void *target, v##t v) { store_i32(target, (vi32)v); }                               \
-    RW_INLINE void stream_##t(void *target, v##t v) { stream_i32(target, (vi32)v); }                             \
+    RW_INLINE void bypass_##t(void *target, v##t v) { bypass_i32(target, (vi32)v); }                             \
     RW_INLINE v##t load_first_##t(const void *source, i64 count) { return (v##t)load_first_i32(source, count); } \
     RW_INLINE void store_first_##t(void *target, v##t v, i64 count) { store_first_i32(target, (vi32)v, count); }
 RW_MEMORY_32(bool)
@@ -55,9 +55,9 @@ RW_INLINE i64 low_words(i64 count) { return count < RW_LANES / 2 ? 2 * count : R
         store_i32(target, (vi32)v.low);                                                                  \
         store_i32((char *)target + RW_REGISTER_BYTES, (vi32)v.high);                                     \
     }                                                                                                    \
-    RW_INLINE void stream_##t(void *target, v##t v) {                                                    \
-        stream_i32(target, (vi32)v.low);                                                                 \
-        stream_i32((char *)target + RW_REGISTER_BYTES, (vi32)v.high);                                    \
+    RW_INLINE void bypass_##t(void *target, v##t v) {                                                    \
+        bypass_i32(target, (vi32)v.low);                                                                 \
+        bypass_i32((char *)target + RW_REGISTER_BYTES, (vi32)v.high);                                    \
     }                                                                                                    \
     RW_INLINE v##t load_first_##t(const void *source, i64 count) {                                       \
         const i64 words = low_words(count);                                                              \

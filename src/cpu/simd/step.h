@@ -21,11 +21,11 @@ typedef struct {
     ptrdiff_t stride; /* Bytes from one line to the next. */
     ptrdiff_t ahead;  /* Bytes from what a fused step reads to what it prefetches. */
     int has_lanes;
-    int streams; /* A result that is to be written past the cache. */
-} rw_slot;
+    int bypasses; /* A result that is to be written past the cache. */
+} rw_view;
 
 typedef struct rw_tile {
-    rw_slot *slots;
+    rw_view *views;
     ptrdiff_t outer, inner; /* Lines, and lanes in each. */
     int64_t column;         /* The number of its first column. */
     /* For a whole step: the rows of a group and, across rows, the lane at which to start. */
@@ -38,10 +38,10 @@ typedef struct rw_tile {
 
 typedef void rw_step(rw_tile *tile, const int32_t *args);
 
-#define RW_AT(t, slot, line, lane) ((slot).base + (line) * (slot).stride + (lane) * (ptrdiff_t)sizeof(lane_##t))
+#define RW_AT(t, view, line, lane) ((view).base + (line) * (view).stride + (lane) * (ptrdiff_t)sizeof(lane_##t))
 
-#define RW_FROM(t, slot, line, lane) \
-    ((rw_slot){RW_AT(t, slot, line, lane), (slot).stride, (slot).ahead, (slot).has_lanes, (slot).streams})
+#define RW_FROM(t, view, line, lane) \
+    ((rw_view){RW_AT(t, view, line, lane), (view).stride, (view).ahead, (view).has_lanes, (view).bypasses})
 
 /* To the second cache: fetching to the first was slower, since few of its misses can be in flight. */
 #define RW_FETCH(at) __builtin_prefetch(at, 0, 2)
@@ -50,8 +50,8 @@ typedef void rw_step(rw_tile *tile, const int32_t *args);
 
 #define RW_FETCH_BYTES(at, bytes) for (size_t byte = 0; byte < (bytes); byte += RW_LINE) RW_FETCH((at) + byte)
 
-#define RW_FETCH_VECTOR(t, slot, line, lane) \
-    RW_FETCH_BYTES(RW_AT(t, slot, line, lane) + (slot).ahead, RW_VECTOR_BYTES(t))
+#define RW_FETCH_VECTOR(t, view, line, lane) \
+    RW_FETCH_BYTES(RW_AT(t, view, line, lane) + (view).ahead, RW_VECTOR_BYTES(t))
 
 /* A whole step's phases share the prefetching of each line: with each vector, this one has `share` sixteenths of one to
  * fetch. `k` counts the vectors of an unrolled chain, which then leaves out what it has fetched already. */

@@ -2,33 +2,33 @@
  * Generated code includes this header. */
 #pragma once
 
-#include "streaming.h"
+#include "bypass.h"
 
-#define RW_STORED(s, t, Item)                                                              \
-    typedef Item lane_stored_##s;                                                          \
-    RW_INLINE v##t load_stored_##s(const void *from) { return widen_##s(from); }           \
-    RW_INLINE void store_stored_##s(void *to, v##t v) { pack_##s(to, v); }                 \
-    RW_INLINE v##t load_first_stored_##s(const void *from, int count) {                    \
-        const vi32 items = load_first_bytes(from, count * sizeof(Item));                   \
-        return widen_##s(&items);                                                          \
-    }                                                                                      \
-    RW_INLINE vi32 packed_##s(v##t v) {                                                    \
-        vi32 items = {0};                                                                  \
-        pack_##s(&items, v);                                                               \
-        return items;                                                                      \
-    }                                                                                      \
-    RW_INLINE void store_first_stored_##s(void *to, v##t v, int count) {                   \
-        store_first_bytes(to, packed_##s(v), count * sizeof(Item));                        \
-    }                                                                                      \
-    RW_INLINE void put_stored_##s(char *to, v##t v, int streams) {                         \
-        char items[RW_LANES * sizeof(Item)];                                               \
-        if (streams) pack_##s(items, v), stream_part_of_register(to, items, sizeof items); \
-        else pack_##s(to, v);                                                              \
-    }                                                                                      \
-    RW_INLINE void put_first_stored_##s(char *to, v##t v, int count, int streams) {        \
-        const vi32 items = packed_##s(v);                                                  \
-        if (streams) write_part_of_line(to, (const char *)&items, count * sizeof(Item));   \
-        else store_first_bytes(to, items, count * sizeof(Item));                           \
+#define RW_STORED(s, t, Item)                                                               \
+    typedef Item lane_stored_##s;                                                           \
+    RW_INLINE v##t load_stored_##s(const void *from) { return widen_##s(from); }            \
+    RW_INLINE void store_stored_##s(void *to, v##t v) { pack_##s(to, v); }                  \
+    RW_INLINE v##t load_first_stored_##s(const void *from, int count) {                     \
+        const vi32 items = load_first_bytes(from, count * sizeof(Item));                    \
+        return widen_##s(&items);                                                           \
+    }                                                                                       \
+    RW_INLINE vi32 packed_##s(v##t v) {                                                     \
+        vi32 items = {0};                                                                   \
+        pack_##s(&items, v);                                                                \
+        return items;                                                                       \
+    }                                                                                       \
+    RW_INLINE void store_first_stored_##s(void *to, v##t v, int count) {                    \
+        store_first_bytes(to, packed_##s(v), count * sizeof(Item));                         \
+    }                                                                                       \
+    RW_INLINE void put_stored_##s(char *to, v##t v, int bypasses) {                         \
+        char items[RW_LANES * sizeof(Item)];                                                \
+        if (bypasses) pack_##s(items, v), bypass_part_of_register(to, items, sizeof items); \
+        else pack_##s(to, v);                                                               \
+    }                                                                                       \
+    RW_INLINE void put_first_stored_##s(char *to, v##t v, int count, int bypasses) {        \
+        const vi32 items = packed_##s(v);                                                   \
+        if (bypasses) write_part_of_line(to, (const char *)&items, count * sizeof(Item));   \
+        else store_first_bytes(to, items, count * sizeof(Item));                            \
     }
 RW_STORED(bool, bool, uint8_t)
 RW_STORED(f16, f32, uint16_t)
@@ -40,7 +40,7 @@ RW_STORED(i16, i32, uint16_t)
 RW_STORED(u16, i32, uint16_t)
 
 /* Each of `count` rows' items at its own column, clamped: whether that was in range is for the checks to say. */
-RW_INLINE void *gather_items(char *items, rw_slot from, vi64 columns, ptrdiff_t length, ptrdiff_t count, int across,
+RW_INLINE void *gather_items(char *items, rw_view from, vi64 columns, ptrdiff_t length, ptrdiff_t count, int across,
                              const int item_bytes) {
     const ptrdiff_t lane_stride = from.has_lanes ? item_bytes : 0;
     const ptrdiff_t row_stride = across ? lane_stride : from.stride, column_stride = across ? from.stride : lane_stride;
@@ -54,17 +54,17 @@ RW_INLINE void *gather_items(char *items, rw_slot from, vi64 columns, ptrdiff_t 
 
 #define RW_GATHER(t, ...) load_##t(gather_items((char[RW_VECTOR_BYTES(t)]){0}, __VA_ARGS__, sizeof(lane_##t)))
 
-/* Declares a slot in which line k has the one value that is lane k of `v`. */
-#define RW_LINE_BY_LINE(t, slot, v) \
-    char slot##_values[sizeof v];   \
-    store_##t(slot##_values, v);    \
-    const rw_slot slot = {.base = slot##_values, .stride = sizeof(lane_##t)}
+/* Declares a view in which line k has the one value that is lane k of `v`. */
+#define RW_LINE_BY_LINE(t, view, v) \
+    char view##_values[sizeof v];   \
+    store_##t(view##_values, v);    \
+    const rw_view view = {.base = view##_values, .stride = sizeof(lane_##t)}
 
 /* Lets RW_WALKED read a line without a branch, whether it has lanes or is one value: that is walked at a pace of 0. */
-#define RW_EITHER_KIND(t, slot, line)                                    \
-    _Alignas(RW_REGISTER_BYTES) char slot##_same[RW_VECTOR_BYTES(t)];    \
-    const char *slot##_line = RW_AT(t, slot, line, 0);                   \
-    const ptrdiff_t slot##_pace = slot.has_lanes ? sizeof(lane_##t) : 0; \
-    if (!slot.has_lanes) store_##t(slot##_same, broadcast_##t(slot##_line)), slot##_line = slot##_same
+#define RW_EITHER_KIND(t, view, line)                                    \
+    _Alignas(RW_REGISTER_BYTES) char view##_same[RW_VECTOR_BYTES(t)];    \
+    const char *view##_line = RW_AT(t, view, line, 0);                   \
+    const ptrdiff_t view##_pace = view.has_lanes ? sizeof(lane_##t) : 0; \
+    if (!view.has_lanes) store_##t(view##_same, broadcast_##t(view##_line)), view##_line = view##_same
 
-#define RW_WALKED(slot, lane) (slot##_line + (lane) * slot##_pace)
+#define RW_WALKED(view, lane) (view##_line + (lane) * view##_pace)

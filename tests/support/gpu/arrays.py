@@ -13,9 +13,9 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 from numpy.lib.stride_tricks import as_strided
 
-from rowwise.gpu.arrays import DeviceArray
 from rowwise.gpu.device import LEGACY_STREAM, get_device
-from rowwise.gpu.libraries import device_of, library_of
+from rowwise.interop.cuda.arrays import DeviceArray
+from rowwise.interop.cuda.libraries import device_of, library_of
 
 
 def _upload(host, number):

@@ -1,0 +1,113 @@
+"""The trace cache: a body's programs, one for each combination of dtypes, roles and static arguments."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from ..errors import TraceError, bad_call, calling_frame
+from ..ir.dtypes import storage_name
+from ..ir.program import LONG_ROW, Input, Program
+from ..lang.trace import trace
+from ..recent import Recent, cached_property
+from ..target.layout import Strided
+from .arguments import Argument, Call, Parameters, check_shape, named_axes, row_length
+from .fingerprint import Environment, argument_key
+
+if TYPE_CHECKING:
+    from ..cpu._engine import Shortcuts
+    from ..interop.cuda.replay import Replays
+
+MANY_RETRACES = 12
+
+
+class Traces:
+    """What is known of a body while the variables that it names keep their values."""
+
+    def __init__(self, body: Callable[..., Any], num_phases: int | None = None, is_builtin: bool = False) -> None:
+        self.parameters = Parameters(body, declares_options=is_builtin)
+        self.gpu_replays: Replays | None = None
+        self._num_phases = num_phases
+        self._is_builtin = is_builtin
+        self._programs: Recent[Hashable, Program] = Recent(128)
+        self._static_values: defaultdict[str, set[Hashable]] | None = defaultdict(set)
+
+    @cached_property
+    def shortcuts(self) -> "Shortcuts":
+        """The engine's memory of recent calls, which reruns one of the same shapes without dispatching again."""
+        from ..cpu.engine import engine
+
+        return engine.Shortcuts()
+
+    def program(
+        self, body: Callable[..., Any], call: Call, arrays: Sequence[Strided]
+    ) -> tuple[Program, tuple[int, ...]]:
+        """The program for a call whose run-time arguments are `arrays`, and the axes that it reduces."""
+        shape = arrays[0].shape
+        axes = tuple(sorted(named_axes(call.options.axis, len(shape))))
+        for argument, array in zip(call.inputs[1:], arrays[1:], strict=True):
+            check_shape(argument, array, shape, axes, strict=not self._is_builtin)
+        program = self._find(body, call, arrays, row_length(shape, axes))
+        if self._num_phases is not None:
+            _check_num_phases(body, program, self._num_phases)
+        return program, axes
+
+    def _find(self, body: Callable[..., Any], call: Call, arrays: Sequence[Strided], length: int) -> Program:
+        dtypes = (storage_name(array.dtype) for array in arrays)
+        values = [
+            Input(argument.role, next(dtypes), argument.is_weak and position > 0) if argument.role else argument.value
+            for position, argument in enumerate(call.arguments)
+        ]
+        pairs = list(zip(call.arguments, values, strict=True))
+        key = tuple((argument.name, value if argument.role else _static_key(argument)) for argument, value in pairs)
+        any_length = (key, None, length >= LONG_ROW)
+        program = self._programs.get(any_length) or self._programs.get((key, length))
+        if program is None:
+            program = trace(body, *call.spelled(values), length)
+            self._programs.put(any_length if program.length is None else (key, length), program)
+            self._warn_of_many_retraces(call)
+        return program
+
+    def _warn_of_many_retraces(self, call: Call) -> None:
+        seen = self._static_values
+        if seen is None:
+            return
+        for argument in call.arguments:
+            if argument.role is None:
+                seen[argument.name].add(_static_key(argument))
+                if len(seen[argument.name]) > MANY_RETRACES:
+                    self._static_values = None
+                    warnings.warn(
+                        f"the body is traced again for every value of {argument.name!r}, which is static. "
+                        "To make a number a run-time value, pass it as np.int64 or a float.",
+                        RuntimeWarning,
+                        stacklevel=calling_frame()[1],
+                    )
+                    return
+
+
+_by_environment: Recent[Hashable, Traces] = Recent(128)
+
+
+def traces_of(body: Callable[..., Any], environment: Environment, num_phases: int | None) -> Traces:
+    """Shared by every function with this code and these variables, such as a lambda that a loop makes again."""
+    key = (environment.key, num_phases)
+    return _by_environment.get(key) or _by_environment.put(key, Traces(body, num_phases))
+
+
+def _static_key(argument: Argument) -> Hashable:
+    try:
+        return argument_key(argument.value)
+    except TypeError as error:
+        message = f"{argument.name!r} is neither an array nor a value that can be part of a trace ({error})"
+        raise bad_call(TypeError, f"{message}: pass an array, a number, a string, a tuple or a function") from None
+
+
+def _check_num_phases(body: Callable[..., Any], program: Program, num_phases: int) -> None:
+    normalises = any(output.per_element for output in program.outputs)
+    if normalises != (num_phases > 1):
+        code = getattr(body, "__code__", None)
+        which = f"the body at {code.co_filename}:{code.co_firstlineno}" if code else "the body"
+        returns, fix = ("a per-element value", 2) if normalises else ("only per-row values", 1)
+        message = f"num_phases is {num_phases}, but {which} returns {returns}"
+        raise bad_call(TraceError, f"{message}: write rw.launch[{fix}], or rw.launch to have it inferred")

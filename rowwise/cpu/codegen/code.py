@@ -1,0 +1,122 @@
+"""Code: what the engine runs for one program. It names views and buffers, and knows no sizes or addresses."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from enum import IntEnum, auto
+from typing import NamedTuple
+
+from ...ir import Node
+from ...ir.columns import ColumnMap
+from .steps import AnyStep
+
+
+class Variant(NamedTuple):
+    """What a call's geometry decides about its code."""
+
+    across: bool  # Lanes run across rows, not along one.
+    staged: bool
+    laneless: frozenset[int]  # The inputs that have one value for all the lanes of a line.
+    narrow: frozenset[int] = frozenset()  # The operands of a narrow dtype that a fused step can use where they lie.
+    whole: bool = False  # One step takes a block through all of its phases.
+
+
+class Area(IntEnum):
+    """The shape of a buffer."""
+
+    UNIFORM = auto()  # One value.
+    ROW = auto()  # One value for each row of a block.
+    TILE = auto()
+    LEAVES = auto()  # One state for each leaf of a tile.
+    STACK = auto()  # A tile's leaves, above the subtrees that wait for a neighbour.
+    STRIP = auto()  # Every column of a block.
+    GROUP = auto()  # Every column of the rows that a whole step takes together.
+    MOVING = auto()  # No buffer: the engine points the view at what a step is to use.
+
+
+class View(NamedTuple):
+    area: Area
+    buffer: Hashable
+    lane_bytes: int
+    has_lanes: bool = True
+    storage: str | None = None  # A narrow dtype, which the steps themselves convert.
+    is_prefetched: bool = False  # A fused step prefetches it.
+
+
+class Port(NamedTuple):
+    """The way by which TileIO brings one input in, or takes one output out."""
+
+    operand: int  # An input's slot; the outputs are numbered on from the last of those.
+    view: View
+    length: int | None = None  # Of the phases that use it.
+    columns: ColumnMap | None = None
+
+
+class StepCall(NamedTuple):
+    step: AnyStep
+    args: tuple[View, ...]
+
+
+class Gather(NamedTuple):
+    source: int | View  # An input, or a strip.
+    length: int | None  # Of a strip.
+    columns: View
+    result: View
+
+
+class Chain(NamedTuple):
+    """A fold that has no step of its own: `body` updates every leaf at once, for each position of the chains."""
+
+    fields: range
+    picks: list[tuple[View, View]]  # Operands: as the tile has them, and as `body` reads them.
+    body: list[StepCall]
+
+
+Instruction = StepCall | Gather | Chain
+
+
+class Field(NamedTuple):
+    """A field of a phase's accumulator."""
+
+    identity: Node
+    stack: View
+    left: View  # Also where a fold writes its leaves, and a join its result.
+    right: View
+    final: View
+
+
+@dataclass
+class PhaseCode:
+    """One phase."""
+
+    length: int | None
+    prologue: list[Instruction]
+    loads: list[Port] = field(default_factory=list)
+    stores: list[Port] = field(default_factory=list)
+    strips: list[tuple[View, View]] = field(default_factory=list)  # A window on a strip, and the strip.
+    fields: list[Field] = field(default_factory=list)
+    body: list[Instruction] = field(default_factory=list)
+    join: list[Instruction] = field(default_factory=list)
+    lane_join: list[Instruction] = field(default_factory=list)  # If empty, the engine deals lanes out for `join`.
+    joins_leaves: bool = False  # The body leaves the tile's whole tree in the first leaf.
+    work: int = 0  # Roughly the additions that one element costs.
+
+
+@dataclass
+class Code:
+    variant: Variant
+    constants: dict[Node, View] = field(default_factory=dict)  # The row's length is one too.
+    scalars: list[Port] = field(default_factory=list)
+    start: list[Instruction] = field(default_factory=list)
+    row_loads: list[Port] = field(default_factory=list)
+    phases: list[PhaseCode] = field(default_factory=list)
+    epilogue: list[Instruction] = field(default_factory=list)
+    checks: list[View] = field(default_factory=list)
+    row_stores: list[Port] = field(default_factory=list)
+    # The steps of the variant's quickest code, whether or not this code calls them.
+    fused: list[AnyStep] = field(default_factory=list)
+    missing: list[AnyStep] = field(default_factory=list)  # Those of them that other steps stand in for.
+    runs_op_by_op: bool = False  # Somewhere, steps of one op stand in.
+    row_work: int = 0
+    # What one row of a block and one element of a tile take in scratch, ports aside.
+    row_bytes: int = 0
+    tile_bytes: int = 0

@@ -1,0 +1,229 @@
+"""Lowering a schedule to code: where each value lives, and which routine computes it."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from ... import ir
+from ...compiler.schedule import Phase, Schedule, schedule_of
+from ...ir import Level, Node
+from ...ir.dtypes import lane_bytes
+from ...ir.optable import OPS
+from ...ir.program import Program, Role
+from .code import Area, Code, Field, Gather, Instruction, PhaseCode, Port, StepCall, Variant, View
+from .routines import Results, Routine, Shared
+from .steps import AnyStep, Step
+from .whole import Places, whole_call
+
+# What fetching one element from a computed column costs, in additions of a vector.
+GATHER_WORK = 60
+LIGHT_WORK = 10  # In additions for each element.
+
+
+def lower(program: Program, variant: Variant, exists: Callable[[AnyStep], bool]) -> Code:
+    """`exists` tells which steps have been compiled. Every one-op step has."""
+    schedule, plain = schedule_of(program, variant.staged), variant._replace(narrow=frozenset(), whole=False)
+    # Steps that are whole, or convert narrow dtypes, have no stand-ins of one op: the code has all of them or none.
+    quickest = None if variant == plain else _Lowering(schedule, variant, lambda step: True).code
+    if quickest and all(map(exists, quickest.fused)):
+        return quickest
+    code = _Lowering(schedule, plain, exists).code
+    code.runs_op_by_op = bool(code.missing)
+    if quickest:
+        code.fused, code.missing = quickest.fused, [step for step in quickest.fused if not exists(step)]
+    return code
+
+
+class _Lowering:
+    def __init__(self, schedule: Schedule, variant: Variant, exists: Callable[[AnyStep], bool]) -> None:
+        self.code = code = Code(variant)
+        self._schedule = schedule
+        self._shared = Shared(code, exists)
+        self._homes = self._shared.homes
+        nodes = ir.walk(schedule.program.roots)
+        self._exported = self._find_exported(nodes)
+        self._lower_uniform()
+        for node in nodes:
+            if node.op == "row_input":
+                code.row_loads.append(Port(node.attr, self._settle(node)))
+        if variant.whole:
+            self._lower_whole(nodes)
+        else:
+            code.phases = [self._lower_phase(phase) for phase in schedule.phases]
+            self._lower_ending()
+
+        buffers = {*self._shared.temporaries, *self._homes.values()}
+        code.row_bytes = sum(view.lane_bytes for view in buffers if view.area is Area.ROW)
+        code.tile_bytes = sum(view.lane_bytes for view in buffers if view.area is Area.TILE)
+        code.row_work = _work([node for node in nodes if node.level == Level.ROW])
+
+    def _find_exported(self, nodes: list[Node]) -> set[Node]:
+        """The values that a routine other than their own reads."""
+        schedule = self._schedule
+        groups = [schedule.uniform, *(phase.prologue for phase in schedule.phases), schedule.epilogue]
+        group_of = {node: number for number, group in enumerate(groups) for node in group}
+        read = {arg for node in nodes for arg in ir.operands(node) if group_of.get(arg) != group_of.get(node)}
+        return read | set(schedule.program.roots)
+
+    def _settle(self, node: Node) -> View:
+        self._homes[node] = _home(node)
+        return self._homes[node]
+
+    def _lower_uniform(self) -> None:
+        for node in self._schedule.uniform:
+            if node.op == "scalar":
+                self.code.scalars.append(Port(node.attr, self._settle(node)))
+            elif node.op == "length":
+                self.code.constants[node] = self._settle(node)
+        results = self._exports([node for node in self._schedule.uniform if node.op != "constant"])
+        routine = Routine(self._shared, Area.UNIFORM)
+        routine.op_by_op(results)
+        self._homes.update(results)
+        self.code.start = routine.instructions
+
+    def _exports(self, group: list[Node]) -> list[tuple[Node, View]]:
+        return [(node, _home(node)) for node in group if node in self._exported and node not in self._homes]
+
+    def _per_row(self, group: list[Node], more: Results = ()) -> list[Instruction]:
+        routine, results = Routine(self._shared, Area.ROW), self._exports(group)
+        self._gather(routine, group)
+        routine.compute([*results, *more])
+        self._homes.update(results)
+        return routine.instructions
+
+    def _gather(self, routine: Routine, nodes: list[Node]) -> None:
+        """Reading at a computed column is TileIO's job, so it comes between steps."""
+        for node in nodes:
+            if node.op in ("gather", "lookup"):
+                column = node.args[-1]
+                if not routine.is_known(column):
+                    routine.compute([(column, held := routine.temporary("int64"))])
+                    routine.known[column] = held
+                cached = node.args[0]
+                source, length = (node.attr, None) if node.op == "gather" else (self._strip(cached), cached.attr.length)
+                routine.known[node] = routine.temporary(node.dtype)
+                routine.instructions.append(Gather(source, length, routine.view(column), routine.known[node]))
+
+    def _strip(self, node: Node) -> View:
+        return View(Area.STRIP, self._schedule.strips[node], lane_bytes(node.dtype))
+
+    def _load(self, lowered: PhaseCode, node: Node) -> View:
+        (operand, columns), variant = node.attr, self.code.variant
+        laneless = operand in variant.laneless and (variant.across or columns is None)
+        storage = (
+            self._schedule.program.inputs[operand].dtype if operand in variant.narrow and columns is None else None
+        )
+        is_prefetched = variant.across and not laneless and self._schedule.program.inputs[operand].role is Role.ELEMENT
+        view = View(Area.MOVING, (node, lowered.length), lane_bytes(node.dtype), not laneless, storage, is_prefetched)
+        lowered.loads.append(Port(operand, view, lowered.length, columns))
+        return view
+
+    def _store(self, lowered: PhaseCode, position: int) -> View:
+        output, operand = self._schedule.program.outputs[position], len(self._schedule.program.inputs) + position
+        storage = output.dtype if operand in self.code.variant.narrow else None
+        view = View(Area.MOVING, ("output", position), lane_bytes(output.value.dtype), storage=storage)
+        lowered.stores.append(Port(operand, view, lowered.length))
+        return view
+
+    def _lower_whole(self, nodes: list[Node]) -> None:
+        schedule, code, lowered = self._schedule, self.code, PhaseCode(None, [])
+        read = [ir.load(node.attr, node.dtype) if node.op == "gather" else node for node in nodes]
+        loads = {node: self._load(lowered, node) for node in dict.fromkeys(read) if node.op == "load"}
+        fresh = [node for node in loads if schedule.program.inputs[node.attr[0]].role is Role.ELEMENT]
+        prefetches = not code.variant.across and not is_light(schedule)
+        places = Places(
+            homes=dict(self._homes),
+            loads=loads,
+            strips={node: self._strip(node)._replace(area=Area.GROUP) for node in schedule.strips},
+            outputs={at: self._store(lowered, at) for phase in schedule.phases for at in phase.outputs},
+            row_results={node: View(Area.ROW, ("result", node), lane_bytes(node.dtype)) for node in self._row_ends()},
+            prefetched=[node for node in fresh if prefetches and loads[node].has_lanes],
+        )
+        call = whole_call(schedule, code.variant.across, places)
+        lowered.body, lowered.work = [call], element_work(schedule)
+        code.phases, code.fused = [lowered], [call.step]
+        self._shared.temporaries.update(places.row_results.values())
+        self._take_row_ends(places.row_results)
+
+    def _lower_phase(self, phase: Phase) -> PhaseCode:
+        variant, lowered = self.code.variant, PhaseCode(phase.length, self._per_row(phase.prologue))
+        routine = Routine(self._shared, Area.TILE)
+        routine.known |= {node: self._load(lowered, node) for node in phase.values if node.op == "load"}
+
+        windows = {node: self._strip(node)._replace(area=Area.MOVING) for node in phase.restores + phase.stages}
+        lowered.strips = [(window, self._strip(node)) for node, window in windows.items()]
+        routine.known |= {node: windows[node] for node in phase.restores}
+        results = [(node, windows[node]) for node in phase.stages]
+        results += [(self._schedule.program.outputs[at].value, self._store(lowered, at)) for at in phase.outputs]
+
+        for fold in phase.folds:
+            for number, identity in enumerate(ir.fold_monoid(fold).identity):
+                size, position = lane_bytes(identity.dtype), len(lowered.fields)
+                left, right = (View(Area.MOVING, (side, position), size) for side in ("left", "right"))
+                final = self._settle(ir.field(fold, number))
+                lowered.fields.append(Field(identity, View(Area.STACK, position, size), left, right, final))
+
+        self._gather(routine, phase.values)
+        routine.compute(results, phase.folds, lowered.fields)
+        joining = Routine(self._shared, Area.LEAVES)
+        joining.join(phase.folds, lowered.fields)
+        lowered.body, lowered.join = routine.instructions, joining.instructions
+        steps = (each.step for each in lowered.body if isinstance(each, StepCall))
+        lowered.joins_leaves = any(isinstance(step, Step) and step.joins_leaves for step in steps)
+        if phase.folds and not variant.across:
+            joining = Routine(self._shared, Area.LEAVES)
+            joining.join_lanes(phase.folds, lowered.fields)
+            lowered.lane_join = joining.instructions
+        lowered.work = _phase_work(phase)
+        return lowered
+
+    def _row_ends(self) -> list[Node]:
+        """The per-row outputs, and the checks."""
+        program = self._schedule.program
+        stored = [output.value for output in program.outputs if not output.per_element]
+        return stored + [check.failed for check in program.checks]
+
+    def _take_row_ends(self, views: Mapping[Node, View]) -> None:
+        program = self._schedule.program
+        outputs = enumerate(program.outputs, len(program.inputs))
+        self.code.row_stores = [Port(operand, views[each.value]) for operand, each in outputs if not each.per_element]
+        self.code.checks = [views[check.failed] for check in program.checks]
+
+    def _lower_ending(self) -> None:
+        uniform = (node for node in self._row_ends() if node.level == Level.UNIFORM)
+        spread = {node: View(Area.ROW, node, lane_bytes(node.dtype)) for node in uniform}
+        self.code.epilogue = self._per_row(self._schedule.epilogue, list(spread.items()))
+        self._take_row_ends(self._homes | spread)
+
+
+def _home(node: Node) -> View:
+    per_row = node.level == Level.ROW
+    return View(Area.ROW if per_row else Area.UNIFORM, node, lane_bytes(node.dtype), has_lanes=per_row)
+
+
+def is_light(schedule: Schedule) -> bool:
+    """Whether the program is one quick pass down one input. The hardware prefetches that best when it is left alone."""
+    if len(schedule.phases) != 1 or schedule.phases[0].outputs:
+        return False
+    return (
+        _phase_work(schedule.phases[0]) <= LIGHT_WORK
+        and sum(node.op == "load" for node in schedule.phases[0].values) == 1
+    )
+
+
+def element_work(schedule: Schedule) -> int:
+    """In additions for each element, over all phases."""
+    return sum(map(_phase_work, schedule.phases))
+
+
+def _phase_work(phase: Phase) -> int:
+    updates = [update for fold in phase.folds for update in ir.fold_updates(fold)]
+    stateful = ir.walk(updates, lambda node: node.args if node.level == Level.STATE else ())
+    ops = phase.values + [node for node in stateful if node.level == Level.STATE]
+    return _work(ops) + len(phase.stages) + len(phase.outputs)
+
+
+def _work(nodes: Sequence[Node]) -> int:
+    def cost(node: Node) -> int:
+        own = OPS[node.op].cost if node.op in OPS else GATHER_WORK if node.op in ("gather", "lookup") else 1
+        return own * lane_bytes(node.dtype) // 4
+
+    return sum(map(cost, nodes))

@@ -1,0 +1,169 @@
+"""Steps: the SIMD loops over a tile that the engine calls. Two steps with the same key are the same code."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum
+from functools import cache
+from typing import NamedTuple
+
+from ... import ir
+from ...ir import Level, Node
+from ...ir.optable import OPS
+from ...recent import cached_property
+
+
+class Varies(Enum):
+    """How an operand changes over a tile. Lanes run along the inner dimension."""
+
+    NEVER = "u"
+    WITH_OUTER = "o"
+    WITH_INNER = "i"
+    WITH_BOTH = "t"
+    PREFETCHED = "s"  # With both, and the step prefetches as far ahead as the view says.
+    AS_VIEW_SAYS = "a"  # Decided at run time, so that one step serves every case.
+
+
+class Loop(Enum):
+    PADDED = "padded"  # Over scratch that is padded to whole vectors: it needs no tail.
+    LANES = "lanes"  # Joins neighbouring lanes of `inner` states, level by level, until `outer` are left.
+    TILE = "tile"  # Over a tile, with no need to know which dimension is the row.
+    ALONG = "along"  # The inner dimension is the columns.
+    ACROSS = "across"  # The outer dimension is the columns.
+
+
+class Accumulator(NamedTuple):
+    """One or more folds as a single monoid, whose fields are numbered through."""
+
+    identity: tuple[Node, ...] = ()
+    updates: tuple[Node, ...] = ()
+    join: tuple[Node, ...] = ()
+
+
+NO_FOLDS = Accumulator()
+
+
+def accumulator_of(folds: Sequence[Node]) -> Accumulator:
+    identity: list[Node] = []
+    updates: list[Node] = []
+    join: list[Node] = []
+    for fold in folds:
+        monoid = ir.fold_monoid(fold)
+        updates += _renumbered(ir.fold_updates(fold), len(identity))
+        join += _renumbered(monoid.join, len(identity))
+        identity += monoid.identity
+    return Accumulator(tuple(identity), tuple(updates), tuple(join))
+
+
+def _renumbered(roots: Sequence[Node], first_field: int) -> Sequence[Node]:
+    if not first_field:
+        return roots
+    moved: dict[Node, Node] = {}
+    for node in ir.walk(roots, lambda node: node.args if node.level == Level.STATE else ()):
+        if node.op in ("state", "other"):
+            moved[node] = ir.make(node.op, (), node.dtype, node.level, node.attr + first_field)
+        else:
+            moved[node] = ir.with_args(node, tuple(moved.get(arg, arg) for arg in node.args))
+    return [moved[root] for root in roots]
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """Its arguments are views: one for each operand, then each result, then each field of the accumulator."""
+
+    nodes: list[Node]  # Everything that it reads or computes, operands of an op first.
+    operands: dict[Node, Varies]
+    results: tuple[Node, ...]
+    accumulator: Accumulator
+    loop: Loop
+    # For each operand, then each result: the narrow dtype in which it is read or written. Empty if none has one.
+    storages: tuple[str | None, ...] = ()
+    joins_leaves: bool = False  # It leaves the tile's whole tree in the first leaf.
+
+    @cached_property
+    def key(self) -> str:
+        number = {node: str(position) for position, node in enumerate(self.nodes)}
+
+        def spell(node: Node) -> str:
+            if node in self.operands:
+                return f"{self.operands[node].value}:{node.dtype}"
+            detail = "" if node.attr is None else f":{node.attr!r}"
+            return f"{node.op}{detail}({','.join(number[arg] for arg in node.args) or node.dtype})"
+
+        ends = (self.results, self.accumulator.identity, self.accumulator.updates)
+        parts = [self.loop.value, *map(spell, self.nodes), *(f">{','.join(map(number.__getitem__, e))}" for e in ends)]
+        parts += [join_step(self.accumulator).key] if self.joins_leaves else []
+        return " ".join([*parts, *map(str, self.storages)])
+
+    def with_storages(self, storages: Sequence[str | None]) -> "Step":
+        return replace(self, storages=tuple(storages)) if any(storages) else self
+
+    @property
+    def work(self) -> int:
+        """Roughly what one vector costs, in additions."""
+        ops = sum(OPS[node.op].cost for node in self.nodes if node.op in OPS and node not in self.operands)
+        return ops + 1 + len(self.results)
+
+
+class WholeStep(NamedTuple):
+    """Every phase of a program, and what comes between them, in one function."""
+
+    key: str  # The function's body.
+    nodes: list[Node]
+
+
+AnyStep = Step | WholeStep
+
+
+def make_step(
+    results: Sequence[Node], accumulator: Accumulator, loop: Loop, varies: Callable[[Node], Varies | None]
+) -> Step:
+    """The step that computes from the nodes for which `varies` has an answer.
+
+    Constants are part of its code, except the column at which a slice ends: one step serves every row length.
+    """
+    operands: dict[Node, Varies] = {}
+    edges: set[Node] = set()
+
+    def below(node: Node) -> Sequence[Node]:
+        how = None if node.op == "constant" and node not in edges else varies(node)
+        if how is None:
+            edges.update(node.args if node.op == "less" and node.args[0].op == "index" else ())
+            return node.args
+        operands[node] = how
+        return ()
+
+    nodes = ir.walk([*results, *accumulator.updates, *accumulator.identity], below)
+    has_direction = accumulator.updates or any(node.op == "index" for node in nodes)
+    if loop in (Loop.ALONG, Loop.ACROSS) and not has_direction:
+        loop = Loop.TILE
+    return Step(nodes, operands, tuple(results), accumulator, loop)
+
+
+@cache
+def one_op_step(name: str, dtype: str, to: str | None = None) -> Step:
+    """An op of the op table over operands of any kind. The name "cache" makes a copy."""
+    dtypes = ["bool", dtype, dtype] if name == "where" else [dtype] * (OPS[name].arity if name in OPS else 1)
+    operands = [ir.load(slot, each) for slot, each in enumerate(dtypes)]
+    result = ir.apply(name, *operands, to=to) if name in OPS else operands[0]
+    return make_step([result], NO_FOLDS, Loop.TILE, lambda node: Varies.AS_VIEW_SAYS if node in operands else None)
+
+
+@cache
+def index_step(dtype: str, loop: Loop) -> Step:
+    return make_step([ir.index(dtype)], NO_FOLDS, loop, lambda node: None)
+
+
+def fold_step(accumulator: Accumulator, loop: Loop) -> Step:
+    """A fold alone: whatever does not depend on its state is an operand."""
+
+    def varies(node: Node) -> Varies | None:
+        return None if node.level == Level.STATE or node.op == "index" else Varies.AS_VIEW_SAYS
+
+    return make_step([], accumulator, loop, varies)
+
+
+def join_step(accumulator: Accumulator, loop: Loop = Loop.PADDED) -> Step:
+    def varies(node: Node) -> Varies | None:
+        return Varies.WITH_BOTH if node.op in ("state", "other") else None
+
+    return make_step(accumulator.join, NO_FOLDS, loop, varies)

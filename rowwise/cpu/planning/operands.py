@@ -1,0 +1,95 @@
+"""What the operands of a call ask of TileIO."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from ...ir.dtypes import NUMBERS
+from ...target.layout import Operand
+from ...target.request import Request
+from ..codegen.code import Code, Gather, Port, StepCall, View
+
+SMALL_BLOCK = 1024  # Fewer elements do not repay the engine's work on a block.
+
+
+def segment_of(request: Request) -> int:
+    """The rows over which every operand has one row stride; all of them, if those would make too small a block."""
+    rows = min(operand.rows[-1].size for operand in (*request.inputs, *request.outputs))
+    return max(rows if rows * request.layout.length >= SMALL_BLOCK else request.layout.row_count, 1)
+
+
+def is_native(operand: Operand) -> bool:
+    return operand.dtype.isnative and operand.dtype.name in NUMBERS
+
+
+def is_same_for_every_row(operand: Operand) -> bool:
+    return not any(dim.stride for dim in operand.rows)
+
+
+def _has_adjacent_lanes(operand: Operand, across: bool) -> bool:
+    inner = (operand.rows if across else operand.columns)[-1]
+    return len(operand.columns) == 1 and (inner.stride == operand.dtype.itemsize or inner.size == 1)
+
+
+def is_read_in_place(request: Request, port: Port, across: bool) -> bool:
+    """Whether steps can use the input's memory as it is."""
+    operand = request.inputs[port.operand]
+    return bool(port.view.storage) or (is_native(operand) and _has_adjacent_lanes(operand, across))
+
+
+def lies_in_lines(operand: Operand, across: bool, segment: int) -> bool:
+    """Whether every tile, in every block of a `segment` of rows, is evenly spaced lines of adjacent elements."""
+    return operand.dtype.isnative and _has_adjacent_lanes(operand, across) and operand.rows[-1].size >= segment
+
+
+def all_loads(code: Code) -> list[Port]:
+    """A port comes once for each phase that reads it."""
+    return [port for each in code.phases for port in each.loads]
+
+
+def fresh_inputs(request: Request, loads: Iterable[Port]) -> list[int]:
+    """The inputs that bring new memory with every row."""
+    slots = dict.fromkeys(port.operand for port in loads if port.view.has_lanes)
+    return [slot for slot in slots if not is_same_for_every_row(request.inputs[slot])]
+
+
+def worth_keeping(request: Request, code: Code) -> set[Port]:
+    """The loads that would otherwise be copied again, for a later phase or a later block."""
+    across = code.variant.across
+
+    def is_worth_it(port: Port, readers: int) -> bool:
+        operand = request.inputs[port.operand]
+        copied = (
+            not is_read_in_place(request, port, across) if port.view.has_lanes else across and not is_native(operand)
+        )
+        return copied and (readers > 1 or is_same_for_every_row(operand))
+
+    return {port for port, readers in Counter(all_loads(code)).items() if is_worth_it(port, readers)}
+
+
+def strips_in_outputs(request: Request, code: Code, segment: int) -> dict[View, Port]:
+    """Strips that can lie in an output until it is written, which keeps one copy fewer in cache.
+
+    The last phase must be a single step, since a step reads a vector before it writes one. The output must be memory
+    that steps can use as it is, in every block of a `segment` of rows.
+    """
+    if not code.phases or len(code.phases[-1].body) != 1 or not isinstance(code.phases[-1].body[0], StepCall):
+        return {}
+    last = code.phases[-1]
+    routines = [code.epilogue, *(routine for each in code.phases for routine in (each.prologue, each.body))]
+    unfit = {each.source for routine in routines for each in routine if isinstance(each, Gather)}
+    unfit |= {strip for each in code.phases if each.length != last.length for _, strip in each.strips}
+    strips = [strip for _, strip in last.strips if strip not in unfit]
+    hosts = {}
+    for port in last.stores:
+        operand = request.outputs[port.operand - len(request.inputs)]
+        fitting = [strip for strip in strips if strip.lane_bytes == port.view.lane_bytes and strip not in hosts]
+        if fitting and is_native(operand) and lies_in_lines(operand, code.variant.across, segment):
+            hosts[fitting[0]] = port
+    return hosts
+
+
+def bytes_moved(request: Request, code: Code) -> tuple[int, int]:
+    """What each element reads from memory, and writes to it."""
+    read = (request.inputs[slot] for slot in fresh_inputs(request, all_loads(code)))
+    written = (request.outputs[port.operand - len(request.inputs)] for each in code.phases for port in each.stores)
+    return sum(each.dtype.itemsize for each in read), sum(each.dtype.itemsize for each in written)

@@ -1,0 +1,1 @@
+"""Running plans, and compiling the steps that the wheel does not have."""

@@ -1,0 +1,33 @@
+"""How a request would run on the CPU."""
+
+from ...compiler.schedule import schedule_of
+from ...target.context import Context
+from ...target.request import Request
+from ..codegen.source import source_file
+from ..engine import engine
+from ..planning.tiling import choose_tiling
+from ..planning.variants import choose_variant
+from .fusion import fusion_of
+
+
+def explain(request: Request) -> Context:
+    offered, axes, lanes = engine.offered_threads(), request.layout.axes, engine.lanes()
+    variant = choose_variant(request, offered)
+    code = fusion_of(request.program, variant).linked.code
+    tiling = choose_tiling(request, code, offered)
+    schedule = schedule_of(request.program, variant.staged)
+    grain = "op" if code.runs_op_by_op else "phase"
+    unfused = (f"runs one {grain} at a time until it is fused; `source` is the fused code",) if code.missing else ()
+    return Context(
+        target="cpu",
+        tier=tiling.tier,
+        axis=axes[0] if len(axes) == 1 else axes,
+        num_phases=len(schedule.phases),
+        simd_width=lanes,
+        emit_tile_width=tiling.rows,
+        accumulator_width=1 if variant.across else lanes,
+        block_size=tiling.threads,
+        cached=tuple(f"{node.op} ({node.dtype})" for node in schedule.strips),
+        notes=(*request.program.notes, *unfused),
+        source=source_file({f"step{number}": step for number, step in enumerate(code.fused)}),
+    )

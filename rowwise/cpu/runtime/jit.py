@@ -1,0 +1,79 @@
+"""Steps that the wheel does not have, from the disk cache or the user's C compiler."""
+
+import hashlib
+import os
+import platform
+import tempfile
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+
+from ...errors import calling_frame
+from ...resources import headers
+from .. import machine
+from ..codegen.source import source_file
+from ..codegen.steps import AnyStep
+from ..engine import engine
+from . import disk, toolchain
+
+# How long a compiler may take: this, and ten times what was expected.
+PATIENCE_SECONDS = 10
+
+# The values of CC that have failed. Such a compiler is not tried, or warned of, again unless the user asks.
+_failed: set[str | None] = set()
+
+
+@cache
+def _platform() -> bytes:
+    """All that a library depends on besides its own source."""
+    # Machines may share a cache folder, and `CC` may say -march=native.
+    processor = platform.machine(), machine.processor_features()
+    facts = repr((processor, platform.libc_ver(), engine.compiler_flags())).encode()
+    included = (path.read_bytes() for path in sorted(headers("simd").glob("*.h")))
+    return hashlib.sha256(b"".join([facts, *included])).digest()
+
+
+class Batch:
+    """Steps that are compiled, cached and loaded as one library."""
+
+    def __init__(self, steps: Sequence[AnyStep]) -> None:
+        self._steps = {f"step{number}": step for number, step in enumerate({s.key: s for s in steps}.values())}
+        self._source = source_file(self._steps)
+        compiler = os.fsencode(os.environ.get("CC", ""))
+        self._name = hashlib.sha256(_platform() + compiler + self._source.encode()).hexdigest()
+        self.addresses: dict[str, int] = {}
+
+    def load_from_disk(self) -> bool:
+        with suppress(OSError):
+            if library := disk.read(self._name):
+                self._load(library)
+                return True
+        return False
+
+    def compile(self, expected_seconds: float, asked_for: bool) -> bool:
+        """A compiler that fails is warned of. So is the lack of one, if the user has `asked_for` fusing."""
+        compiler = os.environ.get("CC")
+        if compiler in _failed and not asked_for:
+            return False
+        try:
+            seconds = PATIENCE_SECONDS + 10 * expected_seconds
+            library = toolchain.build_library(self._source, engine.compiler_flags(), seconds)
+            self._load(library)
+        except (toolchain.CompilerError, OSError) as error:
+            is_news = compiler not in _failed and not isinstance(error, toolchain.NoCompilerError)
+            _failed.add(compiler)
+            if asked_for or is_news:
+                message = f"rowwise cannot fuse this body, so it runs unfused, with the same results: {error}"
+                warnings.warn(message, RuntimeWarning, stacklevel=calling_frame()[1])
+            return False
+        disk.write(self._name, library)
+        return True
+
+    def _load(self, library: bytes) -> None:
+        # A copy is mapped, since truncating a mapped file would crash the process.
+        with tempfile.NamedTemporaryFile(prefix="rowwise-", suffix=".so") as copy:
+            copy.write(library)
+            copy.flush()
+            self._library = engine.Library(os.fsencode(copy.name))
+        self.addresses = {step.key: self._library.address(name) for name, step in self._steps.items()}

@@ -1,0 +1,43 @@
+"""What a program can ask, and set, about the machine that its kernels run on."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from ..ir.dtypes import storage_name
+
+MOST_THREADS = 1024
+
+
+def set_num_threads(n: int) -> None:
+    """Has CPU calls use up to `n` threads. Results do not depend on it."""
+    from ..cpu.engine import engine
+
+    if not 1 <= operator.index(n) <= MOST_THREADS:
+        raise ValueError(f"the number of threads must be from 1 to {MOST_THREADS}, not {n}")
+    engine.choose_threads(n)
+
+
+def get_num_threads() -> int:
+    """The threads that a large CPU call would use now."""
+    from ..cpu.engine import engine
+
+    return engine.offered_threads()
+
+
+def pick_simd_width(*dtypes: Any, target: str = "cpu") -> int:
+    """The lanes that a target computes at once for arrays of these dtypes."""
+    if not dtypes:
+        raise TypeError("pick_simd_width needs at least one dtype")
+    names = [storage_name(np.dtype(dtype)) for dtype in dtypes]
+    if target == "gpu":
+        from .. import gpu
+
+        return gpu.simd_width(names)
+    if target != "cpu":
+        raise ValueError(f"target must be 'cpu' or 'gpu', not {target!r}")
+    from ..cpu.engine import engine
+
+    # A 64-bit dtype takes two registers, so that every dtype in a body has the same lanes.
+    return engine.lanes()

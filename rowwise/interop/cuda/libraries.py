@@ -1,0 +1,214 @@
+"""What rowwise asks of the library that made the primary: views of its arrays, its stream, and its memory."""
+
+import math
+import sys
+from collections import deque
+from collections.abc import Callable, Hashable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from ...errors import bad_call
+from ...gpu import nvrtc
+from ...gpu.access import VECTOR_BYTES
+from ...gpu.device import LEGACY_STREAM, Device, get_device, number_holding
+from ...target.request import Result
+from .arrays import DeviceArray
+
+# Takes the primary and the stream, and gives a new array and its address.
+Allocator = Callable[[Any, int], tuple[Any, int]]
+
+
+class Library:
+    """Any library whose arrays speak DLPack or the CUDA array interface. Subclasses know theirs, and are quicker."""
+
+    # The arrays that it reads directly. With these, a call can be replayed: see `key` and `address`.
+    native: tuple[type, ...] = ()
+
+    def __init__(self) -> None:
+        self._borrowed: deque[tuple[Any, list[DeviceArray]]] = deque()
+
+    def device_of(self, array: Any) -> int:
+        if hasattr(array, "__dlpack_device__"):
+            return int(array.__dlpack_device__()[1])
+        return number_holding(array.__cuda_array_interface__["data"][0])
+
+    def stream(self, primary: Any, device: int) -> int:
+        """The handle of the stream to run on. DLPack names none, but lets the producer order the one we choose."""
+        if hasattr(primary, "__dlpack__"):
+            return LEGACY_STREAM
+        return primary.__cuda_array_interface__.get("stream") or LEGACY_STREAM
+
+    def view(self, array: Any, stream: int) -> DeviceArray:
+        """Orders `stream` after the work that produces `array`."""
+        view = nvrtc.cuda_core().utils.StridedMemoryView.from_any_interface(array, stream or LEGACY_STREAM)
+        shape, size = tuple(view.shape), view.dtype.itemsize
+        strides = view.strides or [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+        bytewise = tuple(stride * size for stride in strides)
+        # JAX's arrays are immutable, but it exports the older kind of capsule, which cannot say so.
+        writable = not view.readonly and "jaxlib" not in _packages(array)
+        return DeviceArray(view.ptr, shape, bytewise, view.dtype, view.device_id, view, writable)
+
+    def allocator(self, result: Result, device: Device) -> Allocator:
+        def allocate(primary: Any, stream: int) -> tuple[DeviceArray, int]:
+            buffer = device.allocate(math.prod(result.shape) * result.dtype.itemsize, stream)
+            return DeviceArray(int(buffer.handle), *result, device.number, buffer, True, stream), int(buffer.handle)
+
+        return allocate
+
+    def returned(self, result: Any, primary: Any) -> Any:
+        """A result of `allocator` as the primary's library has arrays, once its kernel has been launched."""
+        if hasattr(primary, "__array_namespace__"):
+            return primary.__array_namespace__().from_dlpack(result)
+        modules = type(primary).__module__.split(".")
+        packages = [sys.modules.get(".".join(modules[:count])) for count in range(1, len(modules) + 1)]
+        for holder in (type(primary), *packages):
+            for name in ("from_dlpack", "as_cuda_array"):  # The second is Numba's.
+                if hasattr(holder, name):
+                    return getattr(holder, name)(result)
+        return result
+
+    def hold(self, views: list[DeviceArray], stream: Any) -> None:
+        """Keeps other libraries' arrays from being freed, and reused on their own streams, while a kernel runs."""
+        for _ in range(len(self._borrowed)):
+            try:
+                event, held = self._borrowed.popleft()
+            except IndexError:  # Another thread took it.
+                break
+            if not event.is_done:
+                self._borrowed.appendleft((event, held))
+                break
+        if views:
+            self._borrowed.append((stream.record(), views))
+
+    def mark_written(self, out: Any) -> None:
+        pass
+
+    def is_watching(self) -> bool:
+        """Whether the library is tracing or transforming what runs, so that a call must not be replayed behind it."""
+        return False
+
+    def key(self, array: Any) -> Hashable:
+        """Equal for native arrays that one plan serves."""
+        raise NotImplementedError
+
+    def address(self, array: Any) -> int:
+        raise NotImplementedError
+
+
+class Torch(Library):
+    def __init__(self) -> None:
+        import torch
+
+        from ..torch.tensors import checked_dtype, mark_written
+
+        super().__init__()
+        self._torch: Any = torch
+        self._checked_dtype, self._mark_written = checked_dtype, mark_written
+        self.native = (torch.Tensor,)
+
+    def device_of(self, array: Any) -> int:
+        return array.get_device() if isinstance(array, self._torch.Tensor) else super().device_of(array)
+
+    def stream(self, primary: Any, device: int) -> int:
+        # What Triton and Inductor call. torch.cuda.current_stream takes microseconds.
+        return self._torch._C._cuda_getCurrentRawStream(device)
+
+    def view(self, array: Any, stream: int) -> DeviceArray:
+        if not isinstance(array, self._torch.Tensor):
+            return super().view(array, stream)
+        dtype = self._checked_dtype(array)
+        if array.is_neg():
+            raise bad_call(TypeError, "a tensor on the GPU has a negation pending: pass its .resolve_neg()")
+        # A kernel that read address 0 would spoil the CUDA context for the rest of the process.
+        if array.numel() and array.data_ptr() == array.storage_offset() * dtype.itemsize:
+            message = f"a {type(array).__name__} has no memory of its own, as when it wraps others or was sharded away"
+            raise bad_call(ValueError, f"{message}: pass the plain tensor that holds its values")
+        strides = tuple(stride * dtype.itemsize for stride in array.stride())
+        return DeviceArray(array.data_ptr(), tuple(array.shape), strides, dtype, array.get_device(), array)
+
+    def allocator(self, result: Result, device: Device) -> Allocator:
+        shape, strides = result.shape, [stride // result.dtype.itemsize for stride in result.strides]
+        dtype = getattr(self._torch, result.dtype.name)
+
+        def allocate(primary: Any, stream: int) -> tuple[Any, int]:
+            tensor = primary.new_empty_strided(shape, strides, dtype=dtype)
+            return tensor, tensor.data_ptr()
+
+        return allocate
+
+    def returned(self, result: Any, primary: Any) -> Any:
+        return result
+
+    def mark_written(self, out: Any) -> None:
+        if isinstance(out, self._torch.Tensor):
+            self._mark_written(out)
+
+    def is_watching(self) -> bool:
+        torch = self._torch
+        has_tangents = torch.autograd.forward_ad._current_level >= 0
+        return has_tangents or torch._C._is_tracing() or torch._C._are_functorch_transforms_active()
+
+    def key(self, array: Any) -> Hashable:
+        records = array.requires_grad and self._torch.is_grad_enabled()
+        offset = address % VECTOR_BYTES if (address := array.data_ptr()) else None
+        return array.shape, array.stride(), array.dtype, array.get_device(), offset, array.is_neg(), records
+
+    def address(self, array: Any) -> int:
+        return array.data_ptr()
+
+
+class CuPy(Library):
+    def __init__(self) -> None:
+        import cupy
+
+        super().__init__()
+        self._cupy = cupy
+        self.native = (cupy.ndarray,)
+
+    def stream(self, primary: Any, device: int) -> int:
+        return self._cupy.cuda.get_current_stream().ptr
+
+    def view(self, array: Any, stream: int) -> DeviceArray:
+        if not isinstance(array, self._cupy.ndarray):
+            return super().view(array, stream)
+        return DeviceArray(array.data.ptr, array.shape, array.strides, array.dtype, array.data.device_id, array)
+
+    def allocator(self, result: Result, device: Device) -> Allocator:
+        order = np.argsort([-stride for stride in result.strides], kind="stable").tolist()
+        shape, axes, empty = [result.shape[axis] for axis in order], np.argsort(order).tolist(), self._cupy.empty
+        is_c_order = order == axes == sorted(order)
+
+        def allocate(primary: Any, stream: int) -> tuple[Any, int]:
+            array = empty(shape, result.dtype)
+            return array if is_c_order else array.transpose(axes), array.data.ptr
+
+        return allocate
+
+    def returned(self, result: Any, primary: Any) -> Any:
+        return result
+
+    def key(self, array: Any) -> Hashable:
+        return array.shape, array.strides, array.dtype, array.data.device_id, array.data.ptr % VECTOR_BYTES
+
+    def address(self, array: Any) -> int:
+        return array.data.ptr
+
+
+@cache
+def _instance(library: type[Library]) -> Library:
+    return library()
+
+
+def _packages(array: Any) -> set[str]:
+    return {kind.__module__.partition(".")[0] for kind in type(array).__mro__}
+
+
+def library_of(array: Any) -> Library:
+    packages = _packages(array)
+    return _instance(Torch if "torch" in packages else CuPy if "cupy" in packages else Library)
+
+
+def device_of(array: Any) -> Device:
+    return get_device(library_of(array).device_of(array))

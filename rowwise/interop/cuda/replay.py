@@ -1,0 +1,159 @@
+"""The quick way through a call on PyTorch or CuPy arrays that repeats an earlier one but for addresses and numbers."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ...calls import host
+from ...calls.arguments import Call
+from ...calls.fingerprint import argument_key, value_key
+from ...gpu.launch import by_value
+from ...ir.program import Program
+from .arrays import DeviceArray
+from .libraries import Library
+from .resident import Bound, Operand, Site
+
+MOST_REPLAYS = 512
+NUMBERS = (float, np.generic)  # What is a run-time value, unless an annotation says otherwise.
+
+
+class Replay:
+    def __init__(self, site: Site, call: Call, bound: Bound, inputs: Sequence[Operand], written: Sequence[Any]) -> None:
+        self._library, self._device, self._bound = site.library, site.device, bound
+        self._program = program = bound.request.program
+        # Each input is read from the call at its origin, or else is a default's number.
+        self._inputs: list[tuple[int | None, Callable[[Any], int | float]]] = [
+            (argument.origin, self._library.address)
+            if isinstance(operand, DeviceArray)
+            else (argument.origin, _number_reader(slot.dtype, operand if argument.origin is None else None))
+            for argument, operand, slot in zip(call.inputs, inputs, program.inputs, strict=False)
+        ]
+        # The key takes every float for a run-time value, so the static ones are compared here.
+        run_time = {argument.origin for argument in call.inputs}
+        numbers = (origin for origin, value in enumerate(written) if isinstance(value, NUMBERS))
+        self._static = [(origin, value_key(written[origin])) for origin in numbers if origin not in run_time]
+        self._out_origin = None if call.options.out is None else call.option_origins["out"]
+        self._no_outs = [None] * len(program.outputs)
+
+        # Two arrays are safe together if they lie apart, or as far apart as they did in the call that was checked.
+        outs = [None if out is None else site.view(out) for out in host.flatten_out(call.options.out, program)]
+        arrays = [(place, each) for place, each in enumerate([*inputs, *outs]) if isinstance(each, DeviceArray)]
+        self._pairs = [
+            (
+                place,
+                other_place,
+                out.address - other.address,
+                other.extent[0] - out.extent[1],
+                other.extent[1] - out.extent[0],
+            )
+            for place, out in arrays
+            for other_place, other in arrays
+            if other_place < place and place >= len(inputs)
+        ]
+
+    def run(self, written: Sequence[Any]) -> Any:
+        for origin, key in self._static:
+            if value_key(written[origin]) != key:
+                return None
+        library, device, primary = self._library, self._device, written[0]
+        inputs = [read(written[origin or 0]) for origin, read in self._inputs]
+        outs: Sequence[Any] = self._no_outs
+        addresses: Sequence[int | None] = outs
+        if self._out_origin is not None:
+            outs = host.flatten_out(written[self._out_origin], self._program)
+            addresses = [None if out is None else library.address(out) for out in outs]
+            places: list[Any] = [*inputs, *addresses]
+            for place, other, checked, lowest, highest in self._pairs:
+                distance = places[place] - places[other]
+                if lowest < distance < highest and distance != checked:
+                    return None
+
+        previous = device.enter()
+        try:
+            results = self._bound.run(primary, library.stream(primary, device.number), inputs, addresses)
+        finally:
+            if previous is not None:
+                device.leave(previous)
+        if self._out_origin is None:
+            return self._program.structure.pack(results)
+        for position, out in enumerate(outs):
+            if out is not None:
+                library.mark_written(out)
+                results[position] = out
+        return packed(results, written[self._out_origin], self._program)
+
+
+class Replays:
+    """One body's recent calls."""
+
+    def __init__(self) -> None:
+        # Not a `Recent`, which would hash the long key twice.
+        self._replays: dict[Hashable, Replay] = {}
+        self._libraries: dict[type, Library] = {}
+
+    def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """The call's result, or None if it must take the long way."""
+        library = self._libraries.get(type(args[0])) if args else None
+        if library is None or library.is_watching():
+            return None
+        written = (*args, *kwargs.values())
+        replay = self._replays.get(_call_key(library, written, kwargs))
+        return replay and replay.run(written)
+
+    def remember(
+        self,
+        site: Site,
+        call: Call,
+        bound: Bound,
+        inputs: Sequence[Operand],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+    ) -> None:
+        written = (*args, *kwargs.values())
+        # An array that is a parameter's default has no place in the call, from which to read its address.
+        placed = all(each.origin is not None or not isinstance(each.value, DeviceArray) for each in call.inputs)
+        if args and placed and not site.borrowed and (key := _call_key(site.library, written, kwargs)) is not None:
+            self._libraries[type(args[0])] = site.library
+            if len(self._replays) >= MOST_REPLAYS:
+                self._replays.clear()
+            self._replays[key] = Replay(site, call, bound, inputs, written)
+
+
+def packed(results: Sequence[Any], out: Any, program: Program) -> Any:
+    """What a call returns: `out=` itself if it holds every result, and otherwise the body's structure."""
+    whole = program.structure.container and all(each is not None for each in host.flatten_out(out, program))
+    return out if whole else program.structure.pack(results)
+
+
+def _number_reader(dtype: str, default: Any) -> Callable[[Any], int | float]:
+    if default is not None:
+        fixed = by_value(default, dtype)
+        return lambda _: fixed
+    return float if dtype == "float64" else lambda number: by_value(number, dtype)
+
+
+def _call_key(library: Library, written: Sequence[Any], keywords: dict[str, Any]) -> Hashable:
+    native, key = library.native, list[object](keywords)
+    try:
+        for value in written:
+            if isinstance(value, native):
+                key.append(library.key(value))
+            else:
+                key.append(type(value) if isinstance(value, NUMBERS) else _value_key(library, value))
+    except (TypeError, RuntimeError):  # An argument that no call could take: the long way has the words for it.
+        return None
+    return tuple(key)
+
+
+def _value_key(library: Library, value: Any) -> object:
+    kind = type(value)
+    if kind is int or kind is bool or kind is str or value is None:
+        return kind, value
+    if isinstance(value, library.native):
+        return library.key(value)
+    if isinstance(value, dict):
+        return dict, _value_key(library, tuple(value.items()))
+    if isinstance(value, tuple | list):
+        return kind, *(_value_key(library, item) for item in value)
+    return argument_key(value)

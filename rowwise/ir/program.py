@@ -1,0 +1,116 @@
+"""A traced body: its inputs, outputs and checks. Tracing makes one, and every target consumes it."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from .. import ir
+from ..recent import cached_property
+from . import Node
+
+# Rows from this length on need 64-bit column numbers and counts. The margin lets a tile run past a row's end.
+LONG_ROW = 2**31 - 2**20
+
+T = TypeVar("T")
+
+
+class Role(Enum):
+    ELEMENT = "element"  # The primary, or an array broadcast to it.
+    PER_COLUMN = "per column"
+    PER_ROW = "per row"
+    SCALAR = "scalar"
+
+
+class Input(NamedTuple):
+    """A run-time argument. Its position in `Program.inputs` is its slot; the primary's is 0."""
+
+    role: Role
+    dtype: str  # The storage dtype.
+    weak: bool = False  # A Python float: stored as float64, but it takes the dtype of what it meets.
+    length: int | None = None  # Of rows that are not the primary's length: the gradient of such an output.
+
+
+class Output(NamedTuple):
+    value: Node  # In the compute dtype of `dtype`. Storing it rounds or wraps it.
+    dtype: str  # The storage dtype.
+    per_element: bool
+    length: int | None = None  # Of a per-element output whose length is not the primary's.
+
+
+class Check(NamedTuple):
+    """A fault that only the data can show. The CPU raises it; the GPU does not wait, so it keeps the outputs."""
+
+    failed: Node  # A bool, per row or uniform.
+    error: type[Exception]
+    message: str
+
+
+class Structure(NamedTuple):
+    """The container that a body returns its outputs in."""
+
+    container: type | None = None  # tuple, list, dict or a named tuple's class; None for a single value.
+    keys: tuple[Any, ...] = ()  # Of a dict.
+
+    def pack(self, values: Sequence[Any]) -> Any:
+        if self.container is None:
+            return values[0]
+        if self.container is dict:
+            return dict(zip(self.keys, values, strict=True))
+        return self.container(values) if self.container in (tuple, list) else self.container(*values)
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    inputs: tuple[Input, ...]
+    outputs: tuple[Output, ...]
+    structure: Structure = Structure()  # noqa: RUF009 (a tuple, so it is safe to share)
+    checks: tuple[Check, ...] = ()
+    # 1-D arrays that the body captured, copied when it was traced. They are the last, per-column, inputs;
+    # their lengths are their own.
+    captured: tuple[np.ndarray, ...] = ()
+    # The row length that the trace is tied to. None if it serves every length on its side of LONG_ROW.
+    length: int | None = None
+    # The message of the ValueError that an empty row raises, if the body has no answer for one.
+    empty_error: str | None = None
+    # Remarks for `explain`, such as where a float32 row is promoted to float64.
+    notes: tuple[str, ...] = ()
+    _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def derive(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What `make` returns, kept for as long as the program is: a schedule, a target's plan, a backward pass."""
+        if key not in self._derived:
+            self._derived.setdefault(key, make())  # Of threads that each make one, all must use the same.
+        derived: T = self._derived[key]
+        return derived
+
+    @property
+    def roots(self) -> list[Node]:
+        return [output.value for output in self.outputs] + [check.failed for check in self.checks]
+
+    def with_roots(self, roots: Sequence[Node]) -> "Program":
+        outputs = tuple(output._replace(value=root) for output, root in zip(self.outputs, roots, strict=False))
+        failures = roots[len(outputs) :]
+        checks = tuple(check._replace(failed=root) for check, root in zip(self.checks, failures, strict=True))
+        return replace(self, outputs=outputs, checks=checks)
+
+    @cached_property
+    def slots_read_elsewhere(self) -> frozenset[int]:
+        """The inputs that are read at a column other than the one being computed."""
+        slots = set()
+        for node in ir.walk(self.roots):
+            if node.op == "gather":
+                slots.add(node.attr)
+            elif node.op == "load" and node.attr[1] is not None:
+                slots.add(node.attr[0])
+            elif node.op == "lookup":
+                slots.update(leaf.attr[0] for leaf in ir.walk(node.args[:1]) if leaf.op == "load")
+        return frozenset(slots)
+
+    @cached_property
+    def ignores_column_order(self) -> bool:
+        """Whether shuffling the columns of every operand alike would change the results by rounding at most."""
+        reads_index = any(node.op == "index" for node in ir.walk(self.roots))
+        return self.length is None and not reads_index and not self.slots_read_elsewhere

@@ -1,0 +1,1 @@
+"""What every target is given: a program, and the geometry of the arrays that it is to run on."""

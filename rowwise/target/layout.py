@@ -1,0 +1,91 @@
+"""Geometry: how each operand's memory maps to rows and columns, whatever its shape and strides."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from ..ir.program import Role
+
+
+class Strided(Protocol):
+    """What rowwise needs to know of an array in order to plan a call. Strides are in bytes."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def strides(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> np.dtype: ...
+
+
+class Dim(NamedTuple):
+    size: int
+    stride: int  # In bytes; 0 where the operand is broadcast.
+
+
+class Operand(NamedTuple):
+    """An array as rows and columns. Each is numbered in C order over its dims, of which there is at least one."""
+
+    dtype: np.dtype
+    rows: tuple[Dim, ...]
+    columns: tuple[Dim, ...]
+
+
+def merge_dims(dims: Iterable[Dim]) -> tuple[Dim, ...]:
+    """The fewest dims that visit the same addresses in the same order."""
+    merged: list[Dim] = []
+    for dim in dims:
+        if dim.size == 1:
+            continue
+        if merged and merged[-1].stride == dim.size * dim.stride:
+            dim = Dim(merged.pop().size * dim.size, dim.stride)
+        merged.append(dim)
+    return tuple(merged) or (Dim(1, 0),)
+
+
+def memory_order(array: Strided) -> list[int]:
+    """The axes from the outermost in memory to the innermost. One whose stride says nothing keeps its place."""
+    order = list(range(len(array.shape)))
+    telling = [axis for axis in order if array.shape[axis] > 1 and array.strides[axis]]
+    for place, axis in zip(telling, sorted(telling, key=lambda axis: -abs(array.strides[axis])), strict=True):
+        order[place] = axis
+    return order
+
+
+class Layout:
+    """The rows and columns of one call."""
+
+    def __init__(self, primary: Strided, axes: tuple[int, ...], columns_in_any_order: bool) -> None:
+        self.shape = primary.shape
+        self.axes = axes
+        self.order = memory_order(primary)
+        self.kept_axes = tuple(axis for axis in range(len(self.shape)) if axis not in axes)
+        # Rows are independent, so they are always visited in memory order.
+        self._row_axes = [axis for axis in self.order if axis not in axes]
+        self._column_axes = [axis for axis in self.order if axis in axes] if columns_in_any_order else list(axes)
+        self.row_count = math.prod(self.shape[axis] for axis in self.kept_axes)
+        self.length = math.prod(self.shape[axis] for axis in axes)
+        self.rows_are_adjacent = self._rows_are_adjacent(primary)
+
+    def _rows_are_adjacent(self, primary: Strided) -> bool:
+        """Whether the next row lies nearer than the next column. The number of rows has no say, as it would in bits."""
+        column_stride = abs(merge_dims(Dim(self.shape[a], primary.strides[a]) for a in self._column_axes)[-1].stride)
+        row_strides = [abs(primary.strides[axis]) for axis in self.kept_axes if primary.strides[axis]]
+        return column_stride > primary.dtype.itemsize and min(row_strides, default=column_stride) < column_stride
+
+    def spanned_axes(self, role: Role) -> tuple[int, ...]:
+        """The primary's axes that an argument of this role is broadcast to."""
+        if role is Role.ELEMENT:
+            return tuple(range(len(self.shape)))
+        return {Role.PER_COLUMN: self.axes, Role.PER_ROW: self.kept_axes, Role.SCALAR: ()}[role]
+
+    def operand(self, array: Strided, axes: Sequence[int], length: int | None = None) -> Operand:
+        """`array`, whose dims are the last of `axes`. With `length`, its one column dim has that size."""
+        dims = zip(reversed(axes), reversed(array.shape), reversed(array.strides), strict=False)
+        strides = {axis: stride for axis, size, stride in dims if size != 1}
+        rows = [Dim(self.shape[axis], strides.get(axis, 0)) for axis in self._row_axes]
+        sizes = self.shape if length is None else [length] * len(self.shape)
+        columns = [Dim(sizes[axis], strides.get(axis, 0)) for axis in self._column_axes]
+        return Operand(array.dtype, merge_dims(rows), merge_dims(columns))

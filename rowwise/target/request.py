@@ -1,0 +1,105 @@
+"""A request: a program, and the geometry of the arrays that it is to run on. Every target starts from one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..errors import TraceError, bad_call
+from ..ir.dtypes import NARROW_FLOATS, numpy_dtype, storage_name
+from ..ir.program import Output, Program
+from ..lang.trace import cast_output
+from .layout import Dim, Layout, Operand, Strided
+
+
+class Result(NamedTuple):
+    """An output array: the caller's `out=`, or the dense one to allocate. Strides are in bytes."""
+
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    dtype: np.dtype
+
+
+@dataclass(frozen=True)
+class Request:
+    program: Program  # Its outputs have the dtypes of the results.
+    layout: Layout
+    inputs: tuple[Operand, ...]  # One for each of the program's slots, its captured arrays included.
+    outputs: tuple[Operand, ...]
+    results: tuple[Result, ...]
+
+
+def make_request(
+    program: Program,
+    inputs: Sequence[Strided],
+    axes: tuple[int, ...],
+    keepdims: bool = False,
+    outs: Sequence[Strided | None] | None = None,
+) -> Request:
+    """`inputs` are the run-time arguments, whose shapes suit their roles. `axes` are sorted and not negative."""
+    layout = Layout(inputs[0], axes, program.ignores_column_order)
+    if layout.length == 0 and program.empty_error:
+        raise bad_call(ValueError, program.empty_error)
+    slots = zip(inputs, program.inputs, strict=False)
+    operands = [layout.operand(array, layout.spanned_axes(slot.role), slot.length) for array, slot in slots]
+    for array in program.captured:
+        operands.append(Operand(array.dtype, (Dim(layout.row_count, 0),), (Dim(len(array), array.strides[0]),)))
+
+    outputs, results = [], []
+    for output, out in zip(program.outputs, outs or [None] * len(program.outputs), strict=True):
+        spanned = tuple(range(len(layout.shape))) if output.per_element or keepdims else layout.kept_axes
+        result = _fresh_result(output, layout, spanned)
+        if out is not None:
+            _check_out(out, result)
+            result = Result(out.shape, out.strides, out.dtype)
+        results.append(result)
+        outputs.append(layout.operand(result, spanned, output.length))
+    program = _storing_as(program, tuple(storage_name(result.dtype) for result in results))
+    return Request(program, layout, tuple(operands), tuple(outputs), tuple(results))
+
+
+def _fresh_result(output: Output, layout: Layout, spanned: tuple[int, ...]) -> Result:
+    sizes = {axis: layout.shape[axis] if output.per_element or axis not in layout.axes else 1 for axis in spanned}
+    if output.length is not None:
+        if len(layout.axes) != 1:
+            message = f"an output of {output.length} columns from rows of {layout.length} needs exactly one axis"
+            raise bad_call(TraceError, f"{message}, not {layout.axes}: reshape the array so that a row is one axis")
+        sizes[layout.axes[0]] = output.length
+    dtype = numpy_dtype(output.dtype)
+    strides, stride = {}, dtype.itemsize
+    for axis in reversed(layout.order):
+        strides[axis] = stride
+        stride *= max(sizes.get(axis, 1), 1)
+    return Result(tuple(sizes.values()), tuple(strides[axis] for axis in spanned), dtype)
+
+
+def _check_out(out: Strided, result: Result) -> None:
+    if out.shape != result.shape:
+        raise bad_call(ValueError, f"out= has shape {out.shape}, but the result has shape {result.shape}")
+    # ml_dtypes' own casting table is not by kind, so every float stands in as float32.
+    source, target = ("float32" if (name := storage_name(a.dtype)) in NARROW_FLOATS else name for a in (result, out))
+    if not np.can_cast(source, target, "same_kind"):
+        message = f"the result is {result.dtype}, which does not cast to out='s {out.dtype} by the rule 'same_kind'"
+        raise bad_call(TypeError, f"{message}: use .astype in the body")
+    if _overlaps_itself(out):
+        raise bad_call(ValueError, "out= overlaps itself: its strides send several elements to the same memory")
+
+
+def _overlaps_itself(array: Strided) -> bool:
+    if 0 in array.shape:
+        return False
+    extent = array.dtype.itemsize
+    for stride, size in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
+        if size > 1 and stride < extent:
+            return True
+        extent += stride * (size - 1)
+    return False
+
+
+def _storing_as(program: Program, dtypes: tuple[str, ...]) -> Program:
+    if dtypes == tuple(output.dtype for output in program.outputs):
+        return program
+    return program.derive(
+        ("storing as", dtypes), lambda: replace(program, outputs=tuple(map(cast_output, program.outputs, dtypes)))
+    )
