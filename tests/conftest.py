@@ -3,6 +3,9 @@ import os
 import pytest
 from support.compilers import Compiler
 
+# Teams here often outnumber the free processors, and a thread that spins while idle would hold up one that has work.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _private_kernel_cache(tmp_path_factory):

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from support.tiers import threads
+from support.tiers import planned_for
 
 import rowwise as rw
 
@@ -18,7 +18,7 @@ EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 def test_the_examples_run_from_top_to_bottom(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
-    with threads(rw.get_num_threads()):
+    with planned_for(rw.get_num_threads()):
         for example in EXAMPLE.finditer(PAGES[page]):
             lines_above = "\n" * PAGES[page].count("\n", 0, example.start(1))
             exec(compile(lines_above + example[1], str(ROOT / page), "exec"), namespace)

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from support.cases import Census, Top2
 from support.engine import caches_of
-from support.tiers import threads
+from support.tiers import planned_for
 
 import rowwise as rw
 from rowwise.ir.program import Input, Role
@@ -98,7 +98,7 @@ def test_a_chain_of_loads_that_is_too_long_to_recompute_is_refused():
 
 def test_that_chain_is_staged_where_only_a_narrow_block_fits(tmp_path):
     kernel = rw.kernel(diffuse)
-    with caches_of(kernel, tmp_path, (32, 1024, 2**16)), threads(2):
+    with caches_of(kernel, tmp_path, (32, 1024, 2**16)), planned_for(2):
         assert kernel.explain(np.zeros((1000, 600)), 40, axis=0).cached
 
 

@@ -153,6 +153,7 @@ def bits(results, pick=lambda result: result):
     return [pick(result).tobytes() for result in leaves(results)]
 
 
+@pytest.mark.parametrize("geometry", GEOMETRIES, ids=str)
 def test_the_same_bits_whatever_the_thread_count(geometry):
     x, seen = normal(geometry), []
     for count in (1, 2, 3):
@@ -273,6 +274,7 @@ def test_outputs_may_overlap_inputs_in_any_way(geometry):
 # Rule 8: refuse rather than misread. The inputs that are refused are in test_misuse.py.
 
 
+@pytest.mark.parametrize("geometry", GEOMETRIES, ids=str)
 def test_a_bad_out_is_refused_before_anything_is_written(geometry):
     x = normal(geometry)
     good, read_only = np.full_like(x, 7), np.zeros_like(x)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from support.bits import assert_same_bits
 from support.engine import forget, is_fused
-from support.tiers import GEOMETRIES, threads
+from support.tiers import GEOMETRIES, planned_for
 
 import rowwise as rw
 from rowwise.cpu.engine import engine
@@ -103,7 +103,7 @@ def test_explain_describes_the_call_and_runs_nothing(geometry, kernel, compiler,
     monkeypatch.setenv("ROWWISE_JIT", "eager")
     x = np.ones(geometry.shape, np.float32)
     out = np.zeros_like(x)
-    with threads(2):
+    with planned_for(2):
         context = kernel.explain(x, axis=geometry.axis, out=out)
     assert not out.any()
     assert compiler.runs == 0

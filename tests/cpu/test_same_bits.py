@@ -7,7 +7,7 @@ from support.cases import CASES
 from support.engine import caches_of, forget, is_fused, no_whole_steps, only_one_op_steps, planned
 from support.guarded import guarded_copy
 from support.oracle import Array, leaves
-from support.tiers import Geometry, threads
+from support.tiers import Geometry, planned_for, threads
 
 import rowwise as rw
 
@@ -71,7 +71,7 @@ def test_splitting_a_row_changes_nothing(case, geometry):
     args, _ = case.inputs(shape, axis)
     unsplit = call(case, args, axis)
     for count in (2, 3):
-        with threads(count):
+        with planned_for(count):
             assert case.kernel.explain(*args, axis=axis, **case.options).tier == "split"
         assert_same_bits(call(case, args, axis, count), unsplit, f"{count} threads")
 
@@ -94,7 +94,7 @@ def test_tile_sizes_staging_and_bypassing_change_nothing(case, geometry, tmp_pat
 def test_the_caches_above_do_switch_staging_and_bypassing(geometry, tmp_path):
     x = np.ones(geometry.shape, np.float32)
     for sizes, roomy in ((HUGE_CACHES, True), (TINY_CACHES, False)):
-        with caches_of(rw.softmax, tmp_path, sizes), threads(2):
+        with caches_of(rw.softmax, tmp_path, sizes), planned_for(2):
             assert bool(rw.softmax.explain(x, axis=geometry.axis).cached) == roomy
             assert planned(rw.softmax, x, axis=geometry.axis).tables.header["bypasses"] != roomy
 
@@ -145,7 +145,7 @@ def test_fused_steps_agree_with_one_op_steps(case, geometries, monkeypatch):
         monkeypatch.setenv("ROWWISE_JIT", "eager")
         forget(case.kernel)
         assert_same_bits(call(case, args, axis, 2), expected, "compiled steps")
-        with threads(2):
+        with planned_for(2):
             assert is_fused(case.kernel, *args, axis=axis, **case.options)
         if tier in ("row", "short"):
             with no_whole_steps(case.kernel):

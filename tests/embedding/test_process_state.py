@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from support.bits import assert_same_bits
 from support.processes import isolated
+from support.tiers import threads
 
 import rowwise as rw
 
@@ -61,9 +62,8 @@ def _call_in_another_mode():
     inputs = [sample(shape) for shape in SHAPES]
     expected = [troublesome(x) for x in inputs]
     assert expected[0][0][0, 1] != 0
-    rw.set_num_threads(2)
     for x, wanted in zip(inputs, expected, strict=True):
-        with upward_and_flushing():
+        with upward_and_flushing(), threads(2):
             result = troublesome(x)
             assert LIBM.fegetround() == UPWARD
             assert not (x[0, 1:2] / 3).view(np.int32).any()
@@ -81,7 +81,8 @@ def _call_with_traps_on():
         before = environment()
         LIBM.feclearexcept(ERROR_FLAGS)
         LIBM.feenableexcept(ERROR_FLAGS)
-        result = troublesome(x)
+        with threads(2):
+            result = troublesome(x)
         LIBM.fesetenv(before)
         assert_same_bits(result, expected)
 

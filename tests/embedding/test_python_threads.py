@@ -19,8 +19,7 @@ THREADS = 8
 def _frequent_switches():
     before = sys.getswitchinterval()
     sys.setswitchinterval(1e-5)
-    with threads(2):
-        yield
+    yield
     sys.setswitchinterval(before)
 
 
@@ -31,7 +30,7 @@ def all_at_once(work):
         start.wait()
         work(number)
 
-    with ThreadPoolExecutor(THREADS) as pool:
+    with threads(2), ThreadPoolExecutor(THREADS) as pool:
         list(pool.map(run, range(THREADS)))
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import as_strided
 from support.processes import isolated
+from support.tiers import expect_team
 
 import rowwise as rw
 
@@ -50,7 +51,7 @@ def _interrupt_every_tier(count):
         x, axis = endless(tier)
         assert costly.explain(x, axis=axis).tier == ("row" if (tier, count) == ("split", 1) else tier)
         threading.Thread(target=interrupt_once_at_work, daemon=True).start()
-        with pytest.raises(KeyboardInterrupt):
+        with expect_team(count), pytest.raises(KeyboardInterrupt):
             costly(x, axis=axis)
         assert time.clock_gettime(clock) - sent_at[-1] < 0.5, tier
         assert rw.sum(np.arange(2**22)) == 2**21 * (2**22 - 1)
@@ -73,7 +74,7 @@ def _handle_signals_during_a_call():
     rw.sum.explain(x)
     signal.signal(signal.SIGALRM, handler)
     signal.setitimer(signal.ITIMER_REAL, 0.05)
-    with pytest.raises(TimeoutError):
+    with expect_team(2), pytest.raises(TimeoutError):
         rw.sum(x)
     assert sums == [2**20] * 5
 

@@ -7,6 +7,7 @@ import time
 import numpy as np
 import pytest
 from support.processes import isolated, thread_ids
+from support.tiers import expect_team, planned_for, threads
 
 import rowwise as rw
 from rowwise.cpu import machine
@@ -119,9 +120,9 @@ def _share_with_pytorch(rowwise_first):
     x = torch.linspace(-3, 3, 2**20).reshape(1024, 1024)
     before = torch.get_num_threads()
     assert rw.get_num_threads() == 2
-    rw.set_num_threads(3)
     for _ in range(3):
-        np.testing.assert_allclose(rw.softmax(x.numpy()), torch.softmax(x, 1), rtol=1e-5)
+        with threads(3):
+            np.testing.assert_allclose(rw.softmax(x.numpy()), torch.softmax(x, 1), rtol=1e-5)
     assert torch.get_num_threads() == before
 
 
@@ -135,7 +136,8 @@ def test_either_import_order_with_pytorch(rowwise_first):
 def _get_fewer_threads_than_asked_for():
     rw.set_num_threads(5)
     assert threads_in_a_large_call() == 2
-    assert rw.sum(np.arange(2**22)) == 2**21 * (2**22 - 1)
+    with planned_for(5), expect_team(2):
+        assert rw.sum(np.arange(2**22)) == 2**21 * (2**22 - 1)
 
 
 def test_a_limit_that_openmp_enforces():
@@ -166,4 +168,18 @@ def _call_small_then_rest():
 
 
 def test_small_calls_start_no_thread_and_idle_threads_sleep():
-    isolated(_call_small_then_rest, OMP_NUM_THREADS=2)
+    isolated(_call_small_then_rest, OMP_NUM_THREADS=2, OMP_WAIT_POLICY=None)
+
+
+def test_a_forced_team_neither_takes_nor_leaves_a_plan():
+    x = np.ones((8, 100), np.float32)
+    for _ in range(2):
+        with expect_team(1):
+            rw.sum(x, axis=1)
+        with threads(rw.get_num_threads()):
+            rw.sum(x, axis=1)
+
+
+def test_a_team_that_was_expected_and_did_not_run_is_noticed():
+    with pytest.raises(AssertionError, match="0 teams ran"), expect_team(2):
+        rw.sum(np.ones(8))

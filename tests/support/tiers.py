@@ -2,7 +2,6 @@
 
 from contextlib import contextmanager
 from typing import NamedTuple
-from unittest.mock import patch
 
 import numpy as np
 
@@ -30,19 +29,40 @@ GEOMETRIES = [
 ]
 
 
+def _engine():
+    """Loaded on first use: some tests watch it load, or change the process before it does."""
+    from rowwise.cpu.engine import engine
+
+    return engine
+
+
+@contextmanager
+def planned_for(count):
+    """Within it, even a small call is shared among `count` threads, so that small arrays reach the split tier."""
+    before, was_forced = rw.get_num_threads(), _engine().teams_are_forced()
+    rw.set_num_threads(count)
+    _engine().force_teams(True)
+    try:
+        yield
+    finally:
+        _engine().force_teams(was_forced)
+        rw.set_num_threads(before)
+
+
+@contextmanager
+def expect_team(count):
+    """A team of `count` threads must run within it. For a count of 1, none may."""
+    before, _ = _engine().team_record()
+    yield
+    after, size = _engine().team_record()
+    assert (size if after > before else 1) == count, f"{after - before} teams ran; wanted one of {count} threads"
+
+
 @contextmanager
 def threads(count):
-    """Within it, even a small call is shared among `count` threads, so that small arrays reach the split tier."""
-    before = rw.get_num_threads()
-    rw.set_num_threads(count)
-    try:
-        with (
-            patch("rowwise.cpu.planning.tiling.THREAD_SECONDS", 1e-9),
-            patch("rowwise.cpu.runtime.run.THREAD_SECONDS", 1e-9),
-        ):
-            yield
-    finally:
-        rw.set_num_threads(before)
+    """Within it, every call runs on `count` threads, and there must be such a call."""
+    with planned_for(count), expect_team(count):
+        yield
 
 
 def copies(row, geometry):

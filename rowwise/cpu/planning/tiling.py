@@ -120,7 +120,8 @@ def expected_seconds(request: Request, code: Code) -> float:
 
 
 def choose_tiling(request: Request, code: Code, offered: int) -> Tiling:
-    threads = max(min(offered, int(expected_seconds(request, code) / THREAD_SECONDS)), 1)
+    repaid = max(int(expected_seconds(request, code) / THREAD_SECONDS), 1)
+    threads = offered if engine.teams_are_forced() else min(offered, repaid)
     if code.variant.whole:
         return _for_a_whole_step(request, code, threads)
     return _phase_by_phase(request, code, threads, strip_budget(offered))

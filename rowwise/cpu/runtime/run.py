@@ -43,16 +43,17 @@ def fuse(request: Request) -> None:
 
 
 def _plan(request: Request, in_place: bool) -> "Plan":
-    offered = engine.offered_threads()
+    offered, forced = engine.offered_threads(), engine.teams_are_forced()
     fusion = fusion_of(request.program, choose_variant(request, offered))
     seconds = expected_seconds(request, fusion.linked.code)
     fusion.consider(request.program, seconds)
     linked = fusion.linked
-    key = (request.inputs, request.outputs, request.results, request.layout.rows_are_adjacent, offered, in_place)
+    geometry = (request.inputs, request.outputs, request.results, request.layout.rows_are_adjacent)
+    key = (geometry, offered, forced, in_place)
     if plan := linked.plans.get(key):
         return plan
     tables = Tables(request, linked.code, choose_tiling(request, linked.code, offered), linked.address, in_place)
-    depends_on = offered if seconds >= 2 * THREAD_SECONDS else 0
+    depends_on = offered if forced or seconds >= 2 * THREAD_SECONDS else 0
     return linked.plans.put(key, engine.Plan(tables, request, seconds, depends_on, linked.meter, linked.batch))
 
 

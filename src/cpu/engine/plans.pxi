@@ -23,6 +23,7 @@ cdef class Plan:
     cdef Py_ssize_t argument_count, array_count
     cdef double expected_seconds
     cdef int offered  # The threads that were on offer when it was made; 0 if it would take one of any number.
+    cdef bint forces_team
     cdef Meter meter
     cdef object steps  # Keeps their library loaded.
 
@@ -34,6 +35,7 @@ cdef class Plan:
         self.argument_count = len(request.inputs) - len(self.captured)
         self.array_count = len(request.inputs) + len(self.blanks)
         self.expected_seconds, self.offered, self.meter, self.steps = seconds, offered, meter, steps
+        self.forces_team = forcing_teams
 
         tables.header, tables.isa = source.header, chosen_isa
         tables.leaf_columns = leaf_columns(tables.header.across)
@@ -117,4 +119,4 @@ cdef class Plan:
     cdef bint is_current(self) noexcept:
         if self.meter is not None and self.meter.seconds_left < 0:
             return False
-        return not self.offered or self.offered == offered_threads()
+        return self.forces_team == forcing_teams and (not self.offered or self.offered == offered_threads())

@@ -21,6 +21,11 @@ cdef double PAUSE_SECONDS = 5e-4, QUICKEST_WAKING = 1e-4, SLOWEST_WAKING = 2e-3
 cdef double shortest_to_wake = QUICKEST_WAKING
 cdef double alone_until = 0, last_call_ended = 0
 
+# For tests, whose calls are too short to repay a team.
+cdef bint forcing_teams = False
+cdef Py_ssize_t teams_started = 0
+cdef int last_team_size = 0
+
 
 def configure_threads(bint obeys_openmp, int quota):
     global obeys_openmp_alone, processor_quota
@@ -41,6 +46,21 @@ def set_thread_serial(bint serial):
     global rw_thread_is_serial
     was, rw_thread_is_serial = rw_thread_is_serial, serial
     return was
+
+
+def force_teams(bint forced):
+    """Every call takes all the threads on offer, and each of them does some of its work."""
+    global forcing_teams
+    forcing_teams = forced
+
+
+def teams_are_forced():
+    return forcing_teams
+
+
+def team_record():
+    """How many teams have run, and how many threads OpenMP granted the last."""
+    return teams_started, last_team_size
 
 
 cpdef int offered_threads() noexcept:
@@ -64,6 +84,8 @@ cdef Py_ssize_t claim(Job *job, int thread, Py_ssize_t each, int64_t leg) noexce
         owner = (thread + turn) % job.threads
         counter = <int64_t *>scratch_of(job, owner)
         taken = rw_load_acquire(counter)
+        if turn and forcing_teams and taken == leg * each and owner < openmp.omp_get_num_threads():
+            continue  # Or the caller would finish a small call before any worker woke.
         while taken < (leg + 1) * each:
             if rw_replace(counter, taken, taken + 1):
                 return owner * each + taken - leg * each
@@ -180,19 +202,23 @@ cdef void work(Job *job, int thread, int team, bint hears_signals) noexcept nogi
 
 
 cdef void join_team(Job *job, int thread) noexcept nogil:
+    global last_team_size
     # Where OpenMP grants fewer threads than were asked for, each runs several turns, and needs only its first.
     if thread != openmp.omp_get_thread_num():
         return
     if thread:
         rw_move_off(job.caller_processor)
+    else:
+        last_team_size = openmp.omp_get_num_threads()
     work(job, thread, openmp.omp_get_num_threads(), thread == 0)
 
 
 cdef void run_team(Job *job, double expected_seconds) noexcept:
-    global team_is_out, alone_until, seconds_saved, shortest_to_wake
+    global team_is_out, teams_started, alone_until, seconds_saved, shortest_to_wake
     cdef int thread
     cdef double started = rw_seconds(), ended
     team_is_out = True
+    teams_started += 1
     job.caller_processor, job.caller_done_at = sched_getcpu(), started
     with nogil:
         for thread in prange(job.threads, num_threads=job.threads, schedule="static", chunksize=1):
@@ -215,6 +241,8 @@ cdef bint team_pays(double expected_seconds) noexcept:
     cdef double now = rw_seconds()
     if team_is_out:
         return False  # A second team, for another Python thread's call, would only fight the first for processors.
+    if forcing_teams:
+        return True
     if expected_seconds < shortest_to_wake and now - last_call_ended > PAUSE_SECONDS:
         shortest_to_wake = max(0.99 * shortest_to_wake, QUICKEST_WAKING)
         return False
@@ -226,7 +254,7 @@ cdef void run_job(Job *job, double expected_seconds) noexcept:
     cdef int thread
     for thread in range(job.threads):
         (<int64_t *>scratch_of(job, thread))[0] = 0
-    if expected_seconds < BRIEF_SECONDS:
+    if expected_seconds < BRIEF_SECONDS and not forcing_teams:
         work(job, 0, 1, False)
         return
     if job.threads > 1 and team_pays(expected_seconds):
