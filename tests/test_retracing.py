@@ -145,7 +145,7 @@ def test_a_captured_array_is_read_when_it_is_traced():
 def test_counts_and_columns_widen_for_the_longest_rows():
     def lane_dtypes(length):
         program = trace(lambda x: (x.argmax(), np.count_nonzero(x)), (Input(Role.ELEMENT, "float32"),), {}, length)
-        return {node.dtype for node in ir.walk(program.roots) if node.op in ("index", "state")} - {"float32"}
+        return {node.dtype for node in ir.walk(program.roots) if isinstance(node, ir.Index | ir.State)} - {"float32"}
 
     assert (lane_dtypes(LONG_ROW - 1), lane_dtypes(LONG_ROW)) == ({"int32"}, {"int64"})
 

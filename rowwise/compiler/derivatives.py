@@ -65,22 +65,25 @@ def times(g: Term, slope: Term) -> Term:
 
     This is what keeps a masked logit, or the arm of a `where` that was not taken, from spoiling a gradient.
     """
-    if slope.node.op == "constant" and math.isfinite(slope.node.attr):
+    if isinstance(slope.node, ir.Constant) and math.isfinite(slope.node.value):
         return g * slope
     return where(g.equals(0).op("bitwise_or", slope.equals(0)), 0, g * slope)
 
 
 def is_guarded_product(node: Node) -> bool:
     """Whether `times` made it. A second derivative must see the product, which has a slope at zero too."""
-    return node.op == "where" and node.args[2].op == "multiply" and times(*map(Term, node.args[2].args)).node is node
+    match node:
+        case ir.Apply("where", [_, _, ir.Apply("multiply", [g, slope])]):
+            return times(Term(g), Term(slope)).node is node
+    return False
 
 
 def fold_of(op: str, term: Term, length: int | None) -> Term:
     """The sum or product of a term, in the form that tracing gives it, so that the same steps serve it."""
     name, neutral = {"add": ("sum", 0), "multiply": ("product", 1)}[op]
-    state, other = (Term(side(0, term.node.dtype)) for side in (ir.state, ir.other))
+    state, other = (Term(side(0, term.node.dtype)) for side in (ir.State, ir.Other))
     monoid = ir.Monoid(name, (term.like(neutral).node,), (state.op(op, other).node,))
-    return Term(ir.field(ir.fold(monoid, term.node, [state.op(op, term).node], length), 0))
+    return Term(ir.Field(ir.Fold(monoid, length, term.node, (state.op(op, term).node,)), 0))
 
 
 # Takes the result's gradient, the result, and the operands.
@@ -166,7 +169,7 @@ RULES: dict[str, tuple[Rule | None, ...]] = {
 }
 
 
-def sources(node: Node) -> tuple[Node, ...]:
+def sources(node: ir.Apply) -> tuple[Node, ...]:
     """The operands that an op's rule takes.
 
     `np.frexp`, and rounding a float64 to float16, edit the bits of a float. That must not cut its gradient off.
@@ -174,18 +177,18 @@ def sources(node: Node) -> tuple[Node, ...]:
     if node.op != "reinterpret":
         return node.args
     bits = node.args[0]
-    while bits.op in ("bitwise_and", "bitwise_or", "subtract"):
+    while ir.op_of(bits) in ("bitwise_and", "bitwise_or", "subtract"):
         bits = bits.args[0]
-    return bits.args if bits.op == "reinterpret" else node.args
+    return bits.args if ir.op_of(bits) == "reinterpret" else node.args
 
 
-def through_fold(field: Node, g: Term, index: Term) -> tuple[Node, Term] | None:
+def through_fold(field: ir.Field, g: Term, index: Term) -> tuple[Node, Term] | None:
     """The per-element value that a floating field is folded from, and its gradient. None if it gets none."""
-    fold, number = field.args[0], field.attr
-    name, length = ir.fold_monoid(fold).name, ir.fold_length(fold)
-    fields = [Term(ir.field(fold, each)) for each in range(len(ir.fold_updates(fold)))]
+    fold, number = field.fold, field.number
+    name, length = fold.monoid.name, fold.length
+    fields = [Term(each) for each in ir.fields_of(fold)]
     plain = None if name in ("logsumexp", "shift") else _plain_fold(fold, number)
-    op, value = plain or (name, fold.args[0])
+    op, value = plain or (name, fold.contribution)
     x = Term(value).to(field.dtype)
     match op, number:
         case "add", _:
@@ -216,15 +219,15 @@ def through_fold(field: Node, g: Term, index: Term) -> tuple[Node, Term] | None:
     return value, gradient
 
 
-def _plain_fold(fold: Node, number: int) -> tuple[str, Node] | None:
+def _plain_fold(fold: ir.Fold, number: int) -> tuple[str | None, Node] | None:
     """The op and the term of a field that is only ever `op(field, term)`, whichever monoid it belongs to."""
-    update, join = ir.fold_updates(fold)[number], ir.fold_monoid(fold).join[number]
-    state, other = ir.state(number, join.dtype), ir.other(number, join.dtype)
-    if join.op not in ("add", "multiply", "maximum", "minimum") or set(join.args) != {state, other}:
+    update, join = fold.updates[number], fold.monoid.join[number]
+    state, other = ir.State(number, join.dtype), ir.Other(number, join.dtype)
+    if (op := ir.op_of(join)) not in ("add", "multiply", "maximum", "minimum") or set(join.args) != {state, other}:
         return None
     terms = [arg for arg in update.args if arg is not state]
-    is_plain = update.op == join.op and len(terms) == 1 and terms[0].level < Level.STATE
-    return (join.op, terms[0]) if is_plain else None
+    is_plain = ir.op_of(update) == op and len(terms) == 1 and terms[0].level < Level.STATE
+    return (op, terms[0]) if is_plain else None
 
 
 def _product_of_others(x: Term, length: int | None) -> Term:

@@ -57,10 +57,10 @@ def gradient_of(program: Program, wanted: Wanted, index_dtype: str = "int32") ->
 class Gradient:
     def __init__(self, program: Program, wanted: Wanted, index_dtype: str) -> None:
         self._wanted, self._index_dtype = dict(wanted), index_dtype
-        self._arguments = program.inputs[: len(program.inputs) - len(program.captured)]
+        self._arguments = program.inputs[: program.argument_count]
         count = len(program.outputs)
-        fields = [node for node in ir.walk(program.roots) if node.op == "field"]
-        # Scheduling with no staging replaces the caches. As outputs, the fields can be recognised afterwards.
+        fields = [node for node in ir.walk(program.roots) if isinstance(node, ir.Field)]
+        # Scheduling with no staging replaces the buffers. As outputs, the fields can be recognised afterwards.
         self._plain = schedule_of(replace(program, outputs=program.outputs + _per_row(fields)), staged=False).program
         originals = {output.value: field for output, field in zip(self._plain.outputs[count:], fields, strict=True)}
 
@@ -86,7 +86,7 @@ class Gradient:
     def _sweep(self, given: tuple[int, ...]) -> Sweep:
         """The gradients of the outputs are read from slots beyond the program's own."""
         seeds = {
-            position: (ir.load if seed.role is Role.ELEMENT else ir.row_input)(slot, COMPUTE_DTYPE_OF[seed.dtype])
+            position: (ir.Load if seed.role is Role.ELEMENT else ir.RowInput)(slot, COMPUTE_DTYPE_OF[seed.dtype])
             for slot, (position, seed) in enumerate(
                 zip(given, self._seed_inputs(given), strict=True), len(self._plain.inputs)
             )
@@ -121,7 +121,7 @@ class Gradient:
 
         leaves = _leaves(node for terms in summed.values() for node in terms.values())
         exported = [leaf for leaf in leaves if leaf.level < Level.ELEMENT]
-        places = {leaf: leaf.attr[0] for leaf in leaves if leaf.op == "load"}
+        places: dict[Node, int] = {leaf: leaf.slot for leaf in leaves if isinstance(leaf, ir.Load)}
         places |= {node: place for place, node in enumerate(exported, len(run_time) + len(direct))}
 
         def over_rows(outputs: Iterable[Output]) -> Program:
@@ -133,60 +133,42 @@ class Gradient:
 
     def _placer(self, fields: list[Node], run_time_count: int) -> Callable[[Node], Node]:
         """Makes a node of the sweep read the saved values, and the slots of the backward programs."""
-        arguments, own = len(self._arguments), len(self._plain.inputs)
-        saved = {node: ir.row_input(slot, node.dtype) for slot, node in enumerate(fields, arguments)}
-
-        def moved(slot: int) -> int:
-            if slot >= own:
-                return slot - own + arguments + len(saved)
-            return slot if slot < arguments else slot - arguments + run_time_count
-
-        def renumbered(node: Node) -> Node:
-            if node.op == "load":
-                return ir.load(moved(node.attr[0]), node.dtype, node.attr[1])
-            if node.op in ("gather", "row_input"):
-                return ir.make(node.op, node.args, node.dtype, node.level, moved(node.attr))
-            return node
-
-        return lambda root: _rewritten(root, saved, renumbered)
+        arguments, captured = len(self._arguments), len(self._plain.captured)
+        done: dict[Node, Node] = {node: ir.RowInput(slot, node.dtype) for slot, node in enumerate(fields, arguments)}
+        # The sweep has the arguments, the captured arrays, and then the outputs' gradients.
+        slots = [*range(arguments), *range(run_time_count, run_time_count + captured)]
+        slots += range(arguments + len(fields), run_time_count)
+        return lambda root: ir.with_slots([root], dict(enumerate(slots)), done)[0]
 
 
 def _per_row(nodes: Iterable[Node]) -> tuple[Output, ...]:
     return tuple(Output(node, node.dtype, False) for node in nodes)
 
 
-def _rewritten(root: Node, replacements: dict[Node, Node], edit: Callable[[Node], Node] = lambda node: node) -> Node:
-    done = dict(replacements)
-    for node in ir.walk([root], lambda node: () if node in replacements else node.args):
-        if node not in replacements:
-            done[node] = edit(ir.with_args(node, tuple(done[arg] for arg in node.args)))
-    return done[root]
-
-
 def _leaves(roots: Iterable[Node]) -> list[Node]:
     """What per-element terms read: inputs, column numbers and per-row values."""
 
     def is_leaf(node: Node) -> bool:
-        return node.level < Level.ELEMENT or node.op in ("load", "gather", "index")
+        return node.level < Level.ELEMENT or node.kind.reach is not ir.Reach.NONE
 
     nodes = ir.walk(roots, lambda node: () if is_leaf(node) else node.args)
-    return [node for node in nodes if is_leaf(node) and node.op != "constant"]
+    return [node for node in nodes if is_leaf(node) and not isinstance(node, ir.Constant)]
 
 
 def _ignores_position(term: Node, first_captured: int) -> bool:
     return all(
-        leaf.level < Level.ELEMENT or (leaf.op == "load" and leaf.attr[0] < first_captured and leaf.attr[1] is None)
+        leaf.level < Level.ELEMENT or (isinstance(leaf, ir.Load) and leaf.slot < first_captured)
         for leaf in _leaves([term])
     )
 
 
 def _sums(terms: dict[int, Node], axes: tuple[int, ...], places: dict[Node, int], known: Sequence[Input]) -> Sums:
     leaves = [leaf for leaf in _leaves(terms.values()) if places[leaf]]
-    loads = {leaf: ir.load(slot, leaf.dtype) for slot, leaf in enumerate(leaves, 1)}
-    dtypes = (known[places[leaf]].dtype if leaf.op == "load" else leaf.dtype for leaf in leaves)
+    loads: dict[Node, Node] = {leaf: ir.Load(slot, leaf.dtype) for slot, leaf in enumerate(leaves, 1)}
+    dtypes = (known[places[leaf]].dtype if isinstance(leaf, ir.Load) else leaf.dtype for leaf in leaves)
     inputs = (known[0], *(Input(Role.ELEMENT, dtype) for dtype in dtypes))
     outputs = tuple(
-        Output(fold_of("add", Term(_rewritten(term, loads)), None).node, known[slot].dtype, False)
+        Output(fold_of("add", Term(ir.rewrite([term], done=loads)[0]), None).node, known[slot].dtype, False)
         for slot, term in terms.items()
     )
     return Sums(Program(inputs, outputs, Structure(tuple)), axes, tuple(places[leaf] for leaf in leaves), tuple(terms))

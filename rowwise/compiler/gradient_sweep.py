@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from functools import reduce
 from operator import add
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, assert_never
 
 from .. import ir
 from ..ir import Level, Node
 from ..ir.columns import ColumnMap, Span, column_map
 from ..ir.dtypes import FLOATS
 from ..ir.program import Program
-from ..ir.reindex import at_column, remap
+from ..ir.reindex import read_at
 from .derivatives import RULES, Term, fold_of, is_guarded_product, sources, through_fold, where
 
 # What a gradient has one value for: the row, or each column of this length (None: the primary's).
@@ -30,12 +30,12 @@ class Scatter(NamedTuple):
 class Sweep:
     """`gradients` has, by slot, what one row adds to an input's gradient, `scatters` aside. A zero is left out.
 
-    The program must have no caches. `seeds` are the gradients of its outputs, by position.
+    The program must have no buffers. `seeds` are the gradients of its outputs, by position.
     """
 
     def __init__(self, program: Program, wanted: Collection[int], seeds: Mapping[int, Node], index_dtype: str) -> None:
         self.scatters: list[Scatter] = []
-        self._inputs, self._index = program.inputs, Term(ir.index(index_dtype))
+        self._inputs, self._index = program.inputs, Term(ir.Index(index_dtype))
         self._of_slot: defaultdict[int, list[Term]] = defaultdict(list)
         self._pending: defaultdict[Node, dict[Extent, Term]] = defaultdict(dict)
         nodes = ir.walk(program.outputs[position].value for position in seeds)
@@ -58,39 +58,41 @@ class Sweep:
             pending[extent] = pending[extent] + g if extent in pending else g
 
     def _visit(self, node: Node, extent: Extent, g: Term) -> None:
-        if node.op in ("scalar", "row_input"):
-            self._of_slot[node.attr].append(g)
-        elif node.op == "load":
-            assert extent != "row"
-            self._of_slot[node.attr[0]] += self._at_sources(g, node.attr[1], extent)
-        elif node.op == "gather" and extent == "row":
-            self._of_slot[node.attr].append(self._only_at(Term(node.args[0]).to(self._index.node.dtype), g))
-        elif node.op == "gather":
-            assert extent != "row"
-            size = self._inputs[node.attr].length
-            last = Term(ir.length() if size is None else ir.constant(size, "int64")) - 1
-            column = Term(node.args[0]).op("minimum", last).op("maximum", 0)
-            self.scatters.append(Scatter(node.attr, g.node, column.node, extent))
-        elif node.op == "field":
-            if sent := through_fold(node, g, self._index):
-                self._send(sent[0], ir.fold_length(node.args[0]), sent[1])
-        elif is_guarded_product(node):
-            self._send(node.args[2], extent, g)
-        else:
-            self._through_op(node, extent, g)
+        match node:
+            case ir.Scalar(slot) | ir.RowInput(slot) | ir.Load(slot):
+                self._of_slot[slot].append(g)
+            case ir.Remap(ir.Load(slot), columns) if extent != "row":
+                self._of_slot[slot] += self._at_sources(g, columns, extent)
+            case ir.Gather(ir.Load(slot), column) if extent != "row":
+                size = self._inputs[slot].length
+                last = Term(ir.Length("int64") if size is None else ir.constant(size, "int64")) - 1
+                clamped = Term(column).op("minimum", last).op("maximum", 0)
+                self.scatters.append(Scatter(slot, g.node, clamped.node, extent))
+            case ir.Gather(ir.Load(slot), column):
+                self._of_slot[slot].append(self._only_at(Term(column).to(self._index.node.dtype), g))
+            case ir.Field(fold):
+                if sent := through_fold(node, g, self._index):
+                    self._send(sent[0], fold.length, sent[1])
+            case ir.Apply() if is_guarded_product(node):
+                self._send(node.args[2], extent, g)
+            case ir.Apply():
+                self._through_op(node, extent, g)
+            case ir.Constant() | ir.Length() | ir.Index() | ir.State() | ir.Other() | ir.Fold():
+                raise TypeError(f"{node} cannot receive a gradient")
+            case ir.Buffer() | ir.Remap() | ir.Gather():
+                raise TypeError("buffers must be recomputed before a program is differentiated")
+            case _:
+                assert_never(node)
 
-    def _through_op(self, node: Node, extent: Extent, g: Term) -> None:
+    def _through_op(self, node: ir.Apply, extent: Extent, g: Term) -> None:
         operands = sources(node)
         values = [Term(each) for each in (node, *operands)]
         for operand, rule in zip(operands, RULES[node.op], strict=True):
             if rule and operand in self._active:
                 self._send(operand, extent, rule(g, *values))
 
-    def _at_sources(self, g: Term, columns: ColumnMap | None, length: int | None) -> Iterator[Term]:
+    def _at_sources(self, g: Term, columns: ColumnMap, length: int | None) -> Iterator[Term]:
         """A load's gradient, moved to the columns that it read."""
-        if columns is None:
-            yield g
-            return
         # Slices and rolls have inverses that are maps too. Those whose columns are disjoint share one.
         inverses: list[list[Span]] = []
         for span in columns:
@@ -110,12 +112,12 @@ class Sweep:
                 steps = offset.op("floor_divide", span.step)
                 was_read = (steps * span.step).equals(offset).op("bitwise_and", self._within(first, last + 1))
                 column = where(was_read, steps, 0) + span.start
-                yield where(was_read, Term(at_column(g.node, column.to("int64").node)), 0)
+                yield where(was_read, Term(read_at(g.node, column.to("int64").node)), 0)
         for spans in inverses:
             runs = column_map(Span(span.start, span.stop, span.start, 1) for span in spans)
             masks = [self._within(run.start, run.stop) for run in runs]
             was_read = reduce(lambda a, b: a.op("bitwise_or", b), masks)
-            yield where(was_read, Term(remap(g.node, column_map(spans))), 0)
+            yield where(was_read, Term(read_at(g.node, column_map(spans))), 0)
 
     def _within(self, start: int, stop: int) -> Term:
         before_stop = self._index < stop
@@ -131,9 +133,9 @@ def _active(nodes: list[Node], wanted: Collection[int]) -> set[Node]:
     for node in nodes:
         if node.dtype not in (*FLOATS, "state"):
             continue
-        if node.op in ("scalar", "row_input", "gather", "load"):
-            is_active = (node.attr[0] if node.op == "load" else node.attr) in wanted
-        elif node.op in RULES:
+        if isinstance(node, ir.InputRead):
+            is_active = node.slot in wanted
+        elif isinstance(node, ir.Apply):
             is_active = any(rule and each in active for each, rule in zip(sources(node), RULES[node.op], strict=True))
         else:
             is_active = any(arg in active for arg in node.args)

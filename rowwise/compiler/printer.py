@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
+from .. import ir
 from ..ir import Node
 from ..ir.dtypes import FLOATS, SHORT_NAME
 from ..ir.optable import OPS
@@ -48,8 +49,8 @@ class Printer:
         return self.dialect.type_name.format(t=SHORT_NAME[dtype])
 
     def name(self, node: Node) -> str:
-        if node.op == "constant" and node not in self.names:
-            return self.dialect.constant.format(t=SHORT_NAME[node.dtype], value=literal(node.attr, node.dtype))
+        if isinstance(node, ir.Constant) and node not in self.names:
+            return self.dialect.constant.format(t=SHORT_NAME[node.dtype], value=literal(node.value, node.dtype))
         return self.names[node]
 
     def define(self, node: Node, expression: str) -> str:
@@ -58,18 +59,20 @@ class Printer:
         return f"const {self.type_name(node.dtype)} {self.names[node]} = {expression};"
 
     def expression(self, node: Node) -> str:
-        if node.op == "cache":
-            return self.name(node.args[0])
+        if isinstance(node, ir.Buffer):
+            return self.name(node.value)
+        if not isinstance(node, ir.Apply):
+            raise TypeError(f"{node} is not an op, so the target must say how it is read")
         dtype = node.args[-1].dtype
         spelling: str = getattr(OPS[node.op], self.dialect.spelling)
         return spelling.format(
             *map(self.name, node.args),
             t=SHORT_NAME[dtype],
-            to=SHORT_NAME.get(node.attr),
+            to=SHORT_NAME.get(node.to or ""),
             f="f" if dtype == "float32" else "",
         )
 
     def statements(self, nodes: Iterable[Node]) -> list[str]:
         """Defines, in order, those of `nodes` that have no name yet."""
-        unnamed = (node for node in nodes if node not in self.names and node.op != "constant")
+        unnamed = (node for node in nodes if node not in self.names and not isinstance(node, ir.Constant))
         return [self.define(node, self.expression(node)) for node in unnamed]

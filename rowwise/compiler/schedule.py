@@ -8,13 +8,12 @@ from .. import ir
 from ..errors import TraceError, bad_call
 from ..ir import Level, Node
 from ..ir.dtypes import lane_bytes
-from ..ir.optable import OPS
 from ..ir.program import Program
-from ..ir.reindex import at_column
+from ..ir.reindex import read_at
 
 # A value that costs this many additions to recompute is worth a store and a load.
 STAGING_COST = 8
-# Recomputing a cache copies its expression for each column read, so a chain of them grows exponentially.
+# Recomputing a buffer copies its expression for each column read, so a chain of them grows exponentially.
 MAX_RECOMPUTED = 20_000
 
 
@@ -23,7 +22,7 @@ class Phase:
     """One pass over the columns of a row."""
 
     length: int | None  # None: the primary's.
-    folds: list[Node] = field(default_factory=list)
+    folds: list[ir.Fold] = field(default_factory=list)
     outputs: list[int] = field(default_factory=list)  # Positions of the per-element outputs that it stores.
     stages: list[Node] = field(default_factory=list)  # Values that it writes to their strips.
     restores: list[Node] = field(default_factory=list)  # Values that it reads from their strips, at its own column.
@@ -44,14 +43,14 @@ class Schedule:
 
 
 def schedule_of(program: Program, staged: bool) -> Schedule:
-    """If `staged`, caches and costly values are kept in strips for later phases. Otherwise they are recomputed."""
+    """If `staged`, buffers and costly values are kept in strips for later phases. Otherwise they are recomputed."""
     return program.derive(("schedule", staged), lambda: _schedule(program, staged))
 
 
 def _schedule(program: Program, stage: bool) -> Schedule:
     program = _without_last_roundings(program)
     if not stage:
-        program = _without_caches(program)
+        program = _without_buffers(program)
     nodes = ir.walk(program.roots)
     rounds = _rounds(nodes)
     numbered = _phases(program, nodes, rounds)
@@ -63,12 +62,11 @@ def _schedule(program: Program, stage: bool) -> Schedule:
         first_of_round.setdefault(number, phase)
     epilogue: list[Node] = []
     last_use = {node: position for position, phase in enumerate(phases) for node in phase.restores}
+    last_use |= dict.fromkeys(buffers_read(nodes), len(phases))
     for node in nodes:
-        if node.level == Level.ROW and node.op not in ("fold", "field"):
+        if node.level == Level.ROW and not isinstance(node, ir.Fold | ir.Field):
             before = first_of_round.get(rounds[node])
             (before.prologue if before else epilogue).append(node)
-        if node.op == "lookup":
-            last_use[node.args[0]] = len(phases)
 
     uniform = [node for node in nodes if node.level == Level.UNIFORM]
     return Schedule(program, uniform, phases, epilogue, *_assign_strips(phases, last_use))
@@ -78,45 +76,51 @@ def _without_last_roundings(program: Program) -> Program:
     """Drops an output's `narrow` where the store would repeat it."""
     roots = program.roots
     for position, (value, dtype, *_) in enumerate(program.outputs):
-        if value.op == "narrow" and value.attr == dtype:
+        if isinstance(value, ir.Apply) and (value.op, value.to) == ("narrow", dtype):
             roots[position] = value.args[0]
     return program if roots == program.roots else program.with_roots(roots)
 
 
-def _without_caches(program: Program) -> Program:
-    plain: dict[Node, Node] = {}
+def _without_buffers(program: Program) -> Program:
     moved_to: defaultdict[Node, dict[Node, Node]] = defaultdict(dict)
     recomputed = 0
-    for node in ir.walk(program.roots):
-        args = tuple(plain[arg] for arg in node.args)
-        if node.op == "cache":
-            plain[node] = args[0]
-        elif node.op == "lookup":
-            moved = moved_to[args[1]]
-            known = len(moved)
-            plain[node] = at_column(args[0], args[1], moved)
-            recomputed += len(moved) - known
-            if recomputed > MAX_RECOMPUTED:
-                raise bad_call(
-                    TraceError,
-                    f"recomputing the body's chain of cache.load passes the limit of {MAX_RECOMPUTED:,} operations. "
-                    "It is recomputed for a row too long to stage, and for the GPU, gradients and Dask: "
-                    "take fewer steps in the body, and loop around the kernel instead",
-                )
-        else:
-            plain[node] = ir.with_args(node, args)
-    return program.with_roots([plain[root] for root in program.roots])
+
+    def recompute(node: Node) -> Node:
+        nonlocal recomputed
+        if isinstance(node, ir.Buffer):
+            return node.value
+        if not isinstance(node, ir.Gather):
+            return node
+        moved = moved_to[node.column]
+        recomputed -= len(moved)
+        value = read_at(node.row, node.column, moved)
+        recomputed += len(moved)
+        if recomputed > MAX_RECOMPUTED:
+            raise bad_call(
+                TraceError,
+                f"recomputing the body's chain of cache.load passes the limit of {MAX_RECOMPUTED:,} operations. "
+                "It is recomputed for a row too long to stage, and for the GPU, gradients and Dask: "
+                "take fewer steps in the body, and loop around the kernel instead",
+            )
+        return value
+
+    has_buffers = any(isinstance(node, ir.Buffer) for node in ir.walk(program.roots))
+    return program.with_roots(ir.rewrite(program.roots, recompute)) if has_buffers else program
+
+
+def buffers_read(nodes: list[Node]) -> list[ir.Buffer]:
+    """The buffers that `nodes` read at other columns, which therefore need a strip whatever they cost."""
+    rows = dict.fromkeys(node.args[0] for node in nodes if node.kind.reach is ir.Reach.OTHER_COLUMNS)
+    return [row for row in rows if isinstance(row, ir.Buffer)]
 
 
 def _rounds(nodes: list[Node]) -> dict[Node, int]:
     """How many passes, one after another, must end before each node can be computed."""
     rounds: dict[Node, int] = {}
     for node in nodes:
-        rounds[node] = max((rounds[arg] for arg in node.args), default=0)
-        if node.op == "field":
-            rounds[node] += 1
-        elif node.op == "lookup":
-            rounds[node] = max(rounds[node], rounds[node.args[0]] + 1)
+        awaited = node.args[:1] if isinstance(node, ir.Field) or node.kind.reach is ir.Reach.OTHER_COLUMNS else ()
+        after = (rounds[arg] + 1 for arg in awaited if arg.kind.ends_a_pass)
+        rounds[node] = max([0, *after, *(rounds[arg] for arg in node.args)])
     return rounds
 
 
@@ -128,10 +132,10 @@ def _phases(program: Program, nodes: list[Node], rounds: dict[Node, int]) -> lis
         return by_round[number].setdefault(length, Phase(length))
 
     for node in nodes:
-        if node.op == "fold":
-            phase_at(rounds[node], ir.fold_length(node)).folds.append(node)
-    for cached in dict.fromkeys(node.args[0] for node in nodes if node.op == "lookup"):
-        phase_at(rounds[cached], cached.attr.length).stages.append(cached)
+        if isinstance(node, ir.Fold):
+            phase_at(rounds[node], node.length).folds.append(node)
+    for buffer in buffers_read(nodes):
+        phase_at(rounds[buffer], buffer.length).stages.append(buffer)
 
     # Outputs are stored last of all, which is what lets `out=` be an input.
     stored = {position: output for position, output in enumerate(program.outputs) if output.per_element}
@@ -151,7 +155,7 @@ def _fill_values(program: Program, phases: list[Phase], stage: bool) -> None:
     worth_staging: defaultdict[int | None, dict[Node, Phase]] = defaultdict(dict)
     for phase in phases:
         earlier = worth_staging[phase.length]
-        roots = [update for folded in phase.folds for update in ir.fold_updates(folded)]
+        roots = [update for folded in phase.folds for update in folded.updates]
         roots += [program.outputs[position].value for position in phase.outputs] + phase.stages
         for node in _per_element(roots, earlier):
             if node not in earlier:
@@ -168,15 +172,15 @@ def _fill_values(program: Program, phases: list[Phase], stage: bool) -> None:
         if stage:
             cost: dict[Node, int] = {}
             for node in phase.values:
-                own = OPS[node.op].cost if node.op in OPS else 0 if node.op in ("load", "index") else STAGING_COST
-                cost[node] = min(own + sum(cost.get(arg, 0) for arg in set(node.args)), STAGING_COST)
+                own = STAGING_COST if isinstance(node, ir.Buffer) else ir.cost(node)
+                cost[node] = min(own + sum(cost.get(arg, 0) for arg in set(node.operands)), STAGING_COST)
                 if cost[node] == STAGING_COST and staged.get(node, phase) is phase:
                     earlier[node] = phase
 
 
 def _per_element(roots: list[Node], known: Container[Node]) -> list[Node]:
     """The per-element nodes that `roots` need, operands first, down to those in `known`."""
-    nodes = ir.walk(roots, lambda node: ir.operands(node) if node.level >= Level.ELEMENT and node not in known else ())
+    nodes = ir.walk(roots, lambda node: () if node in known else ir.per_element_operands(node))
     return [node for node in nodes if node.level == Level.ELEMENT]
 
 

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .. import ir
-from ..compiler.schedule import Phase, Schedule
+from ..compiler.schedule import Phase, Schedule, buffers_read
 from ..ir import Level, Node
 from ..ir.dtypes import FLOATS, lane_bytes, numpy_dtype
-from ..ir.optable import OPS
 from .access import Access
 
 
@@ -29,7 +28,7 @@ class Footprint:
         self.schedule = schedule
         self._inputs = inputs
         phases = schedule.phases
-        looked_up = {node.args[0] for node in ir.walk(schedule.program.roots) if node.op == "lookup"}
+        looked_up = buffers_read(ir.walk(schedule.program.roots))
         uses: dict[tuple[Node, int | None], list[int]] = {}
         for number, phase in enumerate(phases):
             for node in dict.fromkeys([*self.fresh(phase), *phase.stages, *phase.restores]):
@@ -41,7 +40,8 @@ class Footprint:
         ]
 
         computed = [node for phase in phases for node in (*phase.values, *_updating(phase))]
-        self.instructions = sum(OPS[node.op].cost if node.op in OPS else 1 for node in computed)  # A rough count.
+        # A rough count.
+        self.instructions = sum(ir.cost(node) if isinstance(node, ir.Apply) else 1 for node in computed)
 
         in_registers = [kept for kept in self.kept if not kept.in_strip]
         self.kept_bytes = self.bytes_of([kept.node for kept in self.kept])
@@ -57,7 +57,7 @@ class Footprint:
 
     def fresh(self, phase: Phase) -> list[Node]:
         """The loads that go to device memory, and so are all started before any is waited for."""
-        return [node for node in self.loads(phase) if node.attr[1] is None and not self._inputs[node.attr[0]].reused]
+        return [node for node in self.loads(phase) if isinstance(node, ir.Load) and not self._inputs[node.slot].reused]
 
     def cached(self, phase: Phase) -> list[Node]:
         """The loads that should hit the cache, and so are made just before they are used."""
@@ -65,33 +65,33 @@ class Footprint:
         return [node for node in self.loads(phase) if node not in fresh]
 
     def loads(self, phase: Phase) -> list[Node]:
-        return [node for node in phase.values if node.op == "load" and self._inputs[node.attr[0]].kind != "by value"]
+        return [node for node in phase.values if ir.is_load(node) and self._inputs[ir.slot_of(node)].kind != "by value"]
 
     def dtype(self, node: Node) -> str:
-        return self._inputs[node.attr[0]].dtype if node.op == "load" else node.dtype
+        return self._inputs[ir.slot_of(node)].dtype if ir.is_load(node) else node.dtype
 
     def bytes_of(self, nodes: Sequence[Node]) -> int:
         return sum(numpy_dtype(self.dtype(node)).itemsize for node in nodes)
 
 
 def _updating(phase: Phase) -> list[Node]:
-    updates = (update for folded in phase.folds for update in ir.fold_updates(folded))
-    nodes = ir.walk(updates, lambda node: node.args if node.level == Level.STATE else ())
+    updates = (update for folded in phase.folds for update in folded.updates)
+    nodes = ir.walk(updates, ir.stateful_operands)
     return [node for node in nodes if node.level == Level.STATE and node.args]
 
 
 def _asks_for_strip(node: Node) -> bool:
-    return node.op == "cache" and node.attr.shared
+    return isinstance(node, ir.Buffer) and node.shared
 
 
 def state_bytes(phase: Phase) -> int:
     """At least the size of the struct that holds every field of a phase's folds, the widest first."""
-    size = sum(lane_bytes(field.dtype) for folded in phase.folds for field in ir.fold_monoid(folded).identity)
+    size = sum(lane_bytes(field.dtype) for folded in phase.folds for field in folded.monoid.identity)
     return size + size % 8
 
 
 def rounds(phase: Phase) -> bool:
     """Whether the order in which a phase's states are joined can change their error."""
-    joins = ir.walk(join for folded in phase.folds for join in ir.fold_monoid(folded).join)
-    exact = ("state", "other", "constant", "where", "maximum", "minimum", "absolute", "negative")
-    return any(node.dtype in FLOATS and node.op not in exact for node in joins)
+    joins = ir.walk(join for folded in phase.folds for join in folded.monoid.join)
+    exact = (None, "where", "maximum", "minimum", "absolute", "negative")
+    return any(node.dtype in FLOATS and ir.op_of(node) not in exact for node in joins)

@@ -6,7 +6,7 @@ A split row runs the kernel once for each pass, and joins what the earlier launc
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, assert_never
 
 from .. import ir
 from ..compiler.printer import Printer
@@ -58,7 +58,7 @@ class _Lowering:
         self.own_row = "e" if self.thread_rows > 1 else "0"
         kept = [] if self.mapping.row_in == "device memory" else footprint.kept
         self.kept = {(each.node, each.length): (f"kept{number}", each) for number, each in enumerate(kept)}
-        self.fields = [node for node in ir.walk(self.program.roots) if node.op == "field"]
+        self.fields = [node for node in ir.walk(self.program.roots) if isinstance(node, ir.Field)]
         self.printer = Printer(states.CUDA)
 
     def lines(self) -> list[str]:
@@ -167,9 +167,9 @@ class _Lowering:
         if any(kept.in_strip and kept.first == number for _, kept in self.kept.values()):
             work.append("rw::sync_lanes<LANES>();  // The strips are written.")
         for field in self.fields:
-            if field.args[0] in phase.folds:
-                holder, fold = f"{total}.row[{self.own_row}]", phase.folds.index(field.args[0])
-                self.printer.names[field] = states.read(holder, fold, field.attr, field.dtype)
+            if field.fold in phase.folds:
+                holder, fold = f"{total}.row[{self.own_row}]", phase.folds.index(field.fold)
+                self.printer.names[field] = states.read(holder, fold, field.number, field.dtype)
         if not self.is_split:
             return lines + block("", work)
         if not phase.folds:
@@ -227,7 +227,7 @@ class _Lowering:
     def _fresh(self, number: int, phase: Phase) -> dict[Node, str]:
         """The arrays that hold what a pass loads from device memory."""
         nodes = (node for node in self.footprint.fresh(phase) if not self._was_kept(node, number, phase))
-        return {node: f"pass{number}_in{node.attr[0]}" for node in nodes}
+        return {node: f"pass{number}_in{ir.slot_of(node)}" for node in nodes}
 
     def _fresh_loads(self, number: int, phase: Phase) -> list[str]:
         every_step = "RW_UNROLL for (int step = 0; step < STEPS; ++step)"
@@ -243,9 +243,9 @@ class _Lowering:
     def _loads(self, arrays: dict[Node, str], count: int, place: str, loop: str, scope: list[str]) -> list[str]:
         declarations, loads = [], []
         for node, name in arrays.items():
-            vector, (slot, columns) = self._vector_type(self.footprint.dtype(node)), node.attr
+            vector, address = self._vector_type(self.footprint.dtype(node)), self.inputs[ir.slot_of(node)]
             declarations.append(f"{vector} {name}[{count}];")
-            loads.append(f"{name}[{place}] = column < end ? {self.inputs[slot].load(columns)} : {vector}{{}};")
+            loads.append(f"{name}[{place}] = column < end ? {address.load(ir.columns_of(node))} : {vector}{{}};")
         return declarations + block(loop, [*scope, self._position(), *loads]) if loads else []
 
     def _step(self, number: int, phase: Phase, sources: dict[Node, str], total: str) -> list[str]:
@@ -282,36 +282,32 @@ class _Lowering:
         return before + block("if (column < end)", reads + elements + writes) + after
 
     def _define(self, printer: Printer, nodes: Sequence[Node]) -> list[str]:
-        unnamed = (node for node in nodes if node not in printer.names and node.op != "constant")
+        unnamed = (node for node in nodes if node not in printer.names and not isinstance(node, ir.Constant))
         return [printer.define(node, self._expression(printer, node)) for node in unnamed]
 
     def _expression(self, printer: Printer, node: Node) -> str:
-        match node.op:
-            case "length":
+        match node:
+            case ir.Length():
                 return "length"
-            case "index":
+            case ir.Index():
                 return "column" if self.vectors.across else "column + e"
-            case "scalar":
-                return self.inputs[node.attr].scalar()
-            case "load":  # Only of an operand passed by value: the others come out of vectors.
-                return self.inputs[node.attr[0]].scalar()
-            case "row_input":
-                return self.inputs[node.attr].value()
-            case "gather":
-                captured = node.attr - (len(self.inputs) - len(self.program.captured))
-                own = len(self.program.captured[captured]) if captured >= 0 else self.program.inputs[node.attr].length
-                length = _length(own)
-                value = self.inputs[node.attr].value(f"rw::clamp({printer.name(node.args[0])}, {length})")
-                return f"{length} ? {value} : 0"
-            case "lookup":
-                cached, column = node.args
-                name, kept = self.kept[cached, cached.attr.length]
-                place = (
-                    f"rw::clamp({printer.name(column)}, {_length(kept.length)}){' + overhang' * self.vectors.peeled}"
-                )
+            case ir.Scalar() | ir.Load() | ir.Remap():  # Only those passed by value: other loads come out of vectors.
+                return self.inputs[ir.slot_of(node)].scalar()
+            case ir.RowInput(slot):
+                return self.inputs[slot].value()
+            case ir.Gather(ir.Buffer() as buffer, column):
+                name, kept = self.kept[buffer, buffer.length]
+                place = f"rw::clamp({printer.name(column)}, {_length(kept.length)})"
                 strip = f"reinterpret_cast<const {storage_type(kept.dtype)}*>({name} + team * strip_vectors)"
-                return f"rw::widen({strip}[{place}])"
-        return printer.expression(node)
+                return f"rw::widen({strip}[{place}{' + overhang' * self.vectors.peeled}])"
+            case ir.Gather(_, column):
+                slot = ir.slot_of(node)
+                table = slot - self.program.argument_count
+                length = _length(len(self.program.captured[table]) if table >= 0 else self.program.inputs[slot].length)
+                return f"{length} ? {self.inputs[slot].value(f'rw::clamp({printer.name(column)}, {length})')} : 0"
+            case ir.Apply() | ir.Buffer() | ir.Constant() | ir.State() | ir.Other() | ir.Fold() | ir.Field():
+                return printer.expression(node)
+        assert_never(node)
 
     def _position(self) -> str:
         vector = f"{'chunk + ' * self.loops}step * LANES + lane"

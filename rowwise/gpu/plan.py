@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
+from .. import ir
 from ..compiler.schedule import Schedule, schedule_of
 from ..ir.program import Program
 from ..resources import headers
@@ -48,8 +49,7 @@ class Plan:
             accumulator_width=mapping.lanes * max((parts for _, parts in self.grids), default=1),
             block_size=mapping.threads,
             cached=tuple(
-                f"{f'input {each.node.attr[0]}' if each.node.op == 'load' else each.node.op} ({each.dtype}) in "
-                f"{'shared memory' if each.in_strip else mapping.row_in}"
+                f"{ir.described(each.node)} ({each.dtype}) in {'shared memory' if each.in_strip else mapping.row_in}"
                 for each in kept
             ),
             notes=program.notes,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from .. import ir
 from ..compiler.printer import Dialect, Printer
 from ..compiler.schedule import Phase
-from ..ir import Level, Node
+from ..ir import Node
 from ..ir.dtypes import SHORT_NAME, lane_bytes
 
 CUDA = Dialect("cuda", "{t}", "{t}({value})")
@@ -26,7 +26,7 @@ def read(holder: str, fold_number: int, field_number: int, dtype: str) -> str:
 
 def state_struct(name: str, phase: Phase) -> list[str]:
     """Its fields are whole words, the widest first: that is how it is shuffled, and how its size is known."""
-    monoids = [ir.fold_monoid(folded) for folded in phase.folds]
+    monoids = [folded.monoid for folded in phase.folds]
     fields = [
         (member(fold, number), field.dtype)
         for fold, monoid in enumerate(monoids)
@@ -44,9 +44,7 @@ def state_struct(name: str, phase: Phase) -> list[str]:
 def updates(printer: Printer, phase: Phase) -> list[str]:
     """Folds one element into the variable `state`."""
     return [
-        line
-        for fold, folded in enumerate(phase.folds)
-        for line in _assign(printer.scope("t"), fold, ir.fold_updates(folded))
+        line for fold, folded in enumerate(phase.folds) for line in _assign(printer.scope("t"), fold, folded.updates)
     ]
 
 
@@ -54,8 +52,9 @@ def _assign(printer: Printer, fold_number: int, values: Sequence[Node]) -> list[
     """Sets a fold's fields in `state`, having read all the old ones first."""
     lines = []
     for node in ir.walk(values, lambda node: () if node in printer.names else node.args):
-        if node.level == Level.STATE and not node.args:
-            lines.append(printer.define(node, read(node.op, fold_number, node.attr, node.dtype)))
+        if isinstance(node, ir.State | ir.Other):
+            holder = "state" if isinstance(node, ir.State) else "other"
+            lines.append(printer.define(node, read(holder, fold_number, node.number, node.dtype)))
         else:
             lines += printer.statements([node])
     lines += [f"state.{member(fold_number, number)} = {printer.name(value)};" for number, value in enumerate(values)]

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from .. import ir
 from ..recent import cached_property
-from . import Node
+from .graph import walk
+from .nodes import Load, Node, Reach
 
 # Rows from this length on need 64-bit column numbers and counts. The margin lets a tile run past a row's end.
 LONG_ROW = 2**31 - 2**20
@@ -87,6 +87,11 @@ class Program:
         return derived
 
     @property
+    def argument_count(self) -> int:
+        """The inputs that a call supplies. The captured arrays follow them."""
+        return len(self.inputs) - len(self.captured)
+
+    @property
     def roots(self) -> list[Node]:
         return [output.value for output in self.outputs] + [check.failed for check in self.checks]
 
@@ -99,18 +104,11 @@ class Program:
     @cached_property
     def slots_read_elsewhere(self) -> frozenset[int]:
         """The inputs that are read at a column other than the one being computed."""
-        slots = set()
-        for node in ir.walk(self.roots):
-            if node.op == "gather":
-                slots.add(node.attr)
-            elif node.op == "load" and node.attr[1] is not None:
-                slots.add(node.attr[0])
-            elif node.op == "lookup":
-                slots.update(leaf.attr[0] for leaf in ir.walk(node.args[:1]) if leaf.op == "load")
-        return frozenset(slots)
+        rows = (node.args[0] for node in walk(self.roots) if node.kind.reach is Reach.OTHER_COLUMNS)
+        return frozenset(node.slot for node in walk(rows) if isinstance(node, Load))
 
     @cached_property
     def ignores_column_order(self) -> bool:
         """Whether shuffling the columns of every operand alike would change the results by rounding at most."""
-        reads_index = any(node.op == "index" for node in ir.walk(self.roots))
+        reads_index = any(node.kind.reach is Reach.COLUMN_NUMBER for node in walk(self.roots))
         return self.length is None and not reads_index and not self.slots_read_elsewhere

@@ -1,37 +1,42 @@
 """Reading a per-element expression at other columns, by pushing the new columns down to its inputs."""
 
-from collections.abc import Callable
+from typing import assert_never
 
 from .. import ir
-from . import Level, Node
+from . import Node
 from .columns import ColumnMap, compose
 
 
-def at_column(value: Node, column: Node, moved: dict[Node, Node] | None = None) -> Node:
-    """`value` at a computed int64 column, which the caller has brought within range.
+def read_at(value: Node, columns: Node | ColumnMap, moved: dict[Node, Node] | None = None) -> Node:
+    """`value` rearranged by a static map, or at a computed int64 column, which the caller has brought within range.
 
-    Calls for one column may share `moved`, so that no node is visited twice. Likewise for `remap`.
+    Calls for the same columns may share `moved`, so that no node is visited twice.
     """
 
-    def leaf(node: Node) -> Node:
-        if node.op == "index":
-            return ir.cast(column, node.dtype)
-        slot, columns = node.attr
-        return ir.gather(slot, node.dtype, column if columns is None else _mapped(column, columns))
+    def from_memory(row: ir.Load, inner: ColumnMap | None) -> Node:
+        if isinstance(columns, tuple):
+            return ir.Remap(row, compose(inner, columns))
+        return ir.Gather(row, columns if inner is None else _mapped(columns, inner))
 
-    return _with_leaves(value, leaf, {} if moved is None else moved)
+    def move(node: Node) -> Node:
+        match node:
+            case ir.Load():
+                return from_memory(node, None)
+            case ir.Remap(row, inner):
+                return from_memory(row, inner)
+            case ir.Index(dtype):
+                return _mapped(node, columns) if isinstance(columns, tuple) else ir.cast(columns, dtype)
+            case ir.Buffer():
+                return node.value
+            case ir.Apply() | ir.Gather():  # Their operands have moved.
+                return node
+            case ir.Constant() | ir.Length() | ir.Scalar() | ir.RowInput() | ir.Field():  # The same at every column.
+                return node
+            case ir.State() | ir.Other() | ir.Fold():
+                raise TypeError(f"{node} has no columns")
+        assert_never(node)
 
-
-def remap(value: Node, columns: ColumnMap, moved: dict[Node, Node] | None = None) -> Node:
-    """`value` rearranged by a static map."""
-
-    def leaf(node: Node) -> Node:
-        if node.op == "index":
-            return _mapped(node, columns)
-        slot, inner = node.attr
-        return ir.load(slot, node.dtype, compose(inner, columns))
-
-    return _with_leaves(value, leaf, {} if moved is None else moved)
+    return ir.rewrite([value], move, moved, ir.per_element_operands)[0]
 
 
 def _mapped(column: Node, columns: ColumnMap) -> Node:
@@ -48,23 +53,3 @@ def _mapped(column: Node, columns: ColumnMap) -> Node:
         before = ir.apply("less", column, number(span.start))
         source = within if source is None else ir.apply("where", before, source, within)
     return source or number(0)
-
-
-def _with_leaves(value: Node, leaf: Callable[[Node], Node], moved: dict[Node, Node]) -> Node:
-    def below(node: Node) -> tuple[Node, ...]:
-        return ir.operands(node) if node.level >= Level.ELEMENT and node not in moved else ()
-
-    for node in ir.walk([value], below):
-        if node in moved:
-            continue
-        if node.level < Level.ELEMENT:
-            moved[node] = node
-        elif node.op in ("load", "index"):
-            moved[node] = leaf(node)
-        elif node.op == "cache":
-            moved[node] = moved[node.args[0]]
-        elif node.op == "lookup":
-            moved[node] = ir.lookup(node.args[0], moved[node.args[1]])
-        else:
-            moved[node] = ir.with_args(node, tuple(moved[arg] for arg in node.args))
-    return moved[value]

@@ -18,7 +18,7 @@ TRUE, FALSE = ir.constant(True, "bool"), ir.constant(False, "bool")
 
 def op(name: str, *operands: Operand) -> Node:
     """An op of the op table. A Python number becomes a constant of the other operand's dtype."""
-    dtype = next(each.dtype for each in operands if isinstance(each, Node))
+    dtype = _dtype_among(operands)
     args = [_node(each, dtype) for each in operands]
     if name in _COMPARISONS and dtype == "int64":
         args = _as_int32(*args) or args
@@ -26,22 +26,26 @@ def op(name: str, *operands: Operand) -> Node:
 
 
 def where(condition: Node, chosen: Operand, other: Operand) -> Node:
-    dtype = next(each.dtype for each in (chosen, other) if isinstance(each, Node))
+    dtype = _dtype_among((chosen, other))
     first, second = _node(chosen, dtype), _node(other, dtype)
-    if condition.op == "invert":
+    if ir.op_of(condition) == "invert":
         condition, first, second = condition.args[0], second, first
     if condition is TRUE or first is second:
         return first
     return second if condition is FALSE else ir.apply("where", condition, first, second)
 
 
+def _dtype_among(operands: tuple[Operand, ...]) -> str:
+    return next(each.dtype for each in operands if isinstance(each, ir.Interned))
+
+
 def _node(operand: Operand, dtype: str) -> Node:
-    return operand if isinstance(operand, Node) else ir.constant(operand, dtype)
+    return operand if isinstance(operand, ir.Interned) else ir.constant(operand, dtype)
 
 
 def known(node: Node) -> bool | float | None:
     """The value of a constant."""
-    return node.attr if node.op == "constant" else None
+    return node.value if isinstance(node, ir.Constant) else None
 
 
 def _simplified(name: str, first: Node, second: Node | None = None) -> Node | None:
@@ -62,30 +66,31 @@ def _simplified(name: str, first: Node, second: Node | None = None) -> Node | No
 
 
 def _negation(mask: Node) -> Node | None:
-    if mask.op == "constant":
-        return FALSE if mask is TRUE else TRUE
-    if mask.op == "invert":
-        return mask.args[0]
-    if mask.op in _OPPOSITE:
-        return ir.apply(_OPPOSITE[mask.op], *mask.args)
-    if mask.op == "bitwise_or" and all(arg.op in _OPPOSITE for arg in mask.args):
-        return ir.apply("bitwise_and", *(op("invert", arg) for arg in mask.args))
+    match mask:
+        case ir.Constant():
+            return FALSE if mask is TRUE else TRUE
+        case ir.Apply("invert", [inverted]):
+            return inverted
+        case ir.Apply("equal" | "not_equal" as name, sides):
+            return ir.apply(_OPPOSITE[name], *sides)
+        case ir.Apply("bitwise_or", sides) if all(ir.op_of(side) in _OPPOSITE for side in sides):
+            return ir.apply("bitwise_and", *(op("invert", side) for side in sides))
     return None
 
 
 def _as_int32(first: Node, second: Node) -> list[Node] | None:
     """Both sides of a per-element int64 comparison in 32 bits, which is twice as fast, if that is exact."""
     lowest, highest = limits("int32")
-    widened = [side.args[0] for side in (first, second) if side.op == "cast" and side.args[0].dtype == "int32"]
+    widened = [side.args[0] for side in (first, second) if ir.op_of(side) == "cast" and side.args[0].dtype == "int32"]
     if not widened:
         return None
     narrowed = []
     for side in (first, second):
-        if side.op == "cast" and side.args[0] in widened:
+        if ir.op_of(side) == "cast" and side.args[0] in widened:
             narrowed.append(side.args[0])
-        elif side.op == "constant" and lowest <= side.attr <= highest:
+        elif isinstance(side, ir.Constant) and lowest <= side.value <= highest:
             narrowed.append(cast(side, "int32"))
-        elif side.level < Level.ELEMENT and widened[0].op == "index":
+        elif side.level < Level.ELEMENT and isinstance(widened[0], ir.Index):
             # A column number never reaches either limit, so clamping the other side changes no answer.
             narrowed.append(cast(clamp(side, lowest, highest), "int32"))
         else:
@@ -99,15 +104,15 @@ def clamp(value: Node, lowest: Operand, highest: Operand) -> Node:
 
 def cast(value: Node, dtype: str) -> Node:
     """`value` in another compute dtype."""
-    if value.op == "cast" and (value.args[0].dtype == "bool" or (value.args[0].dtype, value.dtype) in _EXACT_CASTS):
-        source = value.args[0]
-        # From an integer, a cast wraps; from the float that it was, it would saturate.
-        if not (is_integer(source.dtype) and value.dtype in FLOATS and is_integer(dtype)):
-            value = source
-    if value.op == "constant" and dtype not in FLOATS:
+    match value:
+        case ir.Apply("cast", [source]) if source.dtype == "bool" or (source.dtype, value.dtype) in _EXACT_CASTS:
+            # From an integer, a cast wraps; from the float that it was, it would saturate.
+            if not (is_integer(source.dtype) and value.dtype in FLOATS and is_integer(dtype)):
+                value = source
+    if isinstance(value, ir.Constant) and dtype not in FLOATS:
         lowest, highest = limits(dtype)
-        if dtype == "bool" or lowest <= value.attr <= highest:
-            return ir.constant(value.attr, dtype)
+        if dtype == "bool" or lowest <= value.value <= highest:
+            return ir.constant(value.value, dtype)
     return ir.cast(value, dtype)
 
 
@@ -120,13 +125,13 @@ def convert(value: Node, source: str, target: str, rounds: bool = False) -> Node
     """A value of one storage dtype as another. A narrow float stays unrounded, unless `rounds` is set."""
     if target in NARROW_FLOATS and rounds:
         single = _rounded_to_odd(value) if (value.dtype, target) == ("float64", "float16") else cast(value, "float32")
-        is_rounded = (single.op, single.attr) == ("narrow", target) or source == "bool"
+        is_rounded = source == "bool" or (isinstance(single, ir.Apply) and single.to == target)
         return single if is_rounded else ir.apply("narrow", single, to=target)
     result = cast(value, COMPUTE_DTYPE_OF[target])
     if target not in NARROW_INTEGERS:
         return result
     lowest, highest = limits(target)
-    least, most = (result.attr, result.attr) if result.op == "constant" else limits(source)
+    least, most = (result.value, result.value) if isinstance(result, ir.Constant) else limits(source)
     if lowest <= least and most <= highest:
         return result
     return clamp(result, lowest, highest) if is_float(source) else wrapped(result, target)

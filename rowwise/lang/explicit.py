@@ -105,11 +105,11 @@ class RowCache(Row):
 
     def load(self, index: Any) -> Any:
         """Its value at any column, from the staged strip."""
-        return take(self, index, staged=self._node.op == "cache")
+        return take(self, index, staged=True)
 
     def recompute(self, index: Any) -> Any:
         """Its value at any column, computed again from the input."""
-        node = self._node.args[0] if self._node.op == "cache" else self._node
+        node = self._node.value if isinstance(self._node, ir.Buffer) else self._node
         return take(Row(self._tape, node, name_of(self), length=self._length), index)
 
 
@@ -118,7 +118,7 @@ def _cache(row: Row, compute: Callable[[Row, Row], Any], shared: bool) -> RowCac
     value = _across(row, _callback(row, compute))
     if value._node.level == ir.Level.STATE:
         raise untraceable("a monoid's running state cannot be cached: cache what goes into it")
-    node = ir.cache(value._node, value._length, bool(shared))
+    node = ir.Buffer(value._node, value._length, bool(shared))
     cached = RowCache(row._tape, node, name_of(value), length=value._length)
     cached._shared = bool(shared)
     return cached

@@ -8,7 +8,6 @@ import numpy as np
 from .. import ir
 from ..ir import Level, Node
 from ..ir.dtypes import COMPUTE_DTYPE_OF, NARROW_INTEGERS
-from ..ir.optable import OPS
 from .operands import SCALAR, Value, adopt, converted, length_of, like_tuple, node_as, stretched, type_of
 from .promotion import Type, promote_pair
 from .tape import Tape, untraceable
@@ -46,7 +45,7 @@ class ReduceOp:
 
 
 def column_numbers(row: Row, dtype: str = "int64") -> Row:
-    return Row(row._tape, ir.cast(ir.index(row._tape.index_dtype), dtype), dtype, length=row._length)
+    return Row(row._tape, ir.cast(ir.Index(row._tape.index_dtype), dtype), dtype, length=row._length)
 
 
 def fold(row: Row, op: ReduceOp, tile_fn: Callable[..., State] | None = None) -> Any:
@@ -67,7 +66,7 @@ def fold(row: Row, op: ReduceOp, tile_fn: Callable[..., State] | None = None) ->
         fields.admit("lift", op.lift(x.copy(), index.copy()))
 
     while True:
-        types, left, right = fields.types, fields.variables(ir.state), fields.variables(ir.other)
+        types, left, right = fields.types, fields.variables(ir.State), fields.variables(ir.Other)
         joined = fields.admit("join", op.join(left, right))
         updated = fields.admit(
             "tile_fn" if tile_fn else "accumulate", (tile_fn or op.accumulate)(left, x.copy(), index)
@@ -83,8 +82,8 @@ def fold(row: Row, op: ReduceOp, tile_fn: Callable[..., State] | None = None) ->
     monoid = ir.Monoid(name, fields.nodes(fields.identity), fields.nodes(joined))
     _check_closed(op, monoid)
     updates = fields.nodes([stretched(tape, value, row._length) for value in updated])
-    folded = ir.fold(monoid, x._node, updates, row._length)
-    return fields.variables(lambda number, _: ir.field(folded, number))
+    folded = ir.Fold(monoid, row._length, x._node, updates)
+    return fields.variables(lambda number, _: ir.Field(folded, number))
 
 
 class _Fields:
@@ -116,8 +115,8 @@ class _Fields:
 
 
 def _check_closed(op: ReduceOp, monoid: ir.Monoid) -> None:
-    closed = all(node.op == "constant" for node in monoid.identity) and all(
-        node.op in OPS or node.op in ("constant", "state", "other") for node in ir.walk(monoid.join)
+    closed = all(isinstance(node, ir.Constant) for node in monoid.identity) and all(
+        isinstance(node, ir.Apply | ir.Constant | ir.State | ir.Other) for node in ir.walk(monoid.join)
     )
     if not closed:
         raise untraceable(

@@ -2,7 +2,7 @@
 
 import operator
 import weakref
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any
@@ -95,7 +95,8 @@ def take(row: Row, index: Any, mode: str = "raise", staged: bool = False) -> Any
         raise fault(IndexError, f"the index is out of bounds for a row of {len(row)} elements")
     advice = "In a body, both arms of np.where are evaluated, so guard an index with np.take's mode='clip'"
     tape.check(outside.any()._node, IndexError, f"an index or class label is out of bounds for its row. {advice}")
-    value = ir.lookup(row._node, column) if staged else tape.read_at(row._node, column)
+    node = row._node
+    value = ir.Gather(node, column) if staged and isinstance(node, ir.Buffer) else tape.read_at(node, column)
     # The GPU does not wait to raise, so the value itself must show the fault.
     value = build.where(inside, value, np.nan if value.dtype in FLOATS else 0)
     return make(tape, value, name_of(row), length_of(index))
@@ -104,17 +105,17 @@ def take(row: Row, index: Any, mode: str = "raise", staged: bool = False) -> Any
 def _resolve(wanted: Node, size: Node, mode: str) -> tuple[Node, Node]:
     """The column that an index names, and whether the row has it."""
     if mode == "raise":
-        if wanted.op == size.op == "constant":
-            inside = -size.attr <= wanted.attr < size.attr
-            return ir.constant(wanted.attr % size.attr if inside else 0, "int64"), ir.constant(inside, "bool")
-        if wanted.op == "constant" and wanted.attr >= 0:
+        if isinstance(wanted, ir.Constant) and isinstance(size, ir.Constant):
+            inside = -size.value <= wanted.value < size.value
+            return ir.constant(wanted.value % size.value if inside else 0, "int64"), ir.constant(inside, "bool")
+        if isinstance(wanted, ir.Constant) and wanted.value >= 0:
             return wanted, op("less", wanted, size)
         column = build.where(op("less", wanted, 0), op("add", wanted, size), wanted)
         return column, op("less", build.cast(column, "uint64"), build.cast(size, "uint64"))
     if mode not in ("clip", "wrap"):
         raise fault(ValueError, f"mode must be 'raise', 'wrap' or 'clip', not {mode!r}")
     column = build.clamp(wanted, 0, op("subtract", size, 1)) if mode == "clip" else op("remainder", wanted, size)
-    return column, ir.constant(size.attr > 0, "bool") if size.op == "constant" else op("less", 0, size)
+    return column, ir.constant(size.value > 0, "bool") if isinstance(size, ir.Constant) else op("less", 0, size)
 
 
 @overload(np.take)
@@ -208,7 +209,7 @@ def _hstack(tup: Sequence[Any], *, dtype: Any = None) -> Row:
         size += len(part)
     result = node_as(0, name) if not nodes else None
     for start, node in zip(starts, _sharing_loads(tape, nodes), strict=True):
-        before = op("less", ir.index(tape.index_dtype), start)
+        before = op("less", ir.Index(tape.index_dtype), start)
         result = node if result is None else build.where(before, result, node)
     assert result is not None
     return Row(tape, result, name, length=tape.canonical(size))
@@ -219,20 +220,17 @@ def _sharing_loads(tape: Tape, parts: list[Node]) -> list[Node]:
 
     Whatever they compute alike is then the same node, so rotating the halves of a costly row computes it once.
     """
-    walks = [ir.walk([part], lambda node: ir.operands(node) if node.level == Level.ELEMENT else ()) for part in parts]
+    walks = [ir.walk([part], ir.per_element_operands) for part in parts]
     tape.charge(sum(map(len, walks)))
-    groups: defaultdict[tuple[int, int], list[Node]] = defaultdict(list)
+    groups: defaultdict[tuple[ir.Load, int], list[ir.Remap]] = defaultdict(list)
     for nodes in walks:
-        seen: defaultdict[int, int] = defaultdict(int)
-        for load in (node for node in nodes if node.op == "load" and node.attr[1]):
-            slot = load.attr[0]
-            groups[slot, seen[slot]].append(load)
-            seen[slot] += 1
+        seen: Counter[Node] = Counter()
+        for read in (node for node in nodes if isinstance(node, ir.Remap) and node.columns):
+            groups[read.row, seen[read.row]].append(read)
+            seen[read.row] += 1
     shared: dict[Node, Node] = {}
-    for (slot, _), loads in groups.items():
-        columns = column_map(span for load in loads for span in load.attr[1])
+    for (row, _), reads in groups.items():
+        columns = column_map(span for read in reads for span in read.columns)
         tape.charge(len(columns))
-        shared |= dict.fromkeys(loads, ir.load(slot, loads[0].dtype, columns))
-    for node in (node for nodes in walks for node in nodes if node.level == Level.ELEMENT and node not in shared):
-        shared[node] = ir.with_args(node, tuple(shared.get(arg, arg) for arg in node.args))
-    return [shared.get(part, part) for part in parts]
+        shared |= dict.fromkeys(reads, ir.Remap(row, columns))
+    return ir.rewrite(parts, done=shared, below=ir.per_element_operands)

@@ -66,7 +66,7 @@ def adopt(tape: Tape, value: Any) -> Value:
         raise untraceable(f"a body sees one row, not an array of shape {array.shape}: pass that as an argument")
     if array.size == 1:
         return make(tape, ir.constant(array.astype(compute).item(), compute), dtype, 1 if array.ndim else SCALAR)
-    return Row(tape, ir.load(tape.capture(array), compute), dtype, length=tape.canonical(len(array)))
+    return Row(tape, ir.Load(tape.capture(array), compute), dtype, length=tape.canonical(len(array)))
 
 
 def traced(tape: Tape, value: Any) -> Traced:

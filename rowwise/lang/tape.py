@@ -12,7 +12,7 @@ from ..errors import TraceError
 from ..ir import Node
 from ..ir.columns import ColumnMap
 from ..ir.program import LONG_ROW, Check
-from ..ir.reindex import at_column, remap
+from ..ir.reindex import read_at
 
 # These stop an endless body within seconds, and before it exhausts memory.
 MAX_OPERATIONS = 120_000
@@ -92,7 +92,7 @@ class Tape:
         return None if size != 1 and size == self.size(None) else size
 
     def size_node(self, length: int | None) -> Node:
-        return ir.length() if length is None else ir.constant(length, "int64")
+        return ir.Length("int64") if length is None else ir.constant(length, "int64")
 
     def capture(self, array: np.ndarray) -> int:
         """The slot of a copy of a 1-D array that the body uses."""
@@ -113,7 +113,7 @@ class Tape:
             raise untraceable("a monoid's running state has no other columns to read: index what goes into it")
         moved = self._moved.setdefault(columns, {})
         known = len(moved)
-        result = at_column(value, columns, moved) if isinstance(columns, Node) else remap(value, columns, moved)
+        result = read_at(value, columns, moved)
         self.charge(len(moved) - known)
         return result
 

@@ -55,8 +55,8 @@ def trace(body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any
 def _input(tape: Tape, slot: int, spec: Input) -> Traced:
     dtype = COMPUTE_DTYPE_OF[spec.dtype]
     if spec.role in (Role.ELEMENT, Role.PER_COLUMN):
-        return Row(tape, ir.load(slot, dtype), spec.dtype, spec.weak)
-    return Traced(tape, (ir.scalar if spec.role is Role.SCALAR else ir.row_input)(slot, dtype), spec.dtype, spec.weak)
+        return Row(tape, ir.Load(slot, dtype), spec.dtype, spec.weak)
+    return Traced(tape, (ir.Scalar if spec.role is Role.SCALAR else ir.RowInput)(slot, dtype), spec.dtype, spec.weak)
 
 
 def _flatten(returned: Any) -> tuple[Structure, list[Any]]:

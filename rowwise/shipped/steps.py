@@ -41,7 +41,7 @@ def one_op_steps() -> Iterator[Step]:
                 "narrow": [each for each in NARROW_FLOATS + NARROW_INTEGERS if COMPUTE_DTYPE_OF[each] == dtype],
             }
             yield from (one_op_step(name, dtype, to) for to in targets.get(name, [None]))
-    yield from (one_op_step("cache", dtype) for dtype in COMPUTE_DTYPES)
+    yield from (one_op_step("copy", dtype) for dtype in COMPUTE_DTYPES)
     yield from (index_step(dtype, loop) for dtype, loop in product(("int32", "int64"), DIRECTIONS))
 
 
@@ -54,7 +54,7 @@ def fold_steps() -> Iterator[Step]:
     for dtype in (*COMPUTE_DTYPES, *NARROW_INTEGERS):
         for body in for_any_dtype + (for_floats if dtype in FLOATS else []):
             program = trace(body, (Input(Role.ELEMENT, dtype),), {}, 2)
-            for accumulator in (accumulator_of([node]) for node in ir.walk(program.roots) if node.op == "fold"):
+            for accumulator in (accumulator_of([node]) for node in ir.walk(program.roots) if isinstance(node, ir.Fold)):
                 yield from (join_step(accumulator, loop) for loop in (Loop.PADDED, Loop.LANES))
                 yield from (fold_step(accumulator, loop) for loop in DIRECTIONS)
 

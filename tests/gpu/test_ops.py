@@ -67,9 +67,9 @@ REFERENCES = {
 def test_every_op(gpu, dtype):
     a, b = np.array(list(itertools.product(awkward(dtype), repeat=2))).T.copy()
     condition = np.arange(len(a)) % 3 == 0
-    loads, arrays = [ir.load(0, dtype), ir.load(1, dtype)], [a, b]
+    loads, arrays = [ir.Load(0, dtype), ir.Load(1, dtype)], [a, b]
     ops = [op for op in OPS.values() if dtype in op.dtypes and op.name not in CONVERSIONS]
-    nodes = [ir.apply(op.name, *[ir.load(2, "bool")] * (op.arity == 3), *loads[: op.arity]) for op in ops]
+    nodes = [ir.apply(op.name, *[ir.Load(2, "bool")] * (op.arity == 3), *loads[: op.arity]) for op in ops]
     for op, result in zip(ops, run(nodes, a, b, condition), strict=True):
         reference = REFERENCES.get(op.name) or getattr(np, op.name)
         approximate = dtype in FLOATS and op.cost > 10 and op.name != "nextafter"
@@ -88,7 +88,7 @@ def test_every_op(gpu, dtype):
 @pytest.mark.parametrize("dtype", COMPUTE_DTYPES)
 def test_casts_truncate_saturate_and_wrap(gpu, dtype):
     values, others = awkward(dtype), [other for other in COMPUTE_DTYPES if other != dtype]
-    results = run([ir.cast(ir.load(0, dtype), other) for other in others], values)
+    results = run([ir.cast(ir.Load(0, dtype), other) for other in others], values)
     for other, result in zip(others, results, strict=True):
         if dtype in FLOATS and "int" in other:
             low, high = np.iinfo(other).min, np.iinfo(other).max
@@ -105,13 +105,13 @@ def test_narrow_floats_load_exactly_and_round_to_even(gpu, dtype):
     every = np.arange(256**narrow.itemsize, dtype=f"u{narrow.itemsize}").view(narrow)
     with np.errstate(all="ignore"):
         wide = every.astype(np.float32)
-        np.testing.assert_array_equal(run([ir.load(0, "float32")], every)[0], wide)
+        np.testing.assert_array_equal(run([ir.Load(0, "float32")], every)[0], wide)
         ordered = np.unique(wide[np.isfinite(wide)]).astype(np.float64)
         ordered = np.append(ordered, 2 * ordered[-1] - ordered[-2])
         ties = ((ordered[1:] + ordered[:-1]) / 2).astype(np.float32)
         values = np.concatenate([wide, ties, np.nextafter(ties, 0), np.nextafter(ties, 2 * ties), awkward("float32")])
         expected = values.astype(narrow).astype(np.float32)
-    load = ir.load(0, "float32")
+    load = ir.Load(0, "float32")
     for result in run([load, ir.apply("narrow", load, to=dtype)], values, dtypes=[dtype, "float32"]):
         np.testing.assert_array_equal(result.astype(np.float32), expected)
         np.testing.assert_array_equal(
@@ -122,14 +122,14 @@ def test_narrow_floats_load_exactly_and_round_to_even(gpu, dtype):
 @pytest.mark.parametrize("dtype", NARROW_INTEGERS)
 def test_narrow_integers_wrap(gpu, dtype):
     values = np.arange(-70_001, 70_000, 37, dtype=np.int32)
-    load, narrowed = ir.load(0, "int32"), values.astype(dtype)
-    nodes = [load, ir.apply("narrow", load, to=dtype), ir.load(1, "int32")]
+    load, narrowed = ir.Load(0, "int32"), values.astype(dtype)
+    nodes = [load, ir.apply("narrow", load, to=dtype), ir.Load(1, "int32")]
     for result in run(nodes, values, narrowed, dtypes=[dtype, "int32", "int32"]):
         np.testing.assert_array_equal(result, narrowed)
 
 
 def test_bits_are_kept_and_any_byte_but_zero_is_true(gpu):
     floats, flags = awkward("float32"), (np.arange(35, dtype=np.uint8) * 7).view(bool)
-    word, flag = run([ir.apply("reinterpret", ir.load(0, "float32"), to="int32"), ir.load(1, "bool")], floats, flags)
+    word, flag = run([ir.apply("reinterpret", ir.Load(0, "float32"), to="int32"), ir.Load(1, "bool")], floats, flags)
     np.testing.assert_array_equal(word, floats.view(np.int32))
     assert flag.view(np.uint8).tolist() == [0] + [1] * 34

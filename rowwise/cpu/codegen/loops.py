@@ -30,8 +30,8 @@ def states_of(accumulator: Accumulator) -> list[str]:
 def joined(accumulator: Accumulator, left: list[str], right: list[str], targets: list[str]) -> list[str]:
     """The statements that join two states, each given as one expression a field."""
     printer, nodes = Printer(C, prefix="j"), ir.walk(accumulator.join)
-    sides = {"state": left, "other": right}
-    lines = [printer.define(node, sides[node.op][node.attr]) for node in nodes if node.op in sides]
+    sides = (node for node in nodes if isinstance(node, ir.State | ir.Other))
+    lines = [printer.define(node, (left if isinstance(node, ir.State) else right)[node.number]) for node in sides]
     return lines + printer.statements(nodes) + assigned(targets, list(map(printer.name, accumulator.join)))
 
 
@@ -52,7 +52,7 @@ class Loops:
         views = [*((view, node) for node, view in self.inputs.items()), *self.outputs]
         storages = step.storages or [None] * len(views)
         self._types = {view: memory_type(node, each) for (view, node), each in zip(views, storages, strict=True)}
-        self._indices = [node for node in step.nodes if node.op == "index" and node not in step.operands]
+        self._indices = [node for node in step.nodes if isinstance(node, ir.Index) and node not in step.operands]
         self._folds = bool(step.accumulator.identity)
         self._with_each_vector = with_each_vector
         # Testing each operand's kind with each vector made unfused bodies take up to 1.6 times as long.
@@ -60,7 +60,11 @@ class Loops:
         self._walked = list(either_kind) if step.loop is Loop.TILE else []
 
     def state_names(self) -> dict[Node, str]:
-        return {node: f"s{node.attr}" for node in self.step.nodes if node.op == "state" and node not in self.inputs}
+        return {
+            node: f"s{node.number}"
+            for node in self.step.nodes
+            if isinstance(node, ir.State) and node not in self.inputs
+        }
 
     def map_line(self, printer: Printer, paced: bool) -> list[str]:
         """With no fold, vectors may start anywhere in a line, so they start where the widest result is aligned."""
@@ -162,7 +166,7 @@ class Loops:
         found, changes = [], []
         for field, node in enumerate(self.step.accumulator.updates):
             t, value = SHORT_NAME[node.dtype], printer.name(node)
-            if node.op == "state":
+            if isinstance(node, ir.State):
                 found.append(f"const v{t} was{field} = {value};")
                 value = f"was{field}"
             value = f"where_{t}(first_lanes(count), {value}, s{field})" if masked else f"held_{t}({value})"

@@ -6,15 +6,12 @@ from ... import ir
 from ...compiler.schedule import Phase, Schedule, schedule_of
 from ...ir import Level, Node
 from ...ir.dtypes import lane_bytes
-from ...ir.optable import OPS
 from ...ir.program import Program, Role
 from .code import Area, Code, Field, Gather, Instruction, PhaseCode, Port, StepCall, Variant, View
 from .routines import Results, Routine, Shared
 from .steps import AnyStep, Step
 from .whole import Places, whole_call
 
-# What fetching one element from a computed column costs, in additions of a vector.
-GATHER_WORK = 60
 LIGHT_WORK = 10  # In additions for each element.
 
 
@@ -42,10 +39,10 @@ class _Lowering:
         self._exported = self._find_exported(nodes)
         self._lower_uniform()
         for node in nodes:
-            if node.op == "row_input":
-                code.row_loads.append(Port(node.attr, self._settle(node)))
+            if isinstance(node, ir.RowInput):
+                code.row_loads.append(Port(node.slot, self._settle(node)))
         if variant.whole:
-            self._lower_whole(nodes)
+            self._lower_whole()
         else:
             code.phases = [self._lower_phase(phase) for phase in schedule.phases]
             self._lower_ending()
@@ -60,7 +57,7 @@ class _Lowering:
         schedule = self._schedule
         groups = [schedule.uniform, *(phase.prologue for phase in schedule.phases), schedule.epilogue]
         group_of = {node: number for number, group in enumerate(groups) for node in group}
-        read = {arg for node in nodes for arg in ir.operands(node) if group_of.get(arg) != group_of.get(node)}
+        read = {arg for node in nodes for arg in node.operands if group_of.get(arg) != group_of.get(node)}
         return read | set(schedule.program.roots)
 
     def _settle(self, node: Node) -> View:
@@ -69,11 +66,11 @@ class _Lowering:
 
     def _lower_uniform(self) -> None:
         for node in self._schedule.uniform:
-            if node.op == "scalar":
-                self.code.scalars.append(Port(node.attr, self._settle(node)))
-            elif node.op == "length":
+            if isinstance(node, ir.Scalar):
+                self.code.scalars.append(Port(node.slot, self._settle(node)))
+            elif isinstance(node, ir.Length):
                 self.code.constants[node] = self._settle(node)
-        results = self._exports([node for node in self._schedule.uniform if node.op != "constant"])
+        results = self._exports([node for node in self._schedule.uniform if not isinstance(node, ir.Constant)])
         routine = Routine(self._shared, Area.UNIFORM)
         routine.op_by_op(results)
         self._homes.update(results)
@@ -92,13 +89,12 @@ class _Lowering:
     def _gather(self, routine: Routine, nodes: list[Node]) -> None:
         """Reading at a computed column is TileIO's job, so it comes between steps."""
         for node in nodes:
-            if node.op in ("gather", "lookup"):
-                column = node.args[-1]
+            if isinstance(node, ir.Gather):
+                row, column = node.row, node.column
                 if not routine.is_known(column):
                     routine.compute([(column, held := routine.temporary("int64"))])
                     routine.known[column] = held
-                cached = node.args[0]
-                source, length = (node.attr, None) if node.op == "gather" else (self._strip(cached), cached.attr.length)
+                source, length = (row.slot, None) if isinstance(row, ir.Load) else (self._strip(row), row.length)
                 routine.known[node] = routine.temporary(node.dtype)
                 routine.instructions.append(Gather(source, length, routine.view(column), routine.known[node]))
 
@@ -106,7 +102,7 @@ class _Lowering:
         return View(Area.STRIP, self._schedule.strips[node], lane_bytes(node.dtype))
 
     def _load(self, lowered: PhaseCode, node: Node) -> View:
-        (operand, columns), variant = node.attr, self.code.variant
+        operand, columns, variant = ir.slot_of(node), ir.columns_of(node), self.code.variant
         laneless = operand in variant.laneless and (variant.across or columns is None)
         storage = (
             self._schedule.program.inputs[operand].dtype if operand in variant.narrow and columns is None else None
@@ -123,11 +119,12 @@ class _Lowering:
         lowered.stores.append(Port(operand, view, lowered.length))
         return view
 
-    def _lower_whole(self, nodes: list[Node]) -> None:
+    def _lower_whole(self) -> None:
         schedule, code, lowered = self._schedule, self.code, PhaseCode(None, [])
-        read = [ir.load(node.attr, node.dtype) if node.op == "gather" else node for node in nodes]
-        loads = {node: self._load(lowered, node) for node in dict.fromkeys(read) if node.op == "load"}
-        fresh = [node for node in loads if schedule.program.inputs[node.attr[0]].role is Role.ELEMENT]
+        nodes = ir.walk(schedule.program.roots, lambda node: node.operands)
+        read: list[Node] = [node.row if isinstance(node, ir.Gather) else node for node in nodes]
+        loads = {node: self._load(lowered, node) for node in dict.fromkeys(read) if ir.is_load(node)}
+        fresh = [node for node in loads if schedule.program.inputs[ir.slot_of(node)].role is Role.ELEMENT]
         prefetches = not code.variant.across and not is_light(schedule)
         places = Places(
             homes=dict(self._homes),
@@ -146,7 +143,7 @@ class _Lowering:
     def _lower_phase(self, phase: Phase) -> PhaseCode:
         variant, lowered = self.code.variant, PhaseCode(phase.length, self._per_row(phase.prologue))
         routine = Routine(self._shared, Area.TILE)
-        routine.known |= {node: self._load(lowered, node) for node in phase.values if node.op == "load"}
+        routine.known |= {node: self._load(lowered, node) for node in phase.values if ir.is_load(node)}
 
         windows = {node: self._strip(node)._replace(area=Area.MOVING) for node in phase.restores + phase.stages}
         lowered.strips = [(window, self._strip(node)) for node, window in windows.items()]
@@ -155,10 +152,10 @@ class _Lowering:
         results += [(self._schedule.program.outputs[at].value, self._store(lowered, at)) for at in phase.outputs]
 
         for fold in phase.folds:
-            for number, identity in enumerate(ir.fold_monoid(fold).identity):
+            for number, identity in enumerate(fold.monoid.identity):
                 size, position = lane_bytes(identity.dtype), len(lowered.fields)
                 left, right = (View(Area.MOVING, (side, position), size) for side in ("left", "right"))
-                final = self._settle(ir.field(fold, number))
+                final = self._settle(ir.Field(fold, number))
                 lowered.fields.append(Field(identity, View(Area.STACK, position, size), left, right, final))
 
         self._gather(routine, phase.values)
@@ -205,7 +202,7 @@ def is_light(schedule: Schedule) -> bool:
         return False
     return (
         _phase_work(schedule.phases[0]) <= LIGHT_WORK
-        and sum(node.op == "load" for node in schedule.phases[0].values) == 1
+        and sum(ir.is_load(node) for node in schedule.phases[0].values) == 1
     )
 
 
@@ -215,15 +212,11 @@ def element_work(schedule: Schedule) -> int:
 
 
 def _phase_work(phase: Phase) -> int:
-    updates = [update for fold in phase.folds for update in ir.fold_updates(fold)]
-    stateful = ir.walk(updates, lambda node: node.args if node.level == Level.STATE else ())
+    updates = [update for fold in phase.folds for update in fold.updates]
+    stateful = ir.walk(updates, ir.stateful_operands)
     ops = phase.values + [node for node in stateful if node.level == Level.STATE]
     return _work(ops) + len(phase.stages) + len(phase.outputs)
 
 
 def _work(nodes: Sequence[Node]) -> int:
-    def cost(node: Node) -> int:
-        own = OPS[node.op].cost if node.op in OPS else GATHER_WORK if node.op in ("gather", "lookup") else 1
-        return own * lane_bytes(node.dtype) // 4
-
-    return sum(map(cost, nodes))
+    return sum((ir.cost(node) or 1) * lane_bytes(node.dtype) // 4 for node in nodes)

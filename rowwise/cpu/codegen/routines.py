@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from ... import ir
-from ...ir import Level, Node
+from ...ir import Node
 from ...ir.dtypes import lane_bytes
 from .code import Area, Chain, Code, Field, Instruction, StepCall, View
 from .steps import (
@@ -48,7 +48,7 @@ class Routine:
         self._taken: Counter[int] = Counter()
         self._free: defaultdict[int, list[View]] = defaultdict(list)
 
-    def compute(self, results: Results, folds: Sequence[Node] = (), fields: Sequence[Field] = ()) -> None:
+    def compute(self, results: Results, folds: Sequence[ir.Fold] = (), fields: Sequence[Field] = ()) -> None:
         """Stores each value in its view, and folds the tile into the leaves of `fields`."""
         if not results and not folds:
             return
@@ -59,7 +59,7 @@ class Routine:
         targets += [each.left for each in fields]
         self._fused_or(step, targets, lambda: self._compute_unfused(results, folds, fields))
 
-    def join(self, folds: Sequence[Node], fields: Sequence[Field]) -> None:
+    def join(self, folds: Sequence[ir.Fold], fields: Sequence[Field]) -> None:
         """Joins the right states of `fields` into the left ones."""
 
         def fold_by_fold() -> None:
@@ -75,7 +75,7 @@ class Routine:
             step = self._join_step(accumulator_of(folds), fields)
             self._fused_or(step, [each.left for each in fields], fold_by_fold)
 
-    def join_lanes(self, folds: Sequence[Node], fields: Sequence[Field]) -> None:
+    def join_lanes(self, folds: Sequence[ir.Fold], fields: Sequence[Field]) -> None:
         """Joins the lanes of each row's left states, unless a fold has no step for that."""
         self._shared.code.fused.append(whole := self._join_step(accumulator_of(folds), fields, Loop.LANES))
         parts = [(accumulator_of(folds), range(len(fields)))]
@@ -111,7 +111,7 @@ class Routine:
     def view(self, node: Node) -> View:
         if node in self.known:
             return self.known[node]
-        if node.op == "constant":
+        if isinstance(node, ir.Constant):
             home = View(Area.UNIFORM, node, lane_bytes(node.dtype), has_lanes=False)
             return self._shared.code.constants.setdefault(node, home)
         home = self._shared.homes[node]
@@ -127,7 +127,7 @@ class Routine:
         return view
 
     def is_known(self, node: Node) -> bool:
-        return node.op == "constant" or node in self.known or node in self._shared.homes
+        return isinstance(node, ir.Constant) or node in self.known or node in self._shared.homes
 
     def _varies(self, node: Node) -> Varies | None:
         if not self.is_known(node):
@@ -142,15 +142,19 @@ class Routine:
         return Varies.WITH_BOTH if view.has_lanes else Varies.WITH_OUTER
 
     def _step_of(self, node: Node) -> Step:
-        if node.op == "index":
+        if isinstance(node, ir.Index):
             return index_step(node.dtype, self._loop)
-        return one_op_step(node.op, node.args[-1].dtype, None if node.op == "cache" else node.attr)
+        if isinstance(node, ir.Buffer):
+            return one_op_step("copy", node.dtype)
+        if isinstance(node, ir.Apply):
+            return one_op_step(node.op, node.args[-1].dtype, node.to)
+        raise TypeError(f"no step computes {node}: the lowering must give it a view")
 
     def _call(self, step: Step, targets: Sequence[View]) -> None:
         self.instructions.append(StepCall(step, (*map(self.view, step.operands), *targets)))
 
     def _copy(self, dtype: str, source: View, target: View) -> None:
-        self.instructions.append(StepCall(one_op_step("cache", dtype), (source, target)))
+        self.instructions.append(StepCall(one_op_step("copy", dtype), (source, target)))
 
     def _fused_or(self, step: Step, targets: Sequence[View], unfused: Callable[[], None]) -> None:
         code, before, known = self._shared.code, len(self.instructions), dict(self.known)
@@ -167,8 +171,8 @@ class Routine:
 
     def _join_step(self, accumulator: Accumulator, fields: Sequence[Field], loop: Loop = Loop.PADDED) -> Step:
         for number, each in enumerate(fields):
-            self.known[ir.state(number, each.identity.dtype)] = each.left
-            self.known[ir.other(number, each.identity.dtype)] = each.right
+            self.known[ir.State(number, each.identity.dtype)] = each.left
+            self.known[ir.Other(number, each.identity.dtype)] = each.right
         return join_step(accumulator, loop)
 
     def _replace(self, results: Results) -> None:
@@ -181,7 +185,7 @@ class Routine:
             self._copy(node.dtype, view, target)
             self._free[view.lane_bytes].append(view)
 
-    def _compute_unfused(self, results: Results, folds: Sequence[Node], fields: Sequence[Field]) -> None:
+    def _compute_unfused(self, results: Results, folds: Sequence[ir.Fold], fields: Sequence[Field]) -> None:
         self.op_by_op(results, keep=[node for fold in folds for node in self._fold_operands(fold)])
         for accumulator, own in _split(folds):
             step, leaves = fold_step(accumulator, self._loop), [fields[number].left for number in own]
@@ -190,15 +194,15 @@ class Routine:
             else:
                 self.instructions.append(self._chain(accumulator, step, own, leaves))
 
-    def _fold_operands(self, fold: Node) -> list[Node]:
+    def _fold_operands(self, fold: ir.Fold) -> list[Node]:
         step = fold_step(accumulator_of([fold]), self._loop)
         return list(step.operands) if self._shared.exists(step) else _chain_operands(step)
 
     def _chain(self, accumulator: Accumulator, step: Step, fields: range, leaves: list[View]) -> Chain:
-        states = [ir.state(number, node.dtype) for number, node in enumerate(accumulator.identity)]
+        states: list[Node] = [ir.State(number, node.dtype) for number, node in enumerate(accumulator.identity)]
         body = Routine(self._shared, Area.LEAVES, dict(zip(states, leaves, strict=True)))
         # Picking gives 0 beyond the tile, so a picked True tells which lanes have an element.
-        is_live = ir.make("live", (), "bool", Level.ELEMENT)
+        is_live: Node = ir.Load(-1, "bool")
         sources = {is_live: ir.constant(True, "bool")} | {node: node for node in _chain_operands(step)}
         body.known |= {node: body.temporary(node.dtype) for node in sources}
         picks = [(self.view(source), body.known[node]) for node, source in sources.items()]
@@ -208,10 +212,10 @@ class Routine:
 
 
 def _chain_operands(step: Step) -> list[Node]:
-    return [node for node in step.nodes if node in step.operands or node.op == "index"]
+    return [node for node in step.nodes if node in step.operands or isinstance(node, ir.Index)]
 
 
-def _split(folds: Sequence[Node]) -> list[tuple[Accumulator, range]]:
+def _split(folds: Sequence[ir.Fold]) -> list[tuple[Accumulator, range]]:
     """Each fold by itself, with the positions of its own fields."""
     parts, first = [], 0
     for fold in folds:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from ... import ir
 from ...compiler.printer import Printer
 from ...ir.dtypes import SHORT_NAME
 from .loops import LEAF_ALONG, C, Loops, block, joined, states_of
@@ -47,8 +48,9 @@ class _TileStep:
         """Both sides of a join come from where its results go. Lanes beyond `count` are computed and never read."""
         lines = []
         for node in self._loops.inputs:
-            t, side = SHORT_NAME[node.dtype], "even" if node.op == "state" else "odd"
-            pair = (f"load_{t}(RW_AT({t}, out{node.attr}, 0, {lane}))" for lane in ("2 * i", "2 * i + RW_LANES"))
+            assert isinstance(node, ir.State | ir.Other)
+            t, side = SHORT_NAME[node.dtype], "even" if isinstance(node, ir.State) else "odd"
+            pair = (f"load_{t}(RW_AT({t}, out{node.number}, 0, {lane}))" for lane in ("2 * i", "2 * i + RW_LANES"))
             lines.append(self._printer.define(node, f"{side}_lanes_{t}({', '.join(pair)})"))
         lines += self._loops.vector(self._printer, tail=False)
         level = block("for (ptrdiff_t o = 0, i = 0; i < count; i += RW_LANES)", lines)

@@ -42,13 +42,13 @@ class Accumulator(NamedTuple):
 NO_FOLDS = Accumulator()
 
 
-def accumulator_of(folds: Sequence[Node]) -> Accumulator:
+def accumulator_of(folds: Sequence[ir.Fold]) -> Accumulator:
     identity: list[Node] = []
     updates: list[Node] = []
     join: list[Node] = []
     for fold in folds:
-        monoid = ir.fold_monoid(fold)
-        updates += _renumbered(ir.fold_updates(fold), len(identity))
+        monoid = fold.monoid
+        updates += _renumbered(fold.updates, len(identity))
         join += _renumbered(monoid.join, len(identity))
         identity += monoid.identity
     return Accumulator(tuple(identity), tuple(updates), tuple(join))
@@ -57,13 +57,11 @@ def accumulator_of(folds: Sequence[Node]) -> Accumulator:
 def _renumbered(roots: Sequence[Node], first_field: int) -> Sequence[Node]:
     if not first_field:
         return roots
-    moved: dict[Node, Node] = {}
-    for node in ir.walk(roots, lambda node: node.args if node.level == Level.STATE else ()):
-        if node.op in ("state", "other"):
-            moved[node] = ir.make(node.op, (), node.dtype, node.level, node.attr + first_field)
-        else:
-            moved[node] = ir.with_args(node, tuple(moved.get(arg, arg) for arg in node.args))
-    return [moved[root] for root in roots]
+
+    def renumber(node: Node) -> Node:
+        return type(node)(node.number + first_field, node.dtype) if isinstance(node, ir.State | ir.Other) else node
+
+    return ir.rewrite(roots, renumber, below=ir.stateful_operands)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,16 +79,13 @@ class Step:
 
     @cached_property
     def key(self) -> str:
-        number = {node: str(position) for position, node in enumerate(self.nodes)}
+        number = {node: position for position, node in enumerate(self.nodes)}
 
         def spell(node: Node) -> str:
-            if node in self.operands:
-                return f"{self.operands[node].value}:{node.dtype}"
-            detail = "" if node.attr is None else f":{node.attr!r}"
-            return f"{node.op}{detail}({','.join(number[arg] for arg in node.args) or node.dtype})"
+            return f"{self.operands[node].value}:{node.dtype}" if node in self.operands else ir.spelled(node, number)
 
         ends = (self.results, self.accumulator.identity, self.accumulator.updates)
-        parts = [self.loop.value, *map(spell, self.nodes), *(f">{','.join(map(number.__getitem__, e))}" for e in ends)]
+        parts = [self.loop.value, *map(spell, self.nodes), *(str([number[node] for node in end]) for end in ends)]
         parts += [join_step(self.accumulator).key] if self.joins_leaves else []
         return " ".join([*parts, *map(str, self.storages)])
 
@@ -100,7 +95,7 @@ class Step:
     @property
     def work(self) -> int:
         """Roughly what one vector costs, in additions."""
-        ops = sum(OPS[node.op].cost for node in self.nodes if node.op in OPS and node not in self.operands)
+        ops = sum(ir.cost(node) for node in self.nodes if node not in self.operands)
         return ops + 1 + len(self.results)
 
 
@@ -124,16 +119,16 @@ def make_step(
     operands: dict[Node, Varies] = {}
     edges: set[Node] = set()
 
-    def below(node: Node) -> Sequence[Node]:
-        how = None if node.op == "constant" and node not in edges else varies(node)
+    def below(node: Node) -> tuple[Node, ...]:
+        how = None if isinstance(node, ir.Constant) and node not in edges else varies(node)
         if how is None:
-            edges.update(node.args if node.op == "less" and node.args[0].op == "index" else ())
+            edges.update(node.args if ir.op_of(node) == "less" and isinstance(node.args[0], ir.Index) else ())
             return node.args
         operands[node] = how
         return ()
 
     nodes = ir.walk([*results, *accumulator.updates, *accumulator.identity], below)
-    has_direction = accumulator.updates or any(node.op == "index" for node in nodes)
+    has_direction = accumulator.updates or any(isinstance(node, ir.Index) for node in nodes)
     if loop in (Loop.ALONG, Loop.ACROSS) and not has_direction:
         loop = Loop.TILE
     return Step(nodes, operands, tuple(results), accumulator, loop)
@@ -141,29 +136,29 @@ def make_step(
 
 @cache
 def one_op_step(name: str, dtype: str, to: str | None = None) -> Step:
-    """An op of the op table over operands of any kind. The name "cache" makes a copy."""
+    """An op of the op table over operands of any kind. The name "copy" makes a copy."""
     dtypes = ["bool", dtype, dtype] if name == "where" else [dtype] * (OPS[name].arity if name in OPS else 1)
-    operands = [ir.load(slot, each) for slot, each in enumerate(dtypes)]
+    operands: list[Node] = [ir.Load(slot, each) for slot, each in enumerate(dtypes)]
     result = ir.apply(name, *operands, to=to) if name in OPS else operands[0]
     return make_step([result], NO_FOLDS, Loop.TILE, lambda node: Varies.AS_VIEW_SAYS if node in operands else None)
 
 
 @cache
 def index_step(dtype: str, loop: Loop) -> Step:
-    return make_step([ir.index(dtype)], NO_FOLDS, loop, lambda node: None)
+    return make_step([ir.Index(dtype)], NO_FOLDS, loop, lambda node: None)
 
 
 def fold_step(accumulator: Accumulator, loop: Loop) -> Step:
     """A fold alone: whatever does not depend on its state is an operand."""
 
     def varies(node: Node) -> Varies | None:
-        return None if node.level == Level.STATE or node.op == "index" else Varies.AS_VIEW_SAYS
+        return None if node.level == Level.STATE or isinstance(node, ir.Index) else Varies.AS_VIEW_SAYS
 
     return make_step([], accumulator, loop, varies)
 
 
 def join_step(accumulator: Accumulator, loop: Loop = Loop.PADDED) -> Step:
     def varies(node: Node) -> Varies | None:
-        return Varies.WITH_BOTH if node.op in ("state", "other") else None
+        return Varies.WITH_BOTH if isinstance(node, ir.State | ir.Other) else None
 
     return make_step(accumulator.join, NO_FOLDS, loop, varies)

@@ -36,14 +36,15 @@ class Places(NamedTuple):
 
 def can_be_whole(schedule: Schedule, across: bool) -> bool:
     """Every phase must span the primary's columns, and only a per-row value may come from a computed column."""
-    program = schedule.program
-    nodes, given = ir.walk(program.roots), program.inputs[: len(program.inputs) - len(program.captured)]
+    program, nodes = schedule.program, ir.walk(schedule.program.roots)
 
     def is_within_reach(node: Node) -> bool:
-        if node.op == "gather":
-            return node.level == Level.ROW and node.attr < len(given) and given[node.attr].length is None
-        # Along rows, inputs are read in place, and only a copy can follow a column map.
-        return node.op != "lookup" and (across or node.op != "load" or node.attr[1] is None)
+        match node:
+            case ir.Gather(ir.Load(slot)):
+                return node.level == Level.ROW and slot < program.argument_count and program.inputs[slot].length is None
+            case ir.Remap():  # Along rows, inputs are read in place, and only a copy can follow a column map.
+                return across
+        return node.kind.reach is not ir.Reach.OTHER_COLUMNS
 
     def fits(phase: Phase) -> bool:
         return phase.length is None and len(_fields(phase)) <= MOST_FIELDS
@@ -123,11 +124,11 @@ class _WholeFunction:
     def _per_row(self, nodes: list[Node]) -> list[str]:
         lines = []
         for node in nodes:
-            if node.op == "gather":
-                view = self._places.loads[ir.load(node.attr, node.dtype)]
+            if isinstance(node, ir.Gather):
+                view = self._places.loads[node.row]
                 source = f"{memory_type(node, view.storage)}, {self._from_row(node, view)}"
                 extent = "outer, RW_LANES, 1" if self._across else "inner, outer, 0"
-                lines.append(self._rows.define(node, f"RW_GATHER({source}, {self._rows.name(node.args[0])}, {extent})"))
+                lines.append(self._rows.define(node, f"RW_GATHER({source}, {self._rows.name(node.column)}, {extent})"))
             else:
                 lines += self._rows.statements([node])
         return lines
@@ -191,7 +192,7 @@ def _t(node: Node) -> str:
 
 
 def _fields(phase: Phase) -> list[Node]:
-    return [ir.field(fold, at) for fold in phase.folds for at in range(len(ir.fold_monoid(fold).identity))]
+    return [field for fold in phase.folds for field in ir.fields_of(fold)]
 
 
 def _down_columns(loops: Loops, printer: Printer, finals: list[str]) -> list[str]:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ... import ir
 from ...ir import Node
 from ...ir.columns import Span
 from ...ir.dtypes import COMPUTE_DTYPE_OF, SHORT_NAME, lane_bytes
@@ -107,9 +108,10 @@ class Tables:
 
     def _bits(self, node: Node) -> int:
         """A constant's lane, as the int64 that starts with the same bytes."""
-        if node.op == "length":
+        if isinstance(node, ir.Length):
             return self._request.layout.length
-        lane = np.array(-node.attr, "int32") if node.dtype == "bool" else np.array(node.attr, node.dtype)
+        assert isinstance(node, ir.Constant)
+        lane = np.array(-node.value, "int32") if node.dtype == "bool" else np.array(node.value, node.dtype)
         return int(np.frombuffer(lane.tobytes().ljust(8, b"\0"), "int64")[0])
 
     def _phase(self, lowered: PhaseCode) -> Record:

@@ -4,7 +4,7 @@ Only the direction of the lanes changes a result, and it follows from the stride
 """
 
 from ... import ir
-from ...compiler.schedule import schedule_of
+from ...compiler.schedule import buffers_read, schedule_of
 from ...ir.program import Role
 from ...target.request import Request
 from ..codegen.code import Variant
@@ -50,7 +50,7 @@ def _stages(request: Request, across: bool, threads: int) -> bool:
     if not fit(fewest_rows(request, across)):
         return False
     # Recomputing a chain of these may be refused.
-    looks_up = any(node.op == "lookup" for node in ir.walk(program.roots))
+    looks_up = bool(buffers_read(ir.walk(program.roots)))
     return looks_up or element_work(schedule_of(program, staged=False)) - element_work(schedule) > SHORT_RUNS_WORK
 
 

@@ -1,6 +1,7 @@
 """How a request would run on the CPU."""
 
 from ...compiler.schedule import schedule_of
+from ...ir import described
 from ...target.context import Context
 from ...target.request import Request
 from ..codegen.source import source_file
@@ -27,7 +28,7 @@ def explain(request: Request) -> Context:
         emit_tile_width=tiling.rows,
         accumulator_width=1 if variant.across else lanes,
         block_size=tiling.threads,
-        cached=tuple(f"{node.op} ({node.dtype})" for node in schedule.strips),
+        cached=tuple(f"{described(node)} ({node.dtype})" for node in schedule.strips),
         notes=(*request.program.notes, *unfused),
         source=source_file({f"step{number}": step for number, step in enumerate(code.fused)}),
     )

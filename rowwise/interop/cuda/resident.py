@@ -168,4 +168,4 @@ def _alignment(array: Operand | None) -> int:
 
 @cache
 def _copy_program(dtype: str) -> Program:
-    return Program((Input(Role.ELEMENT, dtype),), (Output(ir.load(0, COMPUTE_DTYPE_OF[dtype]), dtype, True),))
+    return Program((Input(Role.ELEMENT, dtype),), (Output(ir.Load(0, COMPUTE_DTYPE_OF[dtype]), dtype, True),))

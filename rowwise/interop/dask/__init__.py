@@ -1,10 +1,11 @@
 """Dask arrays. A call is traced and checked at once, and returns lazy arrays.
 
-stages      cuts a program into folds of a chunk, joins of their states, and what follows
+pieces      cuts a program into folds of a chunk, joins of their states, and what follows
 graph       lays those out over the chunks, and `reread` keeps its memory bounded
-tasks       runs one of them on a worker, to which `portable` carries the program
+tasks       runs one of them on a worker, to which `packing` carries the program
 """
 
+import sys
 from dataclasses import replace
 from typing import Any
 
@@ -21,7 +22,11 @@ from ...errors import bad_call
 from ...ir.program import Program
 from ...target.context import Context
 from ...target.request import Request, Result, make_request
+from . import former_format, pieces
 from .graph import Graph
+
+# The names under which 26be1ce pickled a Dask array's tasks.
+sys.modules |= {f"{__name__}.portable": former_format, f"{__name__}.stages": pieces}
 
 
 def run_call(written: Written) -> Any:

@@ -1,4 +1,4 @@
-"""The task graph of one call: which stage runs on which chunks."""
+"""The task graph of one call: which piece runs on which chunks."""
 
 import operator
 from collections.abc import Sequence
@@ -11,9 +11,9 @@ from dask.layers import ArraySliceDep
 
 from ...ir.dtypes import numpy_dtype
 from ...ir.program import Output, Program, Role
-from .portable import portable
+from .packing import packed
+from .pieces import Piece, Split, split, unsplit
 from .reread import reread
-from .stages import Split, Stage, split, unsplit
 from .tasks import Feed, Task
 
 Chunks = tuple[tuple[int, ...], ...]
@@ -44,13 +44,13 @@ class Graph:
         self.passes: list[tuple[Task, list[tuple[tuple[int, ...], np.dtype]]]] = []
 
         is_cut = [len(self._chunks[axis]) > 1 for axis in axes]
-        stages = split(program, axes[:-1] if any(is_cut[1:]) else ()) if any(is_cut) else None
-        self.is_split = stages is not None
-        self.gathers_rows = any(is_cut) and stages is None
+        pieces = split(program, axes[:-1] if any(is_cut[1:]) else ()) if any(is_cut) else None
+        self.is_split = pieces is not None
+        self.gathers_rows = any(is_cut) and pieces is None
         if self.gathers_rows:
             self._chunks = self._chunks_of_whole_rows(arrays[0].dtype)
         # The per-row ones keep the reduced axes.
-        self.outputs = self._split(stages) if stages else self._outputs(unsplit(program), self._chunks)
+        self.outputs = self._split(pieces) if pieces else self._outputs(unsplit(program), self._chunks)
 
     def _spread(self, array: Any, role: Role) -> Spread:
         kept = tuple(axis for axis in self._every_axis if axis not in self._axes)
@@ -72,8 +72,8 @@ class Graph:
     def _chunks_with(self, columns: tuple[int, ...]) -> Chunks:
         return tuple(columns if axis in self._axes else sizes for axis, sizes in enumerate(self._chunks))
 
-    def _split(self, stages: Split) -> list[da.Array]:
-        rounds, per_row, per_element = stages
+    def _split(self, pieces: Split) -> list[da.Array]:
+        rounds, per_row, per_element = pieces
         for number, (fold, join) in enumerate(rounds):
             ones = tuple((1,) * len(each) if axis in self._axes else each for axis, each in enumerate(self._chunks))
             partials = self._on_chunks(fold, self._chunks, ones, fold.record, "chunk")
@@ -87,12 +87,12 @@ class Graph:
         }
         return [next(results[output.per_element]) for output in self._program.outputs]
 
-    def _outputs(self, stage: Stage, chunks: Chunks, reads_primary: bool = True) -> list[da.Array]:
-        outputs = stage.program.outputs
+    def _outputs(self, piece: Piece, chunks: Chunks, reads_primary: bool = True) -> list[da.Array]:
+        outputs = piece.program.outputs
         if not outputs:
             return []
         first, label = outputs[0], "store" if reads_primary else "finish"
-        results = self._on_chunks(stage, chunks, self._chunks_of(first), numpy_dtype(first.dtype), label, reads_primary)
+        results = self._on_chunks(piece, chunks, self._chunks_of(first), numpy_dtype(first.dtype), label, reads_primary)
         if len(outputs) == 1:
             return [results]
         return [
@@ -107,9 +107,9 @@ class Graph:
         return self._chunks if output.length is None else self._chunks_with((output.length,))
 
     def _on_chunks(
-        self, stage: Stage, chunks: Chunks, result: Chunks, dtype: Any, label: str, reads_primary: bool = True
+        self, piece: Piece, chunks: Chunks, result: Chunks, dtype: Any, label: str, reads_primary: bool = True
     ) -> da.Array:
-        task = self._task(stage)
+        task = self._task(piece)
         fed = [self._states.get(feed) or self._input(feed[1]) for feed in task.feeds[0 if reads_primary else 1 :]]
         if reads_primary:
             self.passes.append((task, [(array.chunksize, array.dtype) for array, _ in fed]))
@@ -130,8 +130,8 @@ class Graph:
             token=f"{self._name}-{label}",
         )
 
-    def _task(self, stage: Stage) -> Task:
-        return Task(portable(stage.program), stage.sources, stage.record, self._shape, self._axes, self._target)
+    def _task(self, piece: Piece) -> Task:
+        return Task(packed(piece.program), piece.sources, piece.record, self._shape, self._axes, self._target)
 
     def _input(self, slot: int) -> Spread:
         """An argument or a captured array, chunked like the primary."""

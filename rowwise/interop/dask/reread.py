@@ -26,7 +26,7 @@ CHUNKS_KEPT = 2
 def reread(array: da.Array, reduced: Sequence[int], seed: str) -> da.Array:
     """`array` under other keys, if its rows are too large to keep and its chunks can be had again. Otherwise itself.
 
-    Each chunk is one blockwise task, which Dask fuses with the stage that takes it, so it is not read ahead of time.
+    Each chunk is one blockwise task, which Dask fuses with the piece that takes it, so it is not read ahead of time.
     """
     sizes = (size if dim in reduced else array.chunksize[dim] for dim, size in enumerate(array.shape))
     if math.prod(sizes) * array.itemsize <= CHUNKS_KEPT * parse_bytes(dask.config.get("array.chunk-size")):

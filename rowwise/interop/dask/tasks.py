@@ -1,4 +1,4 @@
-"""What a worker does: run one stage on the NumPy chunks that Dask hands it."""
+"""What a worker does: run one piece on the NumPy chunks that Dask hands it."""
 
 import math
 from collections.abc import Sequence
@@ -12,10 +12,10 @@ from ...cpu.engine import engine
 from ...cpu.runtime import run as cpu
 from ...ir.program import Input, Role
 from ...target.request import Request, make_request
-from .portable import Portable
-from .stages import Source
+from .packing import Packed
+from .pieces import Source
 
-# A Dask array that a stage reads: the kind and number of its sources.
+# A Dask array that a piece reads: the kind and number of its sources.
 Feed = tuple[str, int]
 Place = tuple[slice, ...]
 
@@ -24,7 +24,7 @@ Place = tuple[slice, ...]
 class Task:
     """Per-row results keep the reduced axes, with a size of 1."""
 
-    portable: Portable
+    portable: Packed
     sources: tuple[Source, ...]
     record: np.dtype | None
     shape: tuple[int, ...]  # Of the whole primary.
