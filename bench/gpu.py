@@ -19,7 +19,7 @@ import torch
 from torch.nn import functional
 
 import rowwise as rw
-from rowwise import gpu
+from rowwise.gpu import target as gpu
 
 # Of the primary. Ten times an H100's L2 cache, and long enough that the host's time for a call is hidden.
 BYTES = 2**29

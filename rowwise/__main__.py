@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import PerColumn, get_num_threads, gpu, kernel, layer_norm, nanstd, softmax
+from . import PerColumn, get_num_threads, kernel, layer_norm, nanstd, softmax
 from . import sum as row_sum
-from .cpu.engine import engine
+from .calls.targets import target_named
 from .cpu.runtime import toolchain
 from .cpu.runtime.fusion import jit_mode
 from .resources import cache_folder
@@ -96,11 +96,11 @@ def _run(heat: Heat, fuses: bool) -> bool:
 def main() -> int:
     fuses, compiler = _compiler()
     facts = {
-        "ISA": f"{engine.isa()}, {engine.lanes()} lanes",
+        "ISA": target_named("cpu").describe(),
         "threads": get_num_threads(),
         "compiler": compiler,
         "cache folder": cache_folder(),
-        "GPU": gpu.describe(),
+        "GPU": target_named("gpu").describe(),
     }
     print("rowwise on this machine\n")
     for subject, fact in facts.items():

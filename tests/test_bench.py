@@ -73,7 +73,7 @@ def test_the_limit_reads_and_writes_every_line():
 def test_the_arithmetic_bound_runs_every_body_to_finite_results(case, monkeypatch):
     monkeypatch.setenv("ROWWISE_JIT", "off")
     call = with_rowwise.bind(case)
-    program = call.func._plan(call.args, call.keywords)[1].program
+    program = call.func._request(call.args, call.keywords).program
     (results,) = arithmetic.over_one_row(program, elements=1000, length=program.length or 100)()
     assert all(np.isfinite(each).all() and each.any() for each in results)
 

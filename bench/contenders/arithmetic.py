@@ -51,7 +51,7 @@ def over_one_row(program: Program, elements: int, length: int) -> Call:
     request = replace(request, outputs=tuple(each._replace(rows=(Dim(shape[0], 0),)) for each in request.outputs))
     outs = [_aligned(np.zeros(result.shape[1:] or 1, result.dtype)) for result in request.results]
     run.fuse(request)
-    plan = run._plan(request, in_place=False)
+    plan = run.plan(request)
     return lambda: [plan.run(inputs, outs) for _ in range(repeats)]
 
 
@@ -59,7 +59,7 @@ def prepare(case: Case) -> Call | None:
     if not case.is_large:
         return None
     call, threads = bind(case), rw.get_num_threads()
-    program = call.func._plan(call.args, call.keywords)[1].program
+    program = call.func._request(call.args, call.keywords).program
     lengths = [program.length] if program.length else LENGTHS
     rw.set_num_threads(1)
     try:

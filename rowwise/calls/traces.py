@@ -11,12 +11,12 @@ from ..ir.program import LONG_ROW, Input, Program
 from ..lang.trace import trace
 from ..recent import Recent, cached_property
 from ..target.layout import Strided
-from .arguments import Argument, Call, Parameters, check_shape, named_axes, row_length
+from .arguments import Argument, Parameters, spelled
 from .fingerprint import Environment, argument_key
+from .shapes import Broadcasting, check_shape, named_axes, row_length
 
 if TYPE_CHECKING:
     from ..cpu._engine import Shortcuts
-    from ..interop.cuda.replay import Replays
 
 MANY_RETRACES = 12
 
@@ -24,11 +24,13 @@ MANY_RETRACES = 12
 class Traces:
     """What is known of a body while the variables that it names keep their values."""
 
-    def __init__(self, body: Callable[..., Any], num_phases: int | None = None, is_builtin: bool = False) -> None:
-        self.parameters = Parameters(body, declares_options=is_builtin)
-        self.gpu_replays: Replays | None = None
+    def __init__(
+        self, body: Callable[..., Any], num_phases: int | None = None, broadcasting: Broadcasting | None = None
+    ) -> None:
+        self.broadcasting = broadcasting  # Only a built-in has one.
+        self.parameters = Parameters(body, declares_options=bool(broadcasting))
+        self.gpu_replays: Any = None  # Like `shortcuts`, for arrays on a GPU. Their adapter makes it.
         self._num_phases = num_phases
-        self._is_builtin = is_builtin
         self._programs: Recent[Hashable, Program] = Recent(128)
         self._static_values: defaultdict[str, set[Hashable]] | None = defaultdict(set)
 
@@ -40,39 +42,42 @@ class Traces:
         return engine.Shortcuts()
 
     def program(
-        self, body: Callable[..., Any], call: Call, arrays: Sequence[Strided]
+        self, body: Callable[..., Any], arguments: Sequence[Argument], axis: Any, arrays: Sequence[Strided]
     ) -> tuple[Program, tuple[int, ...]]:
         """The program for a call whose run-time arguments are `arrays`, and the axes that it reduces."""
         shape = arrays[0].shape
-        axes = tuple(sorted(named_axes(call.options.axis, len(shape))))
-        for argument, array in zip(call.inputs[1:], arrays[1:], strict=True):
-            check_shape(argument, array, shape, axes, strict=not self._is_builtin)
-        program = self._find(body, call, arrays, row_length(shape, axes))
+        axes = tuple(sorted(named_axes(axis, len(shape))))
+        others = [(argument.name, argument.role) for argument in arguments[1:] if argument.role]
+        for (name, role), array in zip(others, arrays[1:], strict=True):
+            check_shape(name, role, array.shape, shape, axes, strict=not self.broadcasting)
+        program = self._find(body, arguments, arrays, row_length(shape, axes))
         if self._num_phases is not None:
             _check_num_phases(body, program, self._num_phases)
         return program, axes
 
-    def _find(self, body: Callable[..., Any], call: Call, arrays: Sequence[Strided], length: int) -> Program:
+    def _find(
+        self, body: Callable[..., Any], arguments: Sequence[Argument], arrays: Sequence[Strided], length: int
+    ) -> Program:
         dtypes = (storage_name(array.dtype) for array in arrays)
         values = [
             Input(argument.role, next(dtypes), argument.is_weak and position > 0) if argument.role else argument.value
-            for position, argument in enumerate(call.arguments)
+            for position, argument in enumerate(arguments)
         ]
-        pairs = list(zip(call.arguments, values, strict=True))
+        pairs = list(zip(arguments, values, strict=True))
         key = tuple((argument.name, value if argument.role else _static_key(argument)) for argument, value in pairs)
         any_length = (key, None, length >= LONG_ROW)
         program = self._programs.get(any_length) or self._programs.get((key, length))
         if program is None:
-            program = trace(body, *call.spelled(values), length)
+            program = trace(body, *spelled(arguments, values), length)
             self._programs.put(any_length if program.length is None else (key, length), program)
-            self._warn_of_many_retraces(call)
+            self._warn_of_many_retraces(arguments)
         return program
 
-    def _warn_of_many_retraces(self, call: Call) -> None:
+    def _warn_of_many_retraces(self, arguments: Sequence[Argument]) -> None:
         seen = self._static_values
         if seen is None:
             return
-        for argument in call.arguments:
+        for argument in arguments:
             if argument.role is None:
                 seen[argument.name].add(_static_key(argument))
                 if len(seen[argument.name]) > MANY_RETRACES:

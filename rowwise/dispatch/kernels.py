@@ -10,19 +10,18 @@ from typing import Any, Generic, ParamSpec, overload
 
 import numpy as np
 
-from ..calls import host
-from ..calls.arguments import Call, named_axes, with_role
+from .. import interop
+from ..calls.arguments import Argument, spelled
+from ..calls.call import Action, Call
 from ..calls.fingerprint import Environment
+from ..calls.shapes import Broadcasting
 from ..calls.traces import Traces, traces_of
-from ..calls.written import Written
 from ..errors import TraceError, bad_call
-from ..interop import integration_for
-from ..ir.program import Role
 from ..lang import Traced
 from ..lang.trace import inline
 from ..recent import cached_property
 from ..target.context import Context
-from ..target.request import Request, make_request
+from ..target.request import Request
 
 P = ParamSpec("P")
 Body = Callable[..., Any]
@@ -64,29 +63,11 @@ class Kernel:
 
     def explain(self, *args: Any, **kwargs: Any) -> Context:
         """How this call would run, and the code generated for it. Runs nothing."""
-        if integration := integration_for((*args, *kwargs.values())):
-            return integration.explain_call(self._written(args, kwargs))
-        call, request = self._plan(args, kwargs)
-        if call.options.target == "gpu":
-            from .. import gpu
-
-            return gpu.explain(request)
-        from ..cpu.runtime.explain import explain
-
-        return explain(request)
+        return interop.hand_on(self._call(args, kwargs, Action.EXPLAIN))
 
     def compile(self, *args: Any, **kwargs: Any) -> None:
         """Fuses the body now for calls like this one. With no C compiler it warns, and the body runs unfused."""
-        if integration := integration_for((*args, *kwargs.values())):
-            return integration.compile_call(self._written(args, kwargs))
-        call, request = self._plan(args, kwargs)
-        if call.options.target == "gpu":
-            from .. import gpu
-
-            return gpu.compile_request(request)
-        from ..cpu.runtime.run import fuse
-
-        return fuse(request)
+        interop.hand_on(self._call(args, kwargs, Action.COMPILE))
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         # Decorating a function takes over its name, so the kernel is then the only one that pickle can find.
@@ -106,67 +87,42 @@ class Kernel:
         self._environment = Environment(self.body)
         vars(self).pop("_traces", None)
 
-    def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
-        return self._traces.parameters.bind(args, kwargs)
-
-    def _plan(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Call, Request]:
+    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any], action: Action) -> Call:
         if self._environment.was_rebound():
             self._forget_traces()
-        call = self._bind(args, kwargs)
-        return call, self._host_request(call)[0]
+        return Call(self.body, self._traces, args, kwargs, action)
 
-    def _written(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Written:
-        if self._environment.was_rebound():
-            self._forget_traces()
-        return Written(self, self._traces, self._bind, args, kwargs)
-
-    def _host_request(self, call: Call) -> tuple[Request, list[np.ndarray], list[np.ndarray | None]]:
-        if call.options.dim is not None:
-            raise bad_call(TypeError, "dim= names a dimension of an xarray DataArray: for other arrays use axis=")
-        inputs = [host.as_numpy(argument.value, argument.name) for argument in call.inputs]
-        program, axes = self._traces.program(self.body, call, inputs)
-        outs = host.writable(host.flatten_out(call.options.out, program))
-        return make_request(program, inputs, axes, bool(call.options.keepdims), outs), inputs, outs
+    def _request(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Request:
+        """What a target would be given for these NumPy arrays. It needs no engine, so the build can ask."""
+        traced = self._call(args, kwargs, Action.EXPLAIN).trace(Argument.as_numpy)
+        return traced.request(traced.outs)
 
     def _dispatch(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         replays = self._traces.gpu_replays
         if replays and (result := replays.run(args, kwargs)) is not None:
             return result
-        values = (*args, *kwargs.values())
-        if any(isinstance(value, Traced) for value in values):
-            return self._inline(args, kwargs)
-        if integration := integration_for(values):
-            return integration.run_call(self._written(args, kwargs))
-        call = self._bind(args, kwargs)
-        request, inputs, outs = self._host_request(call)
-        if call.options.target == "gpu":
-            from .. import gpu
+        call = Call(self.body, self._traces, args, kwargs)
+        if any(isinstance(value, Traced) for value in call.values):
+            return _inline(call)
+        return interop.hand_on(call)
 
-            results = gpu.run(request, inputs, outs)
-        else:
-            from ..cpu.runtime.run import run
 
-            results = run(request, inputs, outs, (self._traces.shortcuts, call, args, kwargs))
-        return host.returned(results, call.options.out, request.program)
-
-    def _inline(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """Inside another body, a kernel is just its body."""
-        call = self._traces.parameters.bind(args, kwargs)
-        axis, keepdims, out, target, dim = call.options
-        if axis not in (None, 0, -1, (0,), (-1,)) or out is not None or target is not None or dim is not None:
-            message = "inside a body a kernel runs on the one row at hand: leave out axis=, out=, target= and dim="
-            raise bad_call(TraceError, message)
-        return inline(self.body, *call.spelled(argument.value for argument in call.arguments), keepdims)
+def _inline(call: Call) -> Any:
+    """Inside another body, a kernel is just its body."""
+    axis, keepdims, *others = call.options
+    if axis not in (None, 0, -1, (0,), (-1,)) or any(option is not None for option in others):
+        message = "inside a body a kernel runs on the one row at hand: leave out axis=, out=, target= and dim="
+        raise bad_call(TraceError, message)
+    return inline(call.body, *spelled(call.arguments, (argument.value for argument in call.arguments)), keepdims)
 
 
 class Builtin(Kernel, Generic[P]):
     """A kernel whose body declares the launch options, and whose array arguments broadcast as in NumPy."""
 
-    def __init__(self, body: Callable[P, Any], broadcast: tuple[str, ...], weights: str | None) -> None:
+    def __init__(self, body: Callable[P, Any], broadcasting: Broadcasting) -> None:
         super().__init__(body)
         update_wrapper(self, body, updated=())
-        self._broadcast = broadcast
-        self._weights = weights
+        self._broadcasting = broadcasting
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Any:
         if _DYNAMO in _modules and _is_compiling():
@@ -176,31 +132,7 @@ class Builtin(Kernel, Generic[P]):
 
     @cached_property
     def _traces(self) -> Traces:
-        return Traces(self.body, is_builtin=True)
-
-    def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
-        call = super()._bind(args, kwargs)
-        for argument in call.arguments:
-            if argument.role is None and isinstance(argument.value, tuple | range):
-                call = with_role(call, argument.name, Role.ELEMENT, list(argument.value))
-        primary, *others = (argument for argument in call.inputs if argument.role is Role.ELEMENT)
-        for other in others:
-            shape, other_shape = np.shape(primary.value), np.shape(other.value)
-            if other.name in self._broadcast and (both := np.broadcast_shapes(shape, other_shape)) != shape:
-                call = with_role(call, primary.name, Role.ELEMENT, host.broadcast(primary, both))
-            elif other.name == self._weights and other_shape != shape:
-                call = with_role(call, other.name, Role.PER_COLUMN, _along_axes(other.value, shape, call.options.axis))
-        return call
-
-
-def _along_axes(weights: Any, shape: tuple[int, ...], axis: Any) -> Any:
-    """Weights that are shaped like the reduced axes in the order they were named, as `np.average` takes them."""
-    if axis is None:
-        raise bad_call(TypeError, "axis must be given when the shapes of the array and its weights differ")
-    axes = named_axes(axis, len(shape))
-    if tuple(np.shape(weights)) != (wanted := tuple(shape[each] for each in axes)):
-        raise bad_call(ValueError, f"weights must have shape {shape} or {wanted}, not {tuple(np.shape(weights))}")
-    return weights if axes == sorted(axes) else np.transpose(weights, np.argsort(axes).tolist())
+        return Traces(self.body, broadcasting=self._broadcasting)
 
 
 def kernel(body: Body) -> Kernel:
@@ -217,14 +149,10 @@ def builtin(
     *, broadcast: tuple[str, ...] = (), weights: str | None = None
 ) -> Callable[[Callable[P, Any]], Builtin[P]]: ...
 def builtin(body: Body | None = None, /, *, broadcast: tuple[str, ...] = (), weights: str | None = None) -> Any:
-    """Decorates a built-in's body.
-
-    The primary is broadcast to the arguments named in `broadcast`, as well as they to it.
-    The argument named by `weights` is shaped like the primary or like its reduced axes.
-    """
+    """Decorates a built-in's body. `Broadcasting` explains the options."""
     if body is None:
-        return lambda body: Builtin(body, broadcast, weights)
-    return Builtin(body, broadcast, weights)
+        return lambda body: Builtin(body, Broadcasting(broadcast, weights))
+    return Builtin(body, Broadcasting())
 
 
 @dataclass(frozen=True)

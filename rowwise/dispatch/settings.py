@@ -28,16 +28,8 @@ def get_num_threads() -> int:
 
 def pick_simd_width(*dtypes: Any, target: str = "cpu") -> int:
     """The lanes that a target computes at once for arrays of these dtypes."""
+    from ..calls.targets import target_named
+
     if not dtypes:
         raise TypeError("pick_simd_width needs at least one dtype")
-    names = [storage_name(np.dtype(dtype)) for dtype in dtypes]
-    if target == "gpu":
-        from .. import gpu
-
-        return gpu.simd_width(names)
-    if target != "cpu":
-        raise ValueError(f"target must be 'cpu' or 'gpu', not {target!r}")
-    from ..cpu.engine import engine
-
-    # A 64-bit dtype takes two registers, so that every dtype in a body has the same lanes.
-    return engine.lanes()
+    return target_named(target).simd_width([storage_name(np.dtype(dtype)) for dtype in dtypes])

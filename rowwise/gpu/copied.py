@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from ..ir.program import Role
 from ..target.layout import Dim, Operand, merge_dims
-from ..target.request import Request, Result
+from ..target.request import Request
 from .access import BY_VALUE, VECTOR_BYTES
 from .device import LEGACY_STREAM, current_device
 from .launch import Launch, by_value
@@ -22,39 +22,42 @@ def plan_copies(request: Request, machine: Machine) -> Plan:
     return make_plan(on_device, inputs + [VECTOR_BYTES] * len(request.outputs), machine)
 
 
-def run(request: Request, inputs: Sequence[np.ndarray], outs: Sequence[np.ndarray | None]) -> list[np.ndarray]:
-    """Nothing is written to `outs` until the kernel has ended, so they may overlap the inputs in any way."""
-    device = current_device()
-    plan = plan_copies(request, device.machine)
-    results = [_empty(result) if out is None else out for result, out in zip(request.results, outs, strict=True)]
-    with device.current():
-        launch = Launch(plan, device)
-        copies, arguments = [], []
-        for array, operand, slot in zip(inputs, request.inputs, request.program.inputs, strict=False):
-            if slot.role is Role.SCALAR:
-                arguments.append(by_value(array, slot.dtype))
-            else:
-                elements = _elements(array, operand)
-                copies.append(device.upload(np.ascontiguousarray(elements, elements.dtype.newbyteorder("="))))
-                arguments.append(int(copies[-1].handle))
-        buffers = [device.allocate(result.nbytes, LEGACY_STREAM) for result in results]
-        scratch = device.allocate(plan.scratch_bytes, LEGACY_STREAM) if plan.scratch_bytes else None
-        addresses = [int(buffer.handle) for buffer in buffers]
-        launch.run(LEGACY_STREAM, arguments, addresses, None if scratch is None else int(scratch.handle))
-        for result, operand, buffer in zip(results, request.outputs, buffers, strict=True):
-            elements = _elements(result, operand)
-            if elements.flags.c_contiguous and elements.dtype.isnative:
-                device.download(buffer, elements)
-            else:
-                dense = np.empty(elements.shape, elements.dtype.newbyteorder("="))
-                device.download(buffer, dense)
-                elements[...] = dense
-    return results
+class Copying:
+    """A plan for the current device. It writes nothing to `outs` until the kernel has ended."""
 
+    def __init__(self, request: Request) -> None:
+        self._request, self._device = request, current_device()
+        with self._device.current():
+            self._launch = Launch(plan_copies(request, self._device.machine), self._device)
 
-def _empty(result: Result) -> np.ndarray:
-    order = np.argsort([-stride for stride in result.strides], kind="stable")
-    return np.empty([result.shape[axis] for axis in order], result.dtype).transpose(np.argsort(order))
+    def run(self, inputs: Sequence[np.ndarray], outs: Sequence[np.ndarray | None]) -> list[np.ndarray]:
+        request, device, plan = self._request, self._device, self._launch.plan
+        results = [
+            np.ndarray(shape, dtype, strides=strides) if out is None else out
+            for (shape, strides, dtype), out in zip(request.results, outs, strict=True)
+        ]
+        with device.current():
+            copies, arguments = [], []
+            for array, operand, slot in zip(inputs, request.inputs, request.program.inputs, strict=False):
+                if slot.role is Role.SCALAR:
+                    arguments.append(by_value(array, slot.dtype))
+                else:
+                    elements = _elements(array, operand)
+                    copies.append(device.upload(np.ascontiguousarray(elements, elements.dtype.newbyteorder("="))))
+                    arguments.append(int(copies[-1].handle))
+            buffers = [device.allocate(result.nbytes, LEGACY_STREAM) for result in results]
+            scratch = device.allocate(plan.scratch_bytes, LEGACY_STREAM) if plan.scratch_bytes else None
+            addresses = [int(buffer.handle) for buffer in buffers]
+            self._launch.run(LEGACY_STREAM, arguments, addresses, None if scratch is None else int(scratch.handle))
+            for result, operand, buffer in zip(results, request.outputs, buffers, strict=True):
+                elements = _elements(result, operand)
+                if elements.flags.c_contiguous and elements.dtype.isnative:
+                    device.download(buffer, elements)
+                else:
+                    dense = np.empty(elements.shape, elements.dtype.newbyteorder("="))
+                    device.download(buffer, dense)
+                    elements[...] = dense
+        return results
 
 
 def _in_memory_order(operand: Operand) -> list[tuple[int, Dim]]:

@@ -1,53 +1,56 @@
-"""Other libraries' arrays. This module decides which integration takes a call, and imports none until one does.
+"""The way from a call to a target, through an adapter for each library whose arrays it has.
 
-An integration is a module with the three functions of `Integration`. One that only unwraps its library's arrays calls
-`written.kernel` again with what was inside them, and that call is routed afresh.
+An adapter is a module with the function `adapt(call, onward)`, and is imported when a call first needs it. Either it
+unwraps its library's arrays, hands the call to `onward` and wraps the results, or it is the last on the way: it
+traces the call, and has a target run it.
 """
 
-from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from importlib import import_module
-from typing import Any, Protocol, cast
+from typing import Any
 
 import numpy as np
 
-from ..calls.arguments import ARRAY_PROTOCOLS, is_on_gpu
-from ..calls.written import Written
+from ..calls.arguments import ARRAY_PROTOCOLS, is_foreign, is_on_gpu, packages_of
+from ..calls.call import Call, Onward
 from ..errors import bad_call
-from ..target.context import Context
 
-# By the package that defines an array's class. Outermost first: a DataArray may hold a Dask array, and a tensor on a
-# GPU has to pass through autograd.
-BY_PACKAGE = {"pandas": ".pandas", "xarray": ".xarray", "dask": ".dask", "torch": ".torch"}
-GPU, DLPACK = ".cuda", ".dlpack"
-PRECEDENCE = (*BY_PACKAGE.values(), GPU, DLPACK)
+# Outermost first. A call only ever moves down this list.
+ADAPTERS = (
+    "xarray",  # Takes the labels off, and puts them back.
+    "pandas",  # Refuses.
+    "dask",  # Last: builds a graph, whose tasks give requests to a target.
+    "torch",  # Records the call for autograd, or else views CPU tensors as NumPy arrays.
+    "cuda",  # Last: launches on arrays that are on a GPU, whoever made them.
+    "dlpack",  # Views any other library's arrays as NumPy's.
+    "numpy",  # Last: gives a request to a target.
+)
+# Those that are named for the package that defines their arrays' classes.
+BY_PACKAGE = ADAPTERS[:4]
 
 _PLAIN = frozenset({np.ndarray, float, int, bool, str, tuple, type(None)})
 
 
-class Integration(Protocol):
-    def run_call(self, written: Written) -> Any: ...
-    def explain_call(self, written: Written) -> Context: ...
-    def compile_call(self, written: Written) -> None: ...
+def hand_on(call: Call, adapters: tuple[str, ...] = ADAPTERS) -> Any:
+    """Gives the call to the first of `adapters` that one of its values needs."""
+    needed = [_needed_by(value, adapters) for value in call.values if type(value) not in _PLAIN]
+    for name in adapters if needed else ():
+        if name in needed:
+            return _adapter(name)(call)
+    return _adapter("numpy")(call)
 
 
-def integration_for(values: Sequence[Any]) -> Integration | None:
-    """What takes a call with these arguments. None if NumPy can read them all."""
-    wanted = [_wanted_by(value) for value in values if type(value) not in _PLAIN]
-    for name in PRECEDENCE:
-        if name in wanted:
-            return _imported(name)
-    return None
+@cache
+def _adapter(name: str) -> Onward:
+    onward = partial(hand_on, adapters=ADAPTERS[ADAPTERS.index(name) + 1 :])
+    return partial(import_module(f".{name}", __name__).adapt, onward=onward)
 
 
-def is_foreign(value: Any) -> bool:
-    """Whether `value` is a DLPack array of another library than NumPy."""
-    return hasattr(type(value), "__dlpack__") and not isinstance(value, np.ndarray)
-
-
-def _wanted_by(value: Any) -> str | None:
+def _needed_by(value: Any, adapters: tuple[str, ...]) -> str | None:
     kind: type = type(value)
-    return _by_package(kind) or (GPU if is_on_gpu(value) else DLPACK if is_foreign(value) else None)
+    if (name := _by_package(kind)) in adapters:
+        return name
+    return "cuda" if is_on_gpu(value) else "dlpack" if is_foreign(value) else None
 
 
 @lru_cache(256)
@@ -57,10 +60,4 @@ def _by_package(kind: type) -> str | None:
     if any(base.__name__ == "Tracer" and base.__module__.startswith("jax.") for base in kind.__mro__):
         advice = "call the kernel outside jax.jit, jax.vmap and jax.grad, or through jax.pure_callback"
         raise bad_call(TypeError, f"a JAX tracer has no values to read: {advice}")
-    packages = {base.__module__.partition(".")[0] for base in kind.__mro__}
-    return next((name for package, name in BY_PACKAGE.items() if package in packages), None)
-
-
-@lru_cache
-def _imported(name: str) -> Integration:
-    return cast(Integration, import_module(name, __name__))
+    return next((name for name in BY_PACKAGE if name in packages_of(kind)), None)

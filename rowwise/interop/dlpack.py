@@ -4,36 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from ..calls.written import Written
+from ..calls.arguments import is_foreign
+from ..calls.call import Call, Onward
+from ..calls.outputs import map_outputs
 from ..ir.dtypes import NARROW_FLOATS
-from ..target.context import Context
-from . import is_foreign
-from .containers import map_outputs
 from .cuda.libraries import Library
 
 
-def run_call(written: Written) -> Any:
-    call, bare = written.traces.parameters.bind(written.args, written.kwargs), _viewed(written)
-    primary, results = call.arguments[0].value, bare.kernel(*bare.args, **bare.kwargs)
-    return map_outputs(lambda result, _: _like(primary, result), results, call.options.out)
-
-
-def explain_call(written: Written) -> Context:
-    bare = _viewed(written)
-    return bare.kernel.explain(*bare.args, **bare.kwargs)
-
-
-def compile_call(written: Written) -> None:
-    bare = _viewed(written)
-    bare.kernel.compile(*bare.args, **bare.kwargs)
-
-
-def _viewed(written: Written) -> Written:
-    values = [_view(value) for value in written.values]
-    out = written.traces.parameters.bind(written.args, written.kwargs).option_origins.get("out")
-    if out is not None:
-        values[out] = map_outputs(lambda array, _: _view(array), values[out])
-    return written.with_values(values)
+def adapt(call: Call, onward: Onward) -> Any:
+    values = [_view(value) for value in call.values]
+    if call.out is not None:
+        values[call.binding.option_origins["out"]] = map_outputs(lambda array, _: _view(array), call.out)
+    return call.wrapped(onward(call.with_values(values)), lambda result, _: _like(call.primary, result))
 
 
 def _view(value: Any) -> Any:

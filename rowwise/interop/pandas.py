@@ -2,13 +2,10 @@
 
 from typing import NoReturn
 
-from ..calls.written import Written
+from ..calls.call import Call, Onward
 from ..errors import bad_call
 
 
-def run_call(written: Written) -> NoReturn:
+def adapt(call: Call, onward: Onward) -> NoReturn:
     message = "rowwise does not take pandas objects, since it would ignore their labels"
     raise bad_call(TypeError, f"{message}: pass .to_numpy(), or keep the labels with xarray.DataArray(frame)")
-
-
-explain_call = compile_call = run_call

@@ -6,19 +6,19 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..calls.arguments import Argument, Call, named_axes
-from ..calls.written import Written
+from ..calls.arguments import Argument
+from ..calls.call import Call, Onward
+from ..calls.outputs import map_outputs
+from ..calls.shapes import named_axes
 from ..errors import bad_call
 from ..ir.program import Role
-from ..target.context import Context
-from .containers import map_outputs
 
 Dims = tuple[Hashable, ...]
 
 
-def run_call(written: Written) -> Any:
-    call, reduced, bare = _unlabelled(written)
-    primary, results = call.arguments[0].value, bare.kernel(*bare.args, **bare.kwargs)
+def adapt(call: Call, onward: Onward) -> Any:
+    _check_types(call)
+    primary, reduced = call.primary, _reduced_dims(call, call.primary)
 
     def labelled(result: Any, name: Hashable) -> xr.DataArray:
         # A per-row result has lost the reduced dimensions or kept them at size 1; a slice has resized one.
@@ -29,36 +29,20 @@ def run_call(written: Written) -> Any:
         # Given no name, a DataArray would take a Dask array's key for one.
         return xr.DataArray(result, coordinates, dims).rename(primary.name if name is None else name)
 
-    return map_outputs(labelled, results, call.options.out)
+    return call.wrapped(onward(_unlabelled(call, reduced)), labelled)
 
 
-def explain_call(written: Written) -> Context:
-    bare = _unlabelled(written)[2]
-    return bare.kernel.explain(*bare.args, **bare.kwargs)
-
-
-def compile_call(written: Written) -> None:
-    bare = _unlabelled(written)[2]
-    bare.kernel.compile(*bare.args, **bare.kwargs)
-
-
-def _unlabelled(written: Written) -> tuple[Call, Dims, Written]:
-    """The call as it was bound, the dimensions that it reduces, and the same call on the arrays inside."""
-    call = written.traces.parameters.bind(written.args, written.kwargs)
-    _check_types(call)
-    primary, values = call.arguments[0].value, list(written.values)
-    reduced = _reduced_dims(call, primary)
+def _unlabelled(call: Call, reduced: Dims) -> Call:
+    """The same call on the arrays inside."""
+    primary, values, broadcasting = call.primary, list(call.values), call.traces.broadcasting
     for argument in call.arguments:
         if argument.origin is not None and isinstance(argument.value, xr.DataArray):
-            is_weights = argument.name == getattr(written.kernel, "_weights", None)
+            is_weights = broadcasting is not None and argument.name == broadcasting.weights
             values[argument.origin] = _lined_up(argument, primary, reduced, is_weights)
-    if call.options.out is not None:
-        values[call.option_origins["out"]] = map_outputs(lambda out, _: _writable(out, primary), call.options.out)
-    bare = written.with_values(values)
-    bare.kwargs.pop("dim", None)
-    if call.options.dim is not None:
-        bare.kwargs["axis"] = primary.get_axis_num(reduced)
-    return call, reduced, bare
+    if call.out is not None:
+        values[call.binding.option_origins["out"]] = map_outputs(lambda out, _: _writable(out, primary), call.out)
+    bare = call.with_values(values)
+    return bare if call.options.dim is None else bare.with_keyword("axis", primary.get_axis_num(reduced), "dim")
 
 
 def _check_types(call: Call) -> None:
@@ -78,7 +62,7 @@ def _reduced_dims(call: Call, primary: xr.DataArray) -> Dims:
     if dim is None:
         axes = named_axes(call.options.axis, primary.ndim)
         return tuple(primary.dims[axis] for axis in axes)
-    if "axis" in call.option_origins:
+    if "axis" in call.binding.option_origins:
         raise bad_call(ValueError, "give dim= or axis=, not both")
     names = primary.dims if dim is ... else [dim] if isinstance(dim, str) or not isinstance(dim, Iterable) else [*dim]
     for name in names:

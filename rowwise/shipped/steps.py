@@ -63,14 +63,14 @@ def builtin_steps() -> Iterator[AnyStep]:
     """The fused steps of the built-ins, which serve any body with a phase of the same structure."""
     for dtype in FLOATS:
         for builtin, args, kwargs in usual_calls(dtype):
-            program = builtin._plan(args, kwargs)[1].program
+            program = builtin._request(args, kwargs).program
             yield from _fused_steps(program)
             if dtype == "float32" and builtin.__name__ in USUAL_ON_HALF_FLOATS:
                 yield from chain.from_iterable(_converting_steps(_stored_as(program, each)) for each in HALF_FLOATS)
             if dtype == "float32" and builtin.__name__ in TRAINED:
                 yield from chain.from_iterable(_training_steps(_stored_as(program, each)) for each in TRAINED_ON)
     for builtin, args, kwargs in usual_calls_on_bytes():
-        yield from _converting_steps(builtin._plan(args, kwargs)[1].program)
+        yield from _converting_steps(builtin._request(args, kwargs).program)
 
 
 def _stored_as(program: Program, dtype: str) -> Program:

@@ -45,6 +45,15 @@ def merge_dims(dims: Iterable[Dim]) -> tuple[Dim, ...]:
     return tuple(merged) or (Dim(1, 0),)
 
 
+def spanned_axes(role: Role, ndim: int, axes: tuple[int, ...]) -> tuple[int, ...]:
+    """The primary's axes that an argument of this role is broadcast to, where `axes` are reduced."""
+    if role is Role.ELEMENT:
+        return tuple(range(ndim))
+    if role is Role.PER_ROW:
+        return tuple(axis for axis in range(ndim) if axis not in axes)
+    return axes if role is Role.PER_COLUMN else ()
+
+
 def memory_order(array: Strided) -> list[int]:
     """The axes from the outermost in memory to the innermost. One whose stride says nothing keeps its place."""
     order = list(range(len(array.shape)))
@@ -61,7 +70,7 @@ class Layout:
         self.shape = primary.shape
         self.axes = axes
         self.order = memory_order(primary)
-        self.kept_axes = tuple(axis for axis in range(len(self.shape)) if axis not in axes)
+        self.kept_axes = spanned_axes(Role.PER_ROW, len(self.shape), axes)
         # Rows are independent, so they are always visited in memory order.
         self._row_axes = [axis for axis in self.order if axis not in axes]
         self._column_axes = [axis for axis in self.order if axis in axes] if columns_in_any_order else list(axes)
@@ -74,12 +83,6 @@ class Layout:
         column_stride = abs(merge_dims(Dim(self.shape[a], primary.strides[a]) for a in self._column_axes)[-1].stride)
         row_strides = [abs(primary.strides[axis]) for axis in self.kept_axes if primary.strides[axis]]
         return column_stride > primary.dtype.itemsize and min(row_strides, default=column_stride) < column_stride
-
-    def spanned_axes(self, role: Role) -> tuple[int, ...]:
-        """The primary's axes that an argument of this role is broadcast to."""
-        if role is Role.ELEMENT:
-            return tuple(range(len(self.shape)))
-        return {Role.PER_COLUMN: self.axes, Role.PER_ROW: self.kept_axes, Role.SCALAR: ()}[role]
 
     def operand(self, array: Strided, axes: Sequence[int], length: int | None = None) -> Operand:
         """`array`, whose dims are the last of `axes`. With `length`, its one column dim has that size."""

@@ -10,7 +10,7 @@ from ..errors import TraceError, bad_call
 from ..ir.dtypes import NARROW_FLOATS, numpy_dtype, storage_name
 from ..ir.program import Output, Program
 from ..lang.trace import cast_output
-from .layout import Dim, Layout, Operand, Strided
+from .layout import Dim, Layout, Operand, Strided, spanned_axes
 
 
 class Result(NamedTuple):
@@ -41,14 +41,14 @@ def make_request(
     layout = Layout(inputs[0], axes, program.ignores_column_order)
     if layout.length == 0 and program.empty_error:
         raise bad_call(ValueError, program.empty_error)
-    slots = zip(inputs, program.inputs, strict=False)
-    operands = [layout.operand(array, layout.spanned_axes(slot.role), slot.length) for array, slot in slots]
+    slots, ndim = zip(inputs, program.inputs, strict=False), len(layout.shape)
+    operands = [layout.operand(array, spanned_axes(slot.role, ndim, axes), slot.length) for array, slot in slots]
     for array in program.captured:
         operands.append(Operand(array.dtype, (Dim(layout.row_count, 0),), (Dim(len(array), array.strides[0]),)))
 
     outputs, results = [], []
     for output, out in zip(program.outputs, outs or [None] * len(program.outputs), strict=True):
-        spanned = tuple(range(len(layout.shape))) if output.per_element or keepdims else layout.kept_axes
+        spanned = tuple(range(ndim)) if output.per_element or keepdims else layout.kept_axes
         result = _fresh_result(output, layout, spanned)
         if out is not None:
             _check_out(out, result)

@@ -15,8 +15,8 @@ from support.gpu import arrays
 from support.gpu.arrays import Mirror
 
 import rowwise as rw
-from rowwise import gpu as target
 from rowwise.gpu.device import LEGACY_STREAM, device_count
+from rowwise.interop import cuda
 from rowwise.interop.cuda.arrays import DeviceArray
 
 every_library = pytest.mark.parametrize("library", arrays.NAMES, indirect=True)
@@ -164,7 +164,7 @@ def test_a_replay_sees_new_numbers_options_and_alignment(library):
 
     base = random(6, 68)
     mirror = Mirror(library, base)
-    with mock.patch.object(target, "run_call", wraps=target.run_call) as long_way:
+    with mock.patch.object(cuda, "Site", wraps=cuda.Site) as long_way:
         for x, label, amount, power, is_new in [
             (base[:, :64], 1, 0.5, 2.0, True),
             (base[:, 4:], 1, -3.0, 2.0, False),

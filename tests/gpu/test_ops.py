@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 from scipy import special
 
-from rowwise import gpu as target
 from rowwise import ir
-from rowwise.gpu import nvrtc
+from rowwise.gpu import nvrtc, target
 from rowwise.ir.dtypes import COMPUTE_DTYPES, FLOATS, NARROW_FLOATS, NARROW_INTEGERS, numpy_dtype
 from rowwise.ir.optable import OPS
 from rowwise.ir.program import Input, Output, Program, Role
@@ -39,7 +38,7 @@ def run(outputs, *inputs, dtypes=None):
     request = make_request(program, inputs, (0,))
     # The shim builds with another compiler, so see that NVRTC takes it too.
     assert nvrtc.cuda_core().Program(target.explain(request).source, "c++", nvrtc.options("sm_80")).compile("cubin")
-    return target.run(request, inputs, [None] * len(outputs))
+    return target.plan(request).run(inputs, [None] * len(outputs))
 
 
 def integer_power(base, exponent):

@@ -13,7 +13,7 @@ from scipy import special
 from support.oracle import assert_close
 
 import rowwise as rw
-from rowwise import gpu as target
+from rowwise.gpu import target
 from rowwise.recent import Recent
 
 X = np.random.default_rng(0).standard_normal((6, 300), np.float32)
@@ -30,7 +30,7 @@ def python(code, **environment):
 
 
 FAILING_CALLS = """
-from rowwise import gpu
+from rowwise.gpu import target as gpu
 for _ in range(2):
     try:
         rw.softmax(x, target="gpu")

@@ -110,7 +110,7 @@ def boundaries(source_of, longest):
     ],
 )
 def test_both_sides_of_every_boundary(gpu, stand_in, monkeypatch, body, dtype, across, longest):
-    monkeypatch.setattr("rowwise.gpu.H100", gpu.machine)
+    monkeypatch.setattr("rowwise.gpu.target.H100", gpu.machine)
     rows = 36 if across else gpu.machine.multiprocessors + 1
     kernel, expected = getattr(bodies, body), getattr(bodies, f"expected_{body}")
     random = np.random.default_rng(0)

@@ -230,10 +230,10 @@ def test_a_graph_pickles_without_the_body_or_its_plans():
 
 
 def test_tasks_run_on_one_thread_and_restore_the_setting(monkeypatch):
-    from rowwise.cpu.runtime import run
+    from rowwise.cpu import target
 
-    threads, original, before = [], run.run, rw.get_num_threads()
-    monkeypatch.setattr(run, "run", lambda *args: threads.append(rw.get_num_threads()) or original(*args))
+    threads, original, before = [], target.plan, rw.get_num_threads()
+    monkeypatch.setattr(target, "plan", lambda *args: threads.append(rw.get_num_threads()) or original(*args))
     rw.set_num_threads(2)
     try:
         rw.softmax(da.ones((4, 8), chunks=4)).compute(scheduler="threads")

@@ -106,8 +106,8 @@ def test_pandas_is_refused_with_ways_round_that_work():
     np.testing.assert_array_equal(labelled, rw.softmax(frame.to_numpy()))
 
 
-def test_a_numpy_call_imports_no_integration():
+def test_a_numpy_call_imports_no_other_adapter():
     script = "import sys, numpy, rowwise; rowwise.softmax([1.0], 0); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    assert "rowwise.interop" in modules
-    assert not [name for name in modules if name.startswith(("rowwise.interop.", "dask", "xarray", "jax", "torch"))]
+    others = ("rowwise.interop.", "rowwise.gpu", "dask", "xarray", "jax", "torch")
+    assert [name for name in modules if name.startswith(others)] == ["rowwise.interop.numpy"]

@@ -37,7 +37,7 @@ class Planned(NamedTuple):
 
 def planned(kernel, *args, **options):
     """How the call would run now, with the steps that have been compiled so far."""
-    request, offered = kernel._plan(args, options)[1], engine.offered_threads()
+    request, offered = kernel._request(args, options), engine.offered_threads()
     linked = fusion.fusion_of(request.program, variants.choose_variant(request, offered)).linked
     tiling = choose_tiling(request, linked.code, offered)
     return Planned(linked.code, tiling, tables.Tables(request, linked.code, tiling, linked.address, in_place=False))

@@ -33,10 +33,6 @@ class DeviceArray:
     stream: int = LEGACY_STREAM  # Of a result: where it is being computed.
 
     @property
-    def geometry(self) -> tuple[Any, ...]:
-        return self.shape, self.strides, self.dtype
-
-    @property
     def extent(self) -> tuple[int, int]:
         """The offsets of its first byte, and of the byte after its last."""
         reaches = [(size - 1) * stride for size, stride in zip(self.shape, self.strides, strict=True)]
@@ -52,7 +48,8 @@ class DeviceArray:
 
     def footprint(self) -> np.ndarray:
         """A NumPy array at the same addresses, for overlap tests. Reading it, or printing it, would crash."""
-        interface = {"data": (self.address or 1, True), "shape": self.shape, "strides": self.strides, "version": 3}
+        data = (self.address or 1, not self.writable)
+        interface = {"data": data, "shape": self.shape, "strides": self.strides, "version": 3}
         return np.asarray(SimpleNamespace(__array_interface__={**interface, "typestr": f"|V{self.dtype.itemsize}"}))
 
     @property

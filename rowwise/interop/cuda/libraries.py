@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ...calls.arguments import packages_of
 from ...errors import bad_call
 from ...gpu import nvrtc
 from ...gpu.access import VECTOR_BYTES
@@ -47,7 +48,7 @@ class Library:
         strides = view.strides or [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
         bytewise = tuple(stride * size for stride in strides)
         # JAX's arrays are immutable, but it exports the older kind of capsule, which cannot say so.
-        writable = not view.readonly and "jaxlib" not in _packages(array)
+        writable = not view.readonly and "jaxlib" not in packages_of(type(array))
         return DeviceArray(view.ptr, shape, bytewise, view.dtype, view.device_id, view, writable)
 
     def allocator(self, result: Result, device: Device) -> Allocator:
@@ -59,6 +60,8 @@ class Library:
 
     def returned(self, result: Any, primary: Any) -> Any:
         """A result of `allocator` as the primary's library has arrays, once its kernel has been launched."""
+        if isinstance(result, self.native):
+            return result
         if hasattr(primary, "__array_namespace__"):
             return primary.__array_namespace__().from_dlpack(result)
         modules = type(primary).__module__.split(".")
@@ -138,9 +141,6 @@ class Torch(Library):
 
         return allocate
 
-    def returned(self, result: Any, primary: Any) -> Any:
-        return result
-
     def mark_written(self, out: Any) -> None:
         if isinstance(out, self._torch.Tensor):
             self._mark_written(out)
@@ -186,9 +186,6 @@ class CuPy(Library):
 
         return allocate
 
-    def returned(self, result: Any, primary: Any) -> Any:
-        return result
-
     def key(self, array: Any) -> Hashable:
         return array.shape, array.strides, array.dtype, array.data.device_id, array.data.ptr % VECTOR_BYTES
 
@@ -201,12 +198,8 @@ def _instance(library: type[Library]) -> Library:
     return library()
 
 
-def _packages(array: Any) -> set[str]:
-    return {kind.__module__.partition(".")[0] for kind in type(array).__mro__}
-
-
 def library_of(array: Any) -> Library:
-    packages = _packages(array)
+    packages = packages_of(type(array))
     return _instance(Torch if "torch" in packages else CuPy if "cupy" in packages else Library)
 
 

@@ -5,39 +5,40 @@ from typing import Any
 
 import numpy as np
 
-from ...calls import host
-from ...calls.arguments import Call
+from ...calls.call import Call, TracedCall
 from ...calls.fingerprint import argument_key, value_key
+from ...calls.outputs import flatten_out, map_outputs
 from ...gpu.launch import by_value
-from ...ir.program import Program
 from .arrays import DeviceArray
 from .libraries import Library
-from .resident import Bound, Operand, Site
+from .resident import LibraryLaunch, Site
 
 MOST_REPLAYS = 512
 NUMBERS = (float, np.generic)  # What is a run-time value, unless an annotation says otherwise.
 
 
 class Replay:
-    def __init__(self, site: Site, call: Call, bound: Bound, inputs: Sequence[Operand], written: Sequence[Any]) -> None:
-        self._library, self._device, self._bound = site.library, site.device, bound
-        self._program = program = bound.request.program
+    def __init__(
+        self, site: Site, call: Call, traced: TracedCall, launch: LibraryLaunch, outs: Sequence[DeviceArray | None]
+    ) -> None:
+        inputs, written = traced.arrays, call.values
+        self._library, self._device, self._launch = site.library, site.device, launch
+        self._program = program = traced.program
         # Each input is read from the call at its origin, or else is a default's number.
         self._inputs: list[tuple[int | None, Callable[[Any], int | float]]] = [
             (argument.origin, self._library.address)
-            if isinstance(operand, DeviceArray)
-            else (argument.origin, _number_reader(slot.dtype, operand if argument.origin is None else None))
-            for argument, operand, slot in zip(call.inputs, inputs, program.inputs, strict=False)
+            if isinstance(array, DeviceArray)
+            else (argument.origin, _number_reader(slot.dtype, array if argument.origin is None else None))
+            for argument, array, slot in zip(traced.inputs, inputs, program.inputs, strict=False)
         ]
         # The key takes every float for a run-time value, so the static ones are compared here.
-        run_time = {argument.origin for argument in call.inputs}
+        run_time = {argument.origin for argument in traced.inputs}
         numbers = (origin for origin, value in enumerate(written) if isinstance(value, NUMBERS))
         self._static = [(origin, value_key(written[origin])) for origin in numbers if origin not in run_time]
-        self._out_origin = None if call.options.out is None else call.option_origins["out"]
+        self._out_origin = None if call.out is None else call.binding.option_origins["out"]
         self._no_outs = [None] * len(program.outputs)
 
         # Two arrays are safe together if they lie apart, or as far apart as they did in the call that was checked.
-        outs = [None if out is None else site.view(out) for out in host.flatten_out(call.options.out, program)]
         arrays = [(place, each) for place, each in enumerate([*inputs, *outs]) if isinstance(each, DeviceArray)]
         self._pairs = [
             (
@@ -61,7 +62,7 @@ class Replay:
         outs: Sequence[Any] = self._no_outs
         addresses: Sequence[int | None] = outs
         if self._out_origin is not None:
-            outs = host.flatten_out(written[self._out_origin], self._program)
+            outs = flatten_out(written[self._out_origin], self._program)
             addresses = [None if out is None else library.address(out) for out in outs]
             places: list[Any] = [*inputs, *addresses]
             for place, other, checked, lowest, highest in self._pairs:
@@ -71,17 +72,15 @@ class Replay:
 
         previous = device.enter()
         try:
-            results = self._bound.run(primary, library.stream(primary, device.number), inputs, addresses)
+            results = self._launch.run(primary, library.stream(primary, device.number), inputs, addresses)
         finally:
             if previous is not None:
                 device.leave(previous)
         if self._out_origin is None:
             return self._program.structure.pack(results)
-        for position, out in enumerate(outs):
-            if out is not None:
-                library.mark_written(out)
-                results[position] = out
-        return packed(results, written[self._out_origin], self._program)
+        for out in outs:
+            library.mark_written(out)
+        return map_outputs(lambda new, _: new, self._program.structure.pack(results), written[self._out_origin])
 
 
 class Replays:
@@ -102,28 +101,17 @@ class Replays:
         return replay and replay.run(written)
 
     def remember(
-        self,
-        site: Site,
-        call: Call,
-        bound: Bound,
-        inputs: Sequence[Operand],
-        args: tuple[Any, ...],
-        kwargs: dict[str, Any],
+        self, site: Site, call: Call, traced: TracedCall, launch: LibraryLaunch, outs: Sequence[DeviceArray | None]
     ) -> None:
-        written = (*args, *kwargs.values())
         # An array that is a parameter's default has no place in the call, from which to read its address.
-        placed = all(each.origin is not None or not isinstance(each.value, DeviceArray) for each in call.inputs)
-        if args and placed and not site.borrowed and (key := _call_key(site.library, written, kwargs)) is not None:
-            self._libraries[type(args[0])] = site.library
+        pairs = zip(traced.inputs, traced.arrays, strict=True)
+        if site.borrowed or any(each.origin is None and isinstance(array, DeviceArray) for each, array in pairs):
+            return
+        if call.args and (key := _call_key(site.library, call.values, call.kwargs)) is not None:
+            self._libraries[type(call.primary)] = site.library
             if len(self._replays) >= MOST_REPLAYS:
                 self._replays.clear()
-            self._replays[key] = Replay(site, call, bound, inputs, written)
-
-
-def packed(results: Sequence[Any], out: Any, program: Program) -> Any:
-    """What a call returns: `out=` itself if it holds every result, and otherwise the body's structure."""
-    whole = program.structure.container and all(each is not None for each in host.flatten_out(out, program))
-    return out if whole else program.structure.pack(results)
+            self._replays[key] = Replay(site, call, traced, launch, outs)
 
 
 def _number_reader(dtype: str, default: Any) -> Callable[[Any], int | float]:

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cache
-from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from ... import ir
-from ...calls import host
-from ...calls.arguments import is_on_gpu
+from ...calls.arguments import Argument, is_on_gpu
+from ...calls.call import TracedCall
 from ...errors import bad_call
 from ...gpu.access import BY_VALUE, VECTOR_BYTES, alignment_of
 from ...gpu.device import Device
@@ -18,15 +17,16 @@ from ...gpu.plan import Plan, make_plan
 from ...ir.dtypes import COMPUTE_DTYPE_OF, storage_name
 from ...ir.program import Input, Output, Program, Role
 from ...recent import Recent
-from ...target.request import Request, Result, make_request
+from ...target.overlap import check_writable, clobbers_input
+from ...target.request import Request, Result
 from .arrays import DeviceArray
 from .libraries import Library, library_of
 
 # An input as a kernel takes it: in device memory, or one number on the host.
-Operand = DeviceArray | np.ndarray
+DeviceInput = DeviceArray | np.ndarray
 
 
-class Bound:
+class LibraryLaunch:
     """A launch, with the means to allocate its results and scratch through the caller's library."""
 
     def __init__(self, plan: Plan, device: Device, library: Library) -> None:
@@ -70,12 +70,12 @@ class Site:
             self.borrowed.append(view)
         return view
 
-    def operand(self, value: Any, name: str) -> Operand:
-        if isinstance(value, DeviceArray):
-            return value
-        if is_on_gpu(value):
-            return self.view(value)
-        array = host.as_numpy(value, name)
+    def read(self, argument: Argument) -> DeviceInput:
+        if isinstance(argument.value, DeviceArray):
+            return argument.value
+        if is_on_gpu(argument.value):  # A parameter's default.
+            return self.view(argument.value)
+        name, array = argument.name, argument.as_numpy()
         if array.ndim:
             message = f"{name!r} is on the CPU, but the primary is on GPU {self.device.number}"
             raise bad_call(ValueError, f"{message}: move it there, as rowwise copies nothing behind your back")
@@ -85,53 +85,33 @@ class Site:
         if any(out is not None and not is_on_gpu(out) for out in outs):
             raise bad_call(TypeError, f"the primary is on GPU {self.device.number}, so out= takes arrays that are too")
         views = [None if out is None else self.view(out) for out in outs]
-        given = [view for view in views if view is not None]
-        if not all(view.writable for view in given):
-            raise bad_call(ValueError, "out= is read-only")
-        if any(host.overlap(first.footprint(), second.footprint()) for first, second in combinations(given, 2)):
-            raise bad_call(ValueError, "two arrays of out= overlap: give each output memory of its own")
+        check_writable([view.footprint() for view in views if view is not None])
         return views
 
-    def plan(self, request: Request, inputs: Sequence[Operand], outs: Sequence[DeviceArray | None]) -> Plan:
+    def plan(self, request: Request, inputs: Sequence[DeviceInput], outs: Sequence[DeviceArray | None]) -> Plan:
         captured = [VECTOR_BYTES] * len(request.program.captured)
         alignments = [*map(_alignment, inputs), *captured, *map(_alignment, outs)]
         return make_plan(request, alignments, self.device.machine)
 
-    def bind(
-        self,
-        program: Program,
-        inputs: Sequence[Operand],
-        axes: tuple[int, ...],
-        keepdims: bool,
-        outs: Sequence[DeviceArray | None],
-    ) -> Bound:
+    def launch(self, traced: TracedCall, outs: list[DeviceArray | None]) -> LibraryLaunch:
+        program, _, inputs, axes, keepdims, _ = traced
         arrays = [None if each is None else (each.shape, each.strides, _alignment(each)) for each in (*inputs, *outs)]
         key = (self.library, self.device, self.device.machine, axes, keepdims, *arrays, *(o and o.dtype for o in outs))
-        known: Recent[Any, Bound] = program.derive("gpu launches", lambda: Recent(64))
-        bound = known.get(key)
-        if bound is None:
-            plan = self.plan(make_request(program, inputs, axes, keepdims, outs), inputs, outs)
-            bound = known.put(key, Bound(plan, self.device, self.library))
-        return bound
+        known: Recent[Any, LibraryLaunch] = program.derive("gpu launches", lambda: Recent(64))
+        return known.get(key) or known.put(
+            key, LibraryLaunch(self.plan(traced.request(outs), inputs, outs), self.device, self.library)
+        )
 
-    def run(
-        self,
-        program: Program,
-        inputs: Sequence[Operand],
-        axes: tuple[int, ...],
-        keepdims: bool,
-        outs: Sequence[Any],
-    ) -> tuple[list[Any], Bound | None]:
-        """The results, and the launch if that one alone made them."""
-        views = self.outs(outs)
-        bound = self.bind(program, inputs, axes, keepdims, views)
+    def run(self, traced: TracedCall, launch: LibraryLaunch, views: list[DeviceArray | None]) -> tuple[list[Any], bool]:
+        """The new results, and whether `launch` alone made them. `views` are those of `out=`."""
+        program, inputs = traced.program, traced.arrays
         footprints = [each.footprint() if isinstance(each, DeviceArray) else each for each in inputs if any(views)]
         targets = list(views)
         for position, view in enumerate(views):
-            if view and host.clobbers_input(view.footprint(), position, bound.request, footprints):
+            if view and clobbers_input(view.footprint(), position, launch.request, footprints):
                 targets[position] = self._temporary(view)
         direct = targets == views
-        launched = bound if direct else self.bind(program, inputs, axes, keepdims, targets)
+        launched = launch if direct else self.launch(traced, targets)
 
         arguments = [
             each.address if isinstance(each, DeviceArray) else by_value(each, slot.dtype)
@@ -139,18 +119,14 @@ class Site:
         ]
         addresses = [each.address if each else None for each in targets]
         results = launched.run(self.primary, self.stream, arguments, addresses)
-        for position, (view, target) in enumerate(zip(views, targets, strict=True)):
-            if view is None or target is None:
-                results[position] = self.library.returned(results[position], self.primary)
-                continue
-            if target is not view:
+        for out, view, target in zip(traced.outs, views, targets, strict=True):
+            if view and target and target is not view:
                 last_axis = tuple(range(len(view.shape)))[-1:]
-                copy = self.bind(_copy_program(storage_name(view.dtype)), [target], last_axis, False, [view])
-                copy.run(self.primary, self.stream, [target.address], [view.address])
-            results[position] = outs[position]
-            self.library.mark_written(outs[position])
+                copy = TracedCall(_copy_program(storage_name(view.dtype)), [], [target], last_axis, False, [view])
+                self.launch(copy, [view]).run(self.primary, self.stream, [target.address], [view.address])
+            self.library.mark_written(out)
         self.library.hold(self.borrowed, self.device.stream(self.stream))
-        return results, bound if direct else None
+        return results, direct
 
     def _temporary(self, like: DeviceArray) -> DeviceArray:
         size = like.dtype.itemsize
@@ -160,7 +136,7 @@ class Site:
         return DeviceArray(address, *result, self.device.number, owner)
 
 
-def _alignment(array: Operand | None) -> int:
+def _alignment(array: DeviceInput | None) -> int:
     if array is None:
         return VECTOR_BYTES
     return alignment_of(array.address) if isinstance(array, DeviceArray) else BY_VALUE

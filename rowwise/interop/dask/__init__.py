@@ -13,15 +13,13 @@ import dask
 import dask.array as da
 import numpy as np
 
-from ...calls import host
-from ...calls.arguments import Call, is_on_gpu
-from ...calls.written import Written
-from ...cpu.runtime import run as cpu
-from ...cpu.runtime.explain import explain
+from ...calls.arguments import Argument, as_numpy, is_on_gpu
+from ...calls.call import Action, Call, Onward
+from ...calls.targets import target_named
 from ...errors import bad_call
 from ...ir.program import Program
 from ...target.context import Context
-from ...target.request import Request, Result, make_request
+from ...target.request import Result, make_request
 from . import former_format, pieces
 from .graph import Graph
 
@@ -29,24 +27,33 @@ from .graph import Graph
 sys.modules |= {f"{__name__}.portable": former_format, f"{__name__}.stages": pieces}
 
 
-def run_call(written: Written) -> Any:
-    call, program, axes, graph = _traced(written)
-    results = [
-        result if output.per_element or call.options.keepdims else result.squeeze(axes)
-        for output, result in zip(program.outputs, graph.outputs, strict=True)
-    ]
-    return program.structure.pack(results)
+def adapt(call: Call, onward: Onward) -> Any:
+    for value in call.values:
+        _check_collection(value)
+    if call.out is not None:
+        raise bad_call(TypeError, "a call on Dask arrays is lazy, so it takes no out=: use dask.array.store")
+    program, _, arrays, axes, keepdims, _ = call.trace(_checked)
+    # Raises now what the whole array would, such as for the max of nothing.
+    make_request(program, [Result(array.shape, (0,) * array.ndim, array.dtype) for array in arrays], axes)
+    graph = Graph(call.name, program, arrays, axes, call.options.target)
+    if call.action is Action.RUN:
+        pairs = zip(program.outputs, graph.outputs, strict=True)
+        results = [result if output.per_element or keepdims else result.squeeze(axes) for output, result in pairs]
+        return program.structure.pack(results)
+
+    # The pages of these arrays are never touched, so they take no memory.
+    requests = [task.request([np.empty(*chunk) for chunk in chunks]) for task, chunks in graph.passes]
+    target = target_named(call.options.target)
+    with target.on_one_thread():
+        if call.action is Action.EXPLAIN:
+            return _explained(program, graph, [target.explain(request) for request in requests])
+        for request in requests:
+            target.compile(request)  # Workers that share this machine's disk cache find the code there.
+    return None
 
 
-def explain_call(written: Written) -> Context:
+def _explained(program: Program, graph: Graph, contexts: list[Context]) -> Context:
     """How the last pass would run on the largest chunk, with the code of every pass."""
-    call, program, _, graph = _traced(written)
-    if call.options.target == "gpu":
-        from ... import gpu
-
-        contexts = [gpu.explain(request) for request in _requests(graph)]
-    else:
-        contexts = [replace(explain(request), block_size=1) for request in _requests(graph)]
     if graph.is_split:
         note = "Dask: the reduced axis stays chunked; each pass folds the chunks, and a tree joins their states"
     elif graph.gathers_rows:
@@ -55,39 +62,6 @@ def explain_call(written: Written) -> Context:
         note = "Dask: each chunk holds whole rows, and is one task"
     source, passes = "\n".join(each.source for each in contexts), sum(each.num_phases for each in contexts)
     return replace(contexts[-1], num_phases=passes, notes=(*program.notes, note), source=source)
-
-
-def compile_call(written: Written) -> None:
-    """Workers that share this machine's disk cache find the code there."""
-    call, _, _, graph = _traced(written)
-    for request in _requests(graph):
-        if call.options.target == "gpu":
-            from ... import gpu
-
-            gpu.compile_request(request)
-        else:
-            cpu.fuse(request)
-
-
-def _requests(graph: Graph) -> list[Request]:
-    # The pages of these arrays are never touched, so they take no memory.
-    return [task.request([np.empty(*chunk) for chunk in chunks]) for task, chunks in graph.passes]
-
-
-def _traced(written: Written) -> tuple[Call, Program, tuple[int, ...], Graph]:
-    for value in written.values:
-        _check_collection(value)
-    call = written.bind(written.args, written.kwargs)
-    if call.options.dim is not None:
-        raise bad_call(TypeError, "dim= names a dimension of an xarray DataArray: for other arrays use axis=")
-    if call.options.out is not None:
-        raise bad_call(TypeError, "a call on Dask arrays is lazy, so it takes no out=: use dask.array.store")
-    arrays = [_checked(argument.value, argument.name) for argument in call.inputs]
-    outlines = [Result(array.shape, (0,) * array.ndim, array.dtype) for array in arrays]
-    program, axes = written.traces.program(written.body, call, outlines)
-    make_request(program, outlines, axes)  # Raises now what the whole array would, such as for the max of nothing.
-    name = getattr(written.body, "__name__", "rowwise").strip("<>")
-    return call, program, axes, Graph(name, program, arrays, axes, call.options.target)
 
 
 def _check_collection(value: Any) -> None:
@@ -99,11 +73,12 @@ def _check_collection(value: Any) -> None:
         raise bad_call(TypeError, f"of Dask's collections rowwise takes arrays, not a {type(value).__name__}: {advice}")
 
 
-def _checked(value: Any, name: str) -> Any:
+def _checked(argument: Argument) -> Any:
     """A Dask array whose chunks NumPy can read, or else a NumPy array."""
+    name, value = argument.name, argument.value
     example = value._meta if isinstance(value, da.Array) else value
     if is_on_gpu(example):
         advice = "pass NumPy chunks with target='gpu', or call the kernel in .map_blocks"
         raise bad_call(TypeError, f"{name!r} is on a GPU, but a call on Dask arrays takes NumPy chunks: {advice}")
-    array = host.as_numpy(example, name)
+    array = as_numpy(example, name)
     return array if example is value else value

@@ -11,6 +11,7 @@ from dask.layers import ArraySliceDep
 
 from ...ir.dtypes import numpy_dtype
 from ...ir.program import Output, Program, Role
+from ...target.layout import spanned_axes
 from .packing import packed
 from .pieces import Piece, Split, split, unsplit
 from .reread import reread
@@ -53,8 +54,7 @@ class Graph:
         self.outputs = self._split(pieces) if pieces else self._outputs(unsplit(program), self._chunks)
 
     def _spread(self, array: Any, role: Role) -> Spread:
-        kept = tuple(axis for axis in self._every_axis if axis not in self._axes)
-        spanned = {Role.ELEMENT: self._every_axis, Role.PER_COLUMN: self._axes, Role.PER_ROW: kept}.get(role, ())
+        spanned = spanned_axes(role, len(self._shape), self._axes)
         return Spread(array, spanned[len(spanned) - array.ndim :])
 
     def _chunks_along(self, axis: int) -> tuple[int, ...]:

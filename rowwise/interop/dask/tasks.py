@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ...calls import host
-from ...cpu.engine import engine
-from ...cpu.runtime import run as cpu
+from ...calls.arguments import as_numpy
+from ...calls.targets import target_named
 from ...ir.program import Input, Role
 from ...target.request import Request, make_request
 from .packing import Packed
@@ -41,17 +40,9 @@ class Task:
     def __call__(self, place: Place, *chunks: Any) -> Any:
         """A record array for a state; otherwise the output, or a tuple of several. `chunks` go with `feeds`."""
         request, inputs, outs, state = self._prepare(place, chunks)
-        if self.target == "gpu":
-            from ... import gpu
-
-            results = gpu.run(request, inputs, outs)
-        else:
-            # Dask already runs a task on every core.
-            was_serial = engine.set_thread_serial(True)
-            try:
-                results = cpu.run(request, inputs, outs)
-            finally:
-                engine.set_thread_serial(was_serial)
+        target = target_named(self.target)
+        with target.on_one_thread():  # Dask already runs a task on every core.
+            results = target.plan(request).run(inputs, outs)
         if state is not None:
             return state
         return results[0] if len(results) == 1 else tuple(results)
@@ -87,7 +78,7 @@ class Task:
                 axis, sizes = source.number, [each.stop - each.start for each in place]
                 skipped = self._columns_after(axis, self.shape) - self._columns_after(axis, sizes)
                 return (np.arange(sizes[axis], dtype=spec.dtype) * skipped).reshape(-1, *[1] * len(sizes[axis + 1 :]))
-        chunk = host.as_numpy(fed[source[:2]], "a chunk")
+        chunk = as_numpy(fed[source[:2]], "a chunk")
         if chunk.dtype.name != spec.dtype:
             message = f"a Dask array that declares the dtype {spec.dtype} has a chunk of {chunk.dtype}"
             raise TypeError(f"{message}: give the right dtype= or meta= where the array is made")

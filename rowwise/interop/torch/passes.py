@@ -12,11 +12,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ...calls.arguments import row_length
-from ...calls.derived import kernel_of, resized
+from ...calls.bodiless import run_program
+from ...calls.call import Onward
+from ...calls.shapes import resized, row_length
 from ...compiler.gradient import Backward, Gradient, Wanted, gradient_of
 from ...ir.dtypes import COMPUTE_DTYPE_OF
 from ...ir.program import LONG_ROW, Input, Program, Role
+from ...target.layout import spanned_axes
 from .tensors import as_array, as_tensor
 
 # Terms that are stored before they are summed come in this many blocks of rows, unless those would be tiny.
@@ -28,12 +30,14 @@ class Frame:
 
     def __init__(self, shape: Sequence[int], axes: tuple[int, ...]) -> None:
         self.shape, self.axes = tuple(shape), axes
-        self.kept = tuple(axis for axis in range(len(shape)) if axis not in axes)
+        self.kept = spanned_axes(Role.PER_ROW, len(shape), axes)
 
     def sizes(self, value: Any, role: Role) -> list[int]:
         """The shape of an input, with a 1 for each of the primary's axes that it lacks."""
         sizes = [1] * len(self.shape)
-        for axis, size in zip(reversed(self._spanned(role)), reversed(value.shape), strict=False):
+        for axis, size in zip(
+            reversed(spanned_axes(role, len(self.shape), self.axes)), reversed(value.shape), strict=False
+        ):
             sizes[axis] = size
         return sizes
 
@@ -45,15 +49,10 @@ class Frame:
 
     def cut(self, value: Any, role: Role, axis: int | None, rows: slice) -> Any:
         """The part of an input that goes with some rows."""
-        spanned = self._spanned(role)
+        spanned = spanned_axes(role, len(self.shape), self.axes)
         if axis is None or axis not in spanned or self.sizes(value, role)[axis] == 1:
             return value
         return value[(..., rows, *(slice(None) for each in spanned if each > axis))]
-
-    def _spanned(self, role: Role) -> Sequence[int]:
-        if role is Role.ELEMENT:
-            return range(len(self.shape))
-        return self.axes if role is Role.PER_COLUMN else self.kept if role is Role.PER_ROW else ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +66,7 @@ class Passes:
     length: int  # Of the rows that the program was found for.
     keepdims: bool
     target: str | None
+    onward: Onward  # Where the calls of its programs start.
 
     @cached_property
     def gradient(self) -> Gradient:
@@ -78,8 +78,8 @@ class Passes:
 
     def forward(self, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
         """The outputs, then the values to save."""
-        kernel = kernel_of(self.gradient.forward, self.length)
-        results = kernel(*self.inputs(_unwrapped(tensors)), axis=self.axes, keepdims=self.keepdims, target=self.target)
+        inputs = self.inputs(_unwrapped(tensors))
+        results = self._run(self.gradient.forward, inputs, self.axes, self.length, self.keepdims)
         return [_wrapped(result) for result in results]
 
     def backward(
@@ -109,8 +109,12 @@ class Passes:
             found |= self._by_blocks(backward, inputs, frame)
         return [_shaped_like(inputs[slot], found.get(slot)) for slot, _ in self.wanted]
 
-    def _run(self, program: Program, inputs: list[Any], axes: tuple[int, ...], length: int) -> Sequence[Tensor]:
-        return kernel_of(program, length)(*inputs, axis=axes, target=self.target) if program.outputs else ()
+    def _run(
+        self, program: Program, inputs: list[Any], axes: tuple[int, ...], length: int, keepdims: bool = False
+    ) -> Sequence[Any]:
+        if not program.outputs:
+            return ()
+        return run_program(self.onward, program, length, inputs, axis=axes, keepdims=keepdims, target=self.target)
 
     def _by_blocks(self, backward: Backward, inputs: list[Any], frame: Frame) -> dict[int, Tensor]:
         slots, totals = backward.blocks.inputs, {}

@@ -1,5 +1,6 @@
 """Tensors as the rest of rowwise reads them: as NumPy arrays over the same memory, or by their geometry alone."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,18 @@ _NUMPY_DTYPES = {getattr(torch, name): numpy_dtype(name) for name in STORAGE_DTY
 # PyTorch converts only NumPy's own dtypes, so these travel as integers of their size.
 _CARRIERS = {torch.bfloat16: torch.int16, torch.float8_e4m3fn: torch.int8}
 _CARRIED = {_NUMPY_DTYPES[dtype]: dtype for dtype in _CARRIERS}
+CONTAINERS = (tuple, list, dict)
+
+
+def tensors_in(values: Iterable[Any]) -> list[Tensor]:
+    """Those inside containers, such as `out=`, included."""
+    tensors = []
+    for value in values:
+        if isinstance(value, Tensor):
+            tensors.append(value)
+        elif isinstance(value, CONTAINERS):
+            tensors += tensors_in(value.values() if isinstance(value, dict) else value)
+    return tensors
 
 
 def checked_dtype(tensor: Tensor) -> np.dtype:
@@ -51,10 +64,8 @@ def mark_written(out: Tensor) -> Tensor:
 class Described:
     """A tensor's geometry, in NumPy's terms. The tensor may be a fake one, with symbolic sizes.
 
-    A built-in broadcasts and transposes its arguments as it binds them. Here, autograd sees it do so.
+    A built-in broadcasts and transposes its arguments before it is traced. Here, autograd sees it do so.
     """
-
-    __array_interface__ = None  # So that binding takes it for an array.
 
     def __init__(self, tensor: Tensor) -> None:
         self.tensor, self.dtype, self.shape = tensor, checked_dtype(tensor), tuple(tensor.shape)

@@ -1,0 +1,43 @@
+"""Calls of a program that has no body, such as a backward pass. They go the way of any other call."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ..errors import bad_call
+from ..ir.program import LONG_ROW, Program
+from ..target.layout import Strided
+from .arguments import Argument
+from .call import Call, Onward
+from .shapes import check_shape, resized, row_length
+from .traces import Traces
+
+
+def run_program(onward: Onward, program: Program, length: int, inputs: Sequence[Any], **options: Any) -> Any:
+    """Takes one value for each run-time input, and `axis=` as a sorted tuple. `length` is that of a usual row."""
+    has_long_rows, args = length >= LONG_ROW, tuple(inputs)
+    traces = program.derive(("traces", has_long_rows), lambda: _OneProgram(program, has_long_rows))
+    results = traces.shortcuts.run(args, options)
+    if results is None and traces.gpu_replays:
+        results = traces.gpu_replays.run(args, options)
+    return onward(Call(_inputs, traces, args, options)) if results is None else results
+
+
+def _inputs(*inputs: Any) -> None:
+    """Stands in for the body, to give the call a signature."""
+
+
+class _OneProgram(Traces):
+    def __init__(self, program: Program, has_long_rows: bool) -> None:
+        super().__init__(_inputs)
+        self._program, self._has_long_rows = program, has_long_rows
+
+    def program(
+        self, body: Callable[..., Any], arguments: Sequence[Argument], axis: Any, arrays: Sequence[Strided]
+    ) -> tuple[Program, tuple[int, ...]]:
+        # A graph that PyTorch has compiled for symbolic shapes may bring any.
+        shape = arrays[0].shape
+        for array, slot in zip(arrays, self._program.inputs, strict=False):
+            check_shape("inputs", slot.role, array.shape, resized(shape, axis, slot.length), axis, strict=False)
+        if row_length(shape, axis) >= LONG_ROW and not self._has_long_rows:
+            raise bad_call(ValueError, f"this graph was compiled for rows of fewer than {LONG_ROW} elements")
+        return self._program, axis

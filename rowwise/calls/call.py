@@ -1,0 +1,118 @@
+"""A user's call, on its way from a kernel to a target."""
+
+from collections.abc import Callable, Hashable, Iterable
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+from ..errors import bad_call
+from ..ir.program import Program, Role
+from ..recent import cached_property
+from ..target.layout import Strided
+from ..target.request import Request, make_request
+from .arguments import Argument, Binding, Options
+from .outputs import flatten_out, map_outputs
+from .traces import Traces
+
+
+class Action(Enum):
+    RUN = auto()
+    EXPLAIN = auto()
+    COMPILE = auto()
+
+
+class TracedCall(NamedTuple):
+    """A call whose program has been found."""
+
+    program: Program
+    inputs: list[Argument]  # The run-time arguments, one for each slot.
+    arrays: list[Any]  # Those, as the adapter reads them.
+    axes: tuple[int, ...]
+    keepdims: bool
+    outs: list[Any]  # The caller's array for each output, or None.
+
+    def request(self, outs: list[Any] | None = None) -> Request:
+        """`outs` are the caller's, as the adapter reads them."""
+        return make_request(self.program, self.arrays, self.axes, self.keepdims, outs)
+
+
+class Call:
+    """The values as they were written, and the binding that says which is which.
+
+    The arguments are worked out only when they are asked for, which a call that repeats a recent one never does.
+    """
+
+    def __init__(
+        self,
+        body: Callable[..., Any],
+        traces: Traces,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        action: Action = Action.RUN,
+        binding: Binding | None = None,
+    ) -> None:
+        self.body, self.traces, self.args, self.kwargs, self.action = body, traces, args, kwargs, action
+        self.values = (*args, *kwargs.values())  # An origin is a position in these.
+        self.binding = binding or traces.parameters.bind(len(args), kwargs)
+
+    @property
+    def name(self) -> str:
+        return str(getattr(self.body, "__name__", "rowwise")).strip("<>")
+
+    @property
+    def primary(self) -> Any:
+        return self.args[0] if self.args else self.arguments[0].value
+
+    @property
+    def out(self) -> Any:
+        origin = self.binding.option_origins.get("out")
+        return None if origin is None else self.values[origin]
+
+    @cached_property
+    def options(self) -> Options:
+        given = {name: self.values[origin] for name, origin in self.binding.option_origins.items()}
+        return self.binding.defaults._replace(**given)
+
+    @cached_property
+    def arguments(self) -> list[Argument]:
+        return self.traces.parameters.arguments(self.binding, self.values)
+
+    def with_values(self, values: Iterable[Any]) -> "Call":
+        """The call, spelled the same, with other values: what an adapter hands on."""
+        values, count = tuple(values), len(self.args)
+        kwargs = dict(zip(self.kwargs, values[count:], strict=True)) if self.kwargs else self.kwargs
+        return Call(self.body, self.traces, values[:count], kwargs, self.action, self.binding)
+
+    def with_keyword(self, name: str, value: Any, instead_of: str) -> "Call":
+        """The call, with another library's option in our words."""
+        kwargs = {key: each for key, each in self.kwargs.items() if key != instead_of} | {name: value}
+        return Call(self.body, self.traces, self.args, kwargs, self.action)
+
+    def wrapped(self, results: Any, wrap: Callable[[Any, Hashable], Any]) -> Any:
+        """What the call returns, given what the call that was handed on did. See `map_outputs`."""
+        return map_outputs(wrap, results, self.out) if self.action is Action.RUN else results
+
+    def trace(self, read: Callable[[Argument], Any], outline: Callable[[Any], Strided] | None = None) -> TracedCall:
+        """`read` gives a run-time argument's array. `outline` gives sizes to trace with, where those are symbolic."""
+        options, arguments, broadcasting = self.options, self.arguments, self.traces.broadcasting
+        if options.dim is not None:
+            raise bad_call(TypeError, "dim= names a dimension of an xarray DataArray: for other arrays use axis=")
+        if options.target not in (None, "cpu", "gpu"):
+            raise bad_call(ValueError, f"target must be 'cpu', 'gpu' or None, not {options.target!r}")
+        if broadcasting:
+            arguments = [*map(_with_sequence_as_array, arguments)]
+        arrays = [read(argument) for argument in arguments if argument.role]
+        if broadcasting:
+            broadcasting.apply(arguments, arrays, options.axis)
+        outlines = [*map(outline, arrays)] if outline else arrays
+        program, axes = self.traces.program(self.body, arguments, options.axis, outlines)
+        inputs = [argument for argument in arguments if argument.role]
+        return TracedCall(program, inputs, arrays, axes, bool(options.keepdims), flatten_out(options.out, program))
+
+
+Onward = Callable[[Call], Any]  # The rest of the way to a target.
+
+
+def _with_sequence_as_array(argument: Argument) -> Argument:
+    """To a built-in, as to NumPy, a tuple is an array."""
+    is_sequence = argument.role is None and isinstance(argument.value, tuple | range)
+    return argument._replace(role=Role.ELEMENT) if is_sequence else argument

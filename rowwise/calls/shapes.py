@@ -1,0 +1,98 @@
+"""The axes of a call, the shapes that its arguments may have, and how a built-in's broadcast."""
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..errors import bad_call
+from ..ir.program import Role
+from ..target.layout import spanned_axes
+from .arguments import Argument
+
+
+def named_axes(axis: Any, ndim: int) -> list[int]:
+    """The reduced axes, not negative, in the order in which they were named."""
+    if axis is None:
+        return list(range(ndim))
+    named = axis if isinstance(axis, tuple | list) else (axis,)
+    if any(isinstance(each, bool) or not hasattr(each, "__index__") for each in named):
+        raise bad_call(TypeError, f"axis must be an int, a tuple of ints or None, not {axis!r}")
+    axes = [operator.index(each) for each in named]
+    if ndim == 0 and axes in ([0], [-1]):
+        return []  # As in NumPy, a scalar is a row of one.
+    for each in axes:
+        if not -ndim <= each < ndim:
+            message = f"axis {each} is out of bounds for array of dimension {ndim}"
+            raise bad_call(np.exceptions.AxisError, f"{message}: use an axis from {-ndim} to {ndim - 1}, or None")
+    axes = [each % ndim for each in axes]
+    if len(set(axes)) < len(axes):
+        raise bad_call(ValueError, f"duplicate value in 'axis': {axis!r} names an axis twice")
+    return axes
+
+
+def row_length(shape: tuple[int, ...], axes: tuple[int, ...]) -> int:
+    return math.prod(shape[axis] for axis in axes)
+
+
+def resized(shape: Sequence[int], axes: tuple[int, ...], length: int | None) -> tuple[int, ...]:
+    """The primary's shape, with rows of `length` if that is given."""
+    return tuple(size if length is None or axis not in axes else length for axis, size in enumerate(shape))
+
+
+def check_shape(
+    name: str, role: Role, shape: tuple[int, ...], primary: tuple[int, ...], axes: tuple[int, ...], strict: bool
+) -> None:
+    """`strict` refuses an array that NumPy would broadcast as one value a row, which is seldom what was meant."""
+
+    def shape_of(role: Role) -> tuple[int, ...]:
+        return tuple(primary[axis] for axis in spanned_axes(role, len(primary), axes))
+
+    def annotations() -> str:
+        per_column, per_row = shape_of(Role.PER_COLUMN), shape_of(Role.PER_ROW)
+        return f"annotate it rw.PerColumn for shape {per_column}, or rw.PerRow for shape {per_row}"
+
+    if strict and role is Role.ELEMENT and axes and len(shape) < len(primary) - axes[0]:
+        message = f"{name!r} has shape {shape}, which does not reach axis {axes[0]} of the primary's {primary}"
+        raise bad_call(ValueError, f"{message}: {annotations()}, or give it every dimension")
+    wanted = shape_of(role)
+    pairs = zip(reversed(shape), reversed(wanted), strict=False)
+    if len(shape) > len(wanted) or any(size not in (1, full) for size, full in pairs):
+        meaning = {
+            Role.PER_COLUMN: "is rw.PerColumn, so it must be shaped like the reduced axes,",
+            Role.PER_ROW: "is rw.PerRow, so it must be shaped like the primary without the reduced axes,",
+        }.get(role, "must broadcast to the primary's shape,")
+        advice = f": pass the larger array first, or {annotations()}" if role is Role.ELEMENT else ""
+        raise bad_call(ValueError, f"{name!r} {meaning} {wanted}, but has shape {shape}{advice}")
+
+
+class Broadcasting(NamedTuple):
+    """How a built-in's arguments broadcast, beyond what any kernel's do."""
+
+    both_ways: tuple[str, ...] = ()  # The primary is broadcast to these arguments, as well as they to it.
+    weights: str | None = None  # This one is shaped like the primary or like its reduced axes.
+
+    def apply(self, arguments: list[Argument], arrays: list[Any], axis: Any) -> None:
+        """Changes the roles in `arguments`, and puts views in `arrays`, which has one for each run-time argument."""
+        for slot, position in enumerate(at for at, argument in enumerate(arguments) if argument.role):
+            argument, primary, shape = arguments[position], arrays[0], arrays[slot].shape
+            if argument.role is not Role.ELEMENT:
+                continue
+            if argument.name in self.both_ways and (both := np.broadcast_shapes(primary.shape, shape)) != primary.shape:
+                has_own_way = hasattr(primary, "broadcast_to")  # Dask takes over NumPy's function, and stays lazy.
+                arrays[0] = primary.broadcast_to(both) if has_own_way else np.broadcast_to(primary, both)
+            elif argument.name == self.weights and shape != primary.shape:
+                arguments[position] = argument._replace(role=Role.PER_COLUMN)
+                arrays[slot] = _along_axes(arrays[slot], primary.shape, axis)
+
+
+def _along_axes(weights: Any, shape: tuple[int, ...], axis: Any) -> Any:
+    """Weights that are shaped like the reduced axes in the order they were named, as `np.average` takes them."""
+    if axis is None:
+        raise bad_call(TypeError, "axis must be given when the shapes of the array and its weights differ")
+    axes = named_axes(axis, len(shape))
+    if weights.shape != (wanted := tuple(shape[each] for each in axes)):
+        raise bad_call(ValueError, f"weights must have shape {shape} or {wanted}, not {weights.shape}")
+    return weights if axes == sorted(axes) else weights.transpose(np.argsort(axes).tolist())
