@@ -60,7 +60,7 @@ def _call_from_a_checkout(is_stale):
 def test_a_checkout_uses_the_installed_engine_unless_it_is_stale(is_stale, tmp_path, monkeypatch):
     shutil.copytree(Path(rw.__file__).parent, tmp_path / "rowwise", ignore=shutil.ignore_patterns("*.so"))
     if is_stale:
-        with (tmp_path / "rowwise/compiler/optable.py").open("a") as table:
+        with (tmp_path / "rowwise/ir/optable.py").open("a") as table:
             table.write("# Edited.\n")
     monkeypatch.chdir(tmp_path)
     isolated(_call_from_a_checkout, is_stale)
