@@ -6,6 +6,7 @@ project(
 
 python = import('python').find_installation(pure: false)
 cc = meson.get_compiler('c')
+package = python.get_install_dir() / 'rowwise'
 numpy_include = run_command(python, '-c', 'import numpy; print(numpy.get_include())', check: true).stdout().strip()
 
 # The engine hands these to the user's compiler too, so fused and unfused steps are built alike.
@@ -20,12 +21,16 @@ isas = host_machine.cpu_family() == 'x86_64' ? get_option('isas') : ['baseline']
 
 generated = custom_target(
   'steps',
-  output: ['index.c', 'steps0.c', 'steps1.c', 'steps2.c', 'steps3.c'],
+  output: ['index.c', 'steps0.c', 'steps1.c', 'steps2.c', 'steps3.c', 'sources.json'],
   depfile: 'steps.d',
   command: [
     python, files('src/cpu/generate.py'), '--isas', isas, '--fused-builtins', get_option('fused_builtins').to_string(),
     '--index', '@OUTPUT0@', '--depfile', '@DEPFILE@', '--shards', '@OUTPUT1@', '@OUTPUT2@', '@OUTPUT3@', '@OUTPUT4@',
+    '--sources', '@OUTPUT5@',
   ],
+  install: true,
+  install_dir: [false, false, false, false, false, package / 'cpu/engine'],
+  install_tag: 'python-runtime',
 )
 
 includes = include_directories('src/cpu/simd', 'src/cpu/movers', 'src/cpu/engine')
@@ -42,32 +47,37 @@ foreach isa : isas
   )
 endforeach
 
-python.extension_module(
-  '_engine',
-  'src/cpu/engine/_engine.pyx', generated[0],
-  c_args: [
-    '-I' + numpy_include, '-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION', '-DNPY_TARGET_VERSION=NPY_2_0_API_VERSION',
-    # Cython fills a struct field by field and then copies it: a copy by vectors would wait for those stores.
-    '-fno-tree-slp-vectorize',
-  ],
-  include_directories: includes,
-  link_with: isa_libraries,
-  dependencies: [dependency('openmp'), dependency('dl'), cc.find_library('m')],
-  install: true,
-  subdir: 'rowwise/cpu',
-)
+# Cython looks for a .pxd file by its module's full name, so it is shown `src/cpu` as `rowwise/cpu`.
+pxd_root = meson.current_build_dir() / 'pxd'
+run_command('mkdir', '-p', pxd_root / 'rowwise', check: true)
+run_command('ln', '-sfn', meson.current_source_dir() / 'src/cpu', pxd_root / 'rowwise/cpu', check: true)
+directives = 'boundscheck=False,wraparound=False,cdivision=True,initializedcheck=False,auto_pickle=False,binding=False'
+needs = {
+  'isas': [declare_dependency(sources: generated[0], link_with: isa_libraries), dependency('dl'), cc.find_library('m')],
+  'teams': dependency('openmp'),
+}
+foreach module : ['isas', 'tileio', 'blocks', 'teams', 'pool', 'plans', 'shortcuts']
+  python.extension_module(
+    module,
+    'src/cpu/engine' / module + '.pyx',
+    cython_args: ['-I', pxd_root, '--module-name', 'rowwise.cpu.engine.' + module, '-X', directives],
+    c_args: [
+      '-I' + numpy_include, '-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION', '-DNPY_TARGET_VERSION=NPY_2_0_API_VERSION',
+      # Cython fills a struct field by field and then copies it: a copy by vectors would wait for those stores.
+      '-fno-tree-slp-vectorize',
+    ],
+    include_directories: includes,
+    dependencies: needs.get(module, []),
+    install: true,
+    subdir: 'rowwise/cpu/engine',
+  )
+endforeach
 
-package = python.get_install_dir() / 'rowwise'
-# A checkout that has been run holds bytecode, and may hold a link to an engine.
+# A checkout that has been run holds bytecode.
 bytecode_folders = run_command(
   python, '-c', 'import glob; print(*(each + "__pycache__" for each in glob.glob("**/", root_dir="rowwise", recursive=True)))',
   check: true,
 ).stdout().split() + ['__pycache__']
-install_subdir(
-  'rowwise',
-  install_dir: python.get_install_dir(),
-  exclude_directories: bytecode_folders,
-  exclude_files: 'cpu/_engine' + python.get_variable('EXT_SUFFIX'),
-)
+install_subdir('rowwise', install_dir: python.get_install_dir(), exclude_directories: bytecode_folders)
 install_subdir('src/cpu/simd', install_dir: package / 'cpu/include', strip_directory: true)
 install_subdir('src/cuda', install_dir: package / 'gpu/include', strip_directory: true)

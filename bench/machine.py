@@ -8,7 +8,7 @@ from importlib import metadata
 from pathlib import Path
 
 import rowwise as rw
-from rowwise.cpu.engine import engine
+from rowwise.cpu import engine
 from rowwise.cpu.machine import KIB, MIB, caches
 from rowwise.cpu.runtime import toolchain
 

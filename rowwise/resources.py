@@ -1,7 +1,6 @@
 """The files that generated code depends on, and the folder that it is cached in."""
 
 import os
-import zlib
 from pathlib import Path
 from typing import Literal
 
@@ -18,9 +17,3 @@ def cache_folder() -> Path:
     import platformdirs
 
     return Path(os.environ.get("ROWWISE_CACHE_DIR") or platformdirs.user_cache_dir("rowwise"))
-
-
-def generator_digest() -> int:
-    """Identifies the modules that must match the compiled engine: those behind a step's key, and the plan's format."""
-    modules = ("ir/optable.py", "cpu/codegen/steps.py", "cpu/codegen/loops.py", "cpu/planning/tables.py")
-    return zlib.crc32(b"".join((PACKAGE / module).read_bytes() for module in modules))

@@ -16,7 +16,7 @@ from .fingerprint import Environment, argument_key
 from .shapes import Broadcasting, check_shape, named_axes, row_length
 
 if TYPE_CHECKING:
-    from ..cpu._engine import Shortcuts
+    from ..cpu.engine import Shortcuts
 
 MANY_RETRACES = 12
 
@@ -37,7 +37,7 @@ class Traces:
     @cached_property
     def shortcuts(self) -> "Shortcuts":
         """The engine's memory of recent calls, which reruns one of the same shapes without dispatching again."""
-        from ..cpu.engine import engine
+        from ..cpu import engine
 
         return engine.Shortcuts()
 

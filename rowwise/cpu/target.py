@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from .engine import engine
+from . import engine
 from .runtime.explain import explain
 from .runtime.run import fuse as compile
 from .runtime.run import plan

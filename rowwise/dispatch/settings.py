@@ -12,7 +12,7 @@ MOST_THREADS = 1024
 
 def set_num_threads(n: int) -> None:
     """Has CPU calls use up to `n` threads. Results do not depend on it."""
-    from ..cpu.engine import engine
+    from ..cpu import engine
 
     if not 1 <= operator.index(n) <= MOST_THREADS:
         raise ValueError(f"the number of threads must be from 1 to {MOST_THREADS}, not {n}")
@@ -21,7 +21,7 @@ def set_num_threads(n: int) -> None:
 
 def get_num_threads() -> int:
     """The threads that a large CPU call would use now."""
-    from ..cpu.engine import engine
+    from ..cpu import engine
 
     return engine.offered_threads()
 

@@ -7,7 +7,7 @@ import numpy as np
 from ..calls.arguments import Argument, as_numpy
 from ..calls.call import Action, Call, Onward, TracedCall
 from ..calls.targets import target_named
-from ..cpu.engine import engine
+from ..cpu import engine
 from ..errors import bad_call
 from ..target.overlap import check_writable, clobbers_input
 

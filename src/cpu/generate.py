@@ -7,15 +7,20 @@ import sys
 import types
 from pathlib import Path
 
-PACKAGE = Path(__file__).parents[2] / "rowwise"
+ROOT = Path(__file__).resolve().parents[2]
 
 
 def load(module: str) -> types.ModuleType:
     """From this checkout, under a private name: an editable install of another may have captured `rowwise`."""
     if "_rowwise_build" not in sys.modules:
         sys.modules["_rowwise_build"] = package = types.ModuleType("_rowwise_build")
-        package.__path__ = [str(PACKAGE)]
+        package.__path__ = [str(ROOT / "rowwise")]
     return importlib.import_module(f"_rowwise_build.{module}")
+
+
+def loaded_files() -> list[Path]:
+    modules = (module for name, module in sys.modules.items() if name.startswith("_rowwise_build."))
+    return [Path(module.__file__) for module in modules]
 
 
 def write(path: Path, text: str) -> None:
@@ -29,11 +34,17 @@ def main() -> None:
     parser.add_argument("--isas", nargs="+", required=True)
     parser.add_argument("--fused-builtins", choices=("true", "false"), required=True)
     parser.add_argument("--index", type=Path, required=True, help="the tables that all ISAs share")
+    parser.add_argument("--sources", type=Path, required=True, help="the record by which a checkout is checked")
     parser.add_argument("--depfile", type=Path, required=True)
     parser.add_argument("--shards", type=Path, nargs="+", required=True, help="the steps, to be built for each ISA")
     options = parser.parse_args()
 
-    shipped, codegen = load("shipped.steps"), load("cpu.codegen.source")
+    # Loaded first, so that it brings in only what turns a step into C. The rest just decides which steps are shipped.
+    codegen = load("cpu.codegen.source")
+    sources = loaded_files() + [path for kind in ("c", "h", "pyx", "pxd") for path in ROOT.glob(f"src/cpu/*/*.{kind}")]
+    write(options.sources, json.dumps(load("cpu.sources").record(ROOT, sources)))
+
+    shipped = load("shipped.steps")
     found = [*shipped.one_op_steps(), *shipped.fold_steps()]
     found += shipped.builtin_steps() if options.fused_builtins == "true" else []
     steps = {step.key: step for step in found}
@@ -47,14 +58,11 @@ def main() -> None:
 
     index = ['#include "movers.h"', *(f"extern const rw_isa rw_isa_{isa};" for isa in options.isas)]
     index.append(f"const rw_isa *const rw_isas[] = {{{''.join(f'&rw_isa_{isa}, ' for isa in options.isas)}NULL}};")
-    index += ["const char *const rw_step_keys[] = {", *(f"  {json.dumps(key)}," for key in steps), "  NULL};"]
-    index.append(f"const uint32_t rw_generator_digest = {load('resources').generator_digest()}u;\n")
+    index += ["const char *const rw_step_keys[] = {", *(f"  {json.dumps(key)}," for key in steps), "  NULL};\n"]
     write(options.index, "\n".join(index))
 
-    loaded = [getattr(module, "__file__", None) for name, module in sys.modules.items() if name.startswith("_rowwise")]
-    loaded.append(str(PACKAGE / "cpu/planning/tables.py"))  # The digest reads it, and nothing here can import it.
-    sources = (path.replace(" ", "\\ ") for path in loaded if path)
-    options.depfile.write_text(f"{options.index}: {' '.join(sources)}\n")
+    read = (str(path).replace(" ", "\\ ") for path in {*sources, *loaded_files()})
+    options.depfile.write_text(f"{options.index}: {' '.join(read)}\n")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from support.engine import forget, is_fused
 from support.tiers import GEOMETRIES, planned_for
 
 import rowwise as rw
-from rowwise.cpu.engine import engine
+from rowwise.cpu import engine
 from rowwise.cpu.runtime import toolchain
 
 SMALL = np.linspace(-3, 3, 8 * 50, dtype=np.float32).reshape(8, 50)

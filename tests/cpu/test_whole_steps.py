@@ -11,7 +11,7 @@ from support.guarded import Guarded, guarded_copy
 from support.tiers import threads
 
 import rowwise as rw
-from rowwise.cpu.engine import engine
+from rowwise.cpu import engine
 from rowwise.cpu.planning.tiling import SHORT_ROW, Prefetch
 from rowwise.cpu.planning.variants import LONGEST_WHOLE_ROW
 

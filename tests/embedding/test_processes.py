@@ -79,7 +79,7 @@ def _fork_after_pytorch_used_threads():
     before = thread_ids()
     torch.softmax(torch.from_numpy(X), 1)
     assert thread_ids() > before
-    assert "rowwise.cpu._engine" not in sys.modules
+    assert "rowwise.cpu.engine" not in sys.modules
     fork_and(check_large_calls)()
     rw.sum(X[0, :3])
     fork_and(check_large_calls)()

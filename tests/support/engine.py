@@ -6,9 +6,8 @@ from typing import NamedTuple
 from unittest import mock
 
 from rowwise.calls import traces
-from rowwise.cpu import machine
+from rowwise.cpu import engine, machine
 from rowwise.cpu.codegen.code import Code
-from rowwise.cpu.engine import engine
 from rowwise.cpu.planning import tables, variants
 from rowwise.cpu.planning.tiling import Tiling, choose_tiling
 from rowwise.cpu.runtime import fusion

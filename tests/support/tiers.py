@@ -31,7 +31,7 @@ GEOMETRIES = [
 
 def _engine():
     """Loaded on first use: some tests watch it load, or change the process before it does."""
-    from rowwise.cpu.engine import engine
+    from rowwise.cpu import engine
 
     return engine
 

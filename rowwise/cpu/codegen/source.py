@@ -79,8 +79,8 @@ class _TileStep:
 
         leaf = ["const ptrdiff_t stop = rw_least(first + RW_CHAIN_ACROSS, outer);", "ptrdiff_t i = 0;"]
         if self._step.joins_leaves:
-            leaf.append("const ptrdiff_t waiting = RW_WAITING(first / RW_CHAIN_ACROSS);")
-            leaf.append("const ptrdiff_t depth = stop == outer ? 0 : RW_WAITING(stop / RW_CHAIN_ACROSS) - 1;")
+            leaf.append("const ptrdiff_t waiting = rw_waiting(first / RW_CHAIN_ACROSS);")
+            leaf.append("const ptrdiff_t depth = stop == outer ? 0 : rw_waiting(stop / RW_CHAIN_ACROSS) - 1;")
         leaf += block("for (; i + RW_LANES <= inner; i += RW_LANES)", chain(tail=False))
         leaf += block("if (i < inner)", ["RW_MAYBE_UNUSED const int count = (int)(inner - i);", *chain(tail=True)])
         return block("for (ptrdiff_t first = 0; first < outer; first += RW_CHAIN_ACROSS)", leaf)

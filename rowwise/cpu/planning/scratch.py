@@ -3,11 +3,10 @@
 from collections.abc import Hashable
 from typing import NamedTuple
 
+from .. import engine
 from ..codegen.code import Area, View
-from ..engine import engine
+from ..engine import LINE
 from .tiling import Tiling, round_up
-
-LINE = 64
 
 
 class Place(NamedTuple):

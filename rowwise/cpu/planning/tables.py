@@ -1,11 +1,11 @@
 """Planning: code, tiling and the operands' geometry, as the flat tables that the engine reads.
 
-The engine's `tables.pxi` declares each record; here they are dicts with the same fields.
+The engine's `tables.pxd` declares each record; here they are dicts or named tuples with the same fields.
 """
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from itertools import chain
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -16,25 +16,29 @@ from ...ir.columns import Span
 from ...ir.dtypes import COMPUTE_DTYPE_OF, SHORT_NAME, lane_bytes
 from ...target.layout import Dim, Operand
 from ...target.request import Request
+from .. import engine
 from ..codegen.code import Area, Chain, Code, Field, Gather, Instruction, PhaseCode, Port, StepCall, View
 from ..codegen.steps import AnyStep
-from ..engine import engine
+from ..engine import LINE
 from .operands import all_loads, fresh_inputs, is_native, is_same_for_every_row, strips_in_outputs
-from .scratch import LINE, Scratch
+from .scratch import Scratch
 from .tiling import NEAR_AHEAD, Prefetch, Tiling, cuts, longest_phase
 
 Record = dict[str, Any]
 
-# In the order of the engine's enums.
-STORAGES = ("words", "bool", "f16", "bf16", "f8", "i8", "u8", "i16", "u16")
-CALL, GATHER, PICK, CHAIN = range(4)
 NONE = -1
 CLAIM_ELEMENTS = 2**16
 SMALLEST_BYPASS = 2**22
 # Columns a multiple of this apart share one set of the first cache, from which the next leaf would evict the one being
 # read. So steps fetch it some lines behind. Without that, a sum over axis 0 of 2,048 x 8,192 took 1.7 times as long.
 CACHE_WAY, SKEW_LINES = 4096, 3
-MOST_FETCHES = 4  # The inputs that the prefetcher follows.
+
+
+def _add(table: list[Any], entries: Iterable[Any]) -> Record:
+    """The range of the table that the entries then have. Making one may add others to the same table."""
+    listed = list(entries)
+    table += listed
+    return {"first": len(table) - len(listed), "stop": len(table)}
 
 
 class Tables:
@@ -44,15 +48,21 @@ class Tables:
         self, request: Request, code: Code, tiling: Tiling, address: Callable[[AnyStep], int], in_place: bool
     ) -> None:
         self.numbers: list[int] = []
+        self.cuts: list[int] = []
+        self.dims: list[Dim] = []
+        self.spans: list[Span] = []
+        self.windows: list[Record] = []
+        self.picks: list[Record] = []
+        self.constants: list[Record] = []
         self.ports: list[Record] = []
         self.instructions: list[Record] = []
         self.fields: list[Record] = []
         self._request, self._tiling, self._address = request, tiling, address
-        self._across = code.variant.across
+        self._across, self._whole = code.variant.across, code.variant.whole
         # A fused step reads a vector of every input before it writes one.
         self._clobbers = in_place and code.runs_op_by_op
         # Across rows a whole step has no code for a partial vector, so it needs tiles in scratch, which are padded.
-        self._pads = code.variant.whole and self._across
+        self._pads = self._whole and self._across
         self._operands = (*request.inputs, *request.outputs)
         self._length = longest_phase(request, [each.length for each in code.phases])
         self._scratch = Scratch(tiling, self._across, self._length)
@@ -65,7 +75,7 @@ class Tables:
         )
 
         self.phases = [self._phase(each) for each in code.phases]
-        constants = ((self._number(view), self._bits(node)) for node, view in code.constants.items())
+        constants = ({"view": self._number(view), "bits": self._bits(node)} for node, view in code.constants.items())
         blocks = -(-tiling.segment // tiling.rows)
         self.header = {
             "across": self._across,
@@ -80,31 +90,26 @@ class Tables:
             "chunk_columns": tiling.chunk,
             "chunk_count": self._chunks(),
             "threads": tiling.threads,
-            "constants": self._list(chain.from_iterable(constants)),
-            "scalars": self._list(map(self._row_port, code.scalars)),
+            "constants": _add(self.constants, constants),
+            "scalars": _add(self.numbers, map(self._row_port, code.scalars)),
             "start": self._routine(code.start),
-            "row_loads": self._list(map(self._row_port, code.row_loads)),
+            "row_loads": _add(self.numbers, map(self._row_port, code.row_loads)),
             "prefetches": self._prefetches(all_loads(code), Prefetch.NEXT_BLOCK),
             "epilogue": self._routine(code.epilogue),
-            "checks": self._list(map(self._number, code.checks)),
-            "row_stores": self._list(map(self._row_port, code.row_stores)),
+            "checks": _add(self.numbers, map(self._number, code.checks)),
+            "row_stores": _add(self.numbers, map(self._row_port, code.row_stores)),
             "row_work": code.row_work,
             "fetch_count": len(self._prefetch_ports),
             "bypasses": any(port["format"]["bypasses"] for port in self.ports),
             "scratch_bytes": self._scratch.size,
         }
-        self.places = [place._asdict() for place in self._scratch.places]
+        self.places = self._scratch.places
 
     def _chunks(self) -> int:
         return -(-self._length // self._tiling.chunk) if self._tiling.chunk else 0
 
     def _columns(self, length: int | None) -> int:
         return self._request.layout.length if length is None else length
-
-    def _list(self, numbers: Iterable[int]) -> Record:
-        listed = list(numbers)
-        self.numbers += listed
-        return {"first": len(self.numbers) - len(listed), "count": len(listed)}
 
     def _bits(self, node: Node) -> int:
         """A constant's lane, as the int64 that starts with the same bytes."""
@@ -115,8 +120,7 @@ class Tables:
         return int(np.frombuffer(lane.tobytes().ljust(8, b"\0"), "int64")[0])
 
     def _phase(self, lowered: PhaseCode) -> Record:
-        first_field = len(self.fields)
-        self.fields += map(self._field, lowered.fields)
+        fields = _add(self.fields, map(self._field, lowered.fields))
         own = [(window, strip) for window, strip in lowered.strips if strip not in self._hosts]
         hosted = [self._hosts[strip]._replace(view=window) for window, strip in lowered.strips if strip in self._hosts]
         return {
@@ -127,18 +131,21 @@ class Tables:
             "fetches_next_block": lowered is self._tiling.block_fetcher,
             "prologue": self._routine(lowered.prologue),
             "prefetches": self._prefetches(lowered.loads, Prefetch.NEXT_TILE),
-            "loads": self._list(map(self._load_port, lowered.loads)),
-            "stores": self._list(map(self._store_port, lowered.stores + hosted)),
-            "cuts": self._list(cuts(lowered, self._across)),
-            "strips": self._list(map(self._number, chain.from_iterable(own))),
-            "body": self._routine(lowered.body, first_field, per_row=False),
+            "loads": _add(self.numbers, map(self._load_port, lowered.loads)),
+            "stores": _add(self.numbers, map(self._store_port, lowered.stores + hosted)),
+            "cuts": _add(self.cuts, cuts(lowered, self._across)),
+            "windows": _add(self.windows, (self._views(view=window, strip=strip) for window, strip in own)),
+            "body": self._routine(lowered.body, fields["first"], per_row=False),
             "join": self._routine(lowered.join),
             "lane_join": self._routine(lowered.lane_join),
-            "fields": {"first": first_field, "count": len(lowered.fields)},
+            "fields": fields,
         }
 
+    def _views(self, **views: View) -> Record:
+        return {name: self._number(view) for name, view in views.items()}
+
     def _field(self, field: Field) -> Record:
-        views = {name: self._number(getattr(field, name)) for name in ("stack", "left", "right", "final")}
+        views = self._views(stack=field.stack, left=field.left, right=field.right, final=field.final)
         partials = self._scratch.reserve(self._chunks() * self._scratch.entry_bytes(field.stack))
         return views | {
             "identity": self._bits(field.identity),
@@ -147,41 +154,42 @@ class Tables:
         }
 
     def _routine(self, instructions: Sequence[Instruction], first_field: int = 0, per_row: bool = True) -> Record:
-        first = len(self.instructions)
-        for each in instructions:
-            match each:
-                case StepCall():
-                    self._emit(CALL, map(self._number, each.args), self._address(each.step))
-                case Gather():
-                    self._emit(GATHER, (self._source_port(each, per_row), *map(self._number, each[2:])))
-                case Chain():
-                    body = len(each.picks) + len(each.body)
-                    self._emit(CHAIN, (first_field + each.fields.start, len(each.fields), body))
-                    for source, leaves in each.picks:
-                        self._emit(PICK, (self._number(source), self._number(leaves), leaves.lane_bytes))
-                    self._routine(each.body)
-        return {"first": first, "count": len(self.instructions) - first}
+        return _add(self.instructions, (self._instruction(each, first_field, per_row) for each in instructions))
 
-    def _emit(self, kind: int, args: Iterable[int], address: int = 0) -> None:
-        self.instructions.append({"kind": kind, "step": address, "args": self._list(args)["first"]})
+    def _instruction(self, each: Instruction, first_field: int, per_row: bool) -> Record:
+        match each:
+            case StepCall():
+                views = _add(self.numbers, map(self._number, each.args))
+                kind, details = "call", {"step": self._address(each.step), "views": views}
+            case Gather():
+                port = self._source_port(each, per_row)
+                kind, details = "gather", self._views(columns=each.columns, result=each.result) | {"port": port}
+            case Chain():
+                fields = {"first": first_field + each.fields.start, "stop": first_field + each.fields.stop}
+                picks = _add(self.picks, starmap(self._pick, each.picks))
+                kind, details = "chain", {"fields": fields, "picks": picks, "body": self._routine(each.body)}
+        return {"kind": engine.KINDS[kind], "details": {kind: details}}
+
+    def _pick(self, source: View, leaves: View) -> Record:
+        return self._views(source=source, leaves=leaves) | {"lane_bytes": leaves.lane_bytes}
 
     def _port(self, array: int, operand: Operand, spans: Sequence[Span] | None = None, **facts: Any) -> int:
         name, count = operand.dtype.name, math.prod(dim.size for dim in operand.columns)
         short_name, is_output = SHORT_NAME[name], array >= len(self._request.inputs)
-        defaults = dict.fromkeys(("view", "home", "fetch"), NONE)
+        defaults = dict.fromkeys(("strip", "own_columns", "view", "home", "fetch"), NONE)
         record = {
             "array": array,
             "format": {
-                "storage": STORAGES.index(short_name) if short_name in STORAGES else 0,
+                "storage": engine.STORAGES.get(short_name, engine.STORAGES["words"]),
                 "item_bytes": operand.dtype.itemsize,
                 "lane_bytes": lane_bytes(COMPUTE_DTYPE_OF[name]),
                 "swapped": not operand.dtype.isnative,
                 "bypasses": is_output and self._bypasses(operand),
                 "ahead": 0 if is_output else self._ahead(operand),
             },
-            "rows": self._list(chain.from_iterable(operand.rows)),
-            "columns": self._list(chain.from_iterable(operand.columns)),
-            "spans": self._list(chain.from_iterable([Span(0, count, 0, 1)] if spans is None else spans)),
+            "row_dims": _add(self.dims, operand.rows),
+            "column_dims": _add(self.dims, operand.columns),
+            "spans": _add(self.spans, [Span(0, count, 0, 1)] if spans is None else spans),
             "length": count,
             "across": self._across,
             "has_lanes": True,
@@ -208,12 +216,16 @@ class Tables:
                 port.columns,
                 view=self._number(port.view),
                 home=self._number(home, one_line=invariant and not self._across),
+                own_columns=self._own_columns(port),
                 has_lanes=has_lanes,
                 is_direct=bool(port.view.storage)
                 or (is_native(operand) and not kept and not (has_lanes and self._pads)),
                 same_for_every_row=invariant,
             )
         return self._load_ports[port]
+
+    def _own_columns(self, port: Port) -> int:
+        return self._columns(port.length) if self._whole else NONE
 
     def _ahead(self, operand: Operand) -> int:
         tiling = self._tiling
@@ -231,22 +243,23 @@ class Tables:
     def _store_port(self, port: Port) -> int:
         operand = self._operands[port.operand]
         view, home = self._number(port.view), self._number(port.view._replace(area=Area.TILE))
+        columns = self._own_columns(port)
         is_direct = bool(port.view.storage) or (is_native(operand) and not self._pads and not self._clobbers)
-        return self._port(port.operand, operand, view=view, home=home, is_direct=is_direct)
+        return self._port(port.operand, operand, view=view, home=home, is_direct=is_direct, own_columns=columns)
 
     def _prefetches(self, loads: list[Port], unit: Prefetch) -> Record:
         slots = fresh_inputs(self._request, loads) if self._tiling.prefetch is unit else []
         for slot in slots:
-            if slot not in self._prefetch_ports and len(self._prefetch_ports) < MOST_FETCHES:
+            if slot not in self._prefetch_ports and len(self._prefetch_ports) < engine.MOST_FETCHES:
                 self._prefetch_ports[slot] = self._port(slot, self._operands[slot], fetch=len(self._prefetch_ports))
-        return self._list(self._prefetch_ports[slot] for slot in slots if slot in self._prefetch_ports)
+        return _add(self.numbers, (self._prefetch_ports[slot] for slot in slots if slot in self._prefetch_ports))
 
     def _source_port(self, gather: Gather, per_row: bool) -> int:
         across = per_row or self._across
         if not isinstance(gather.source, View):
             return self._port(gather.source, self._operands[gather.source], across=across)
-        home, size = self._number(gather.source), gather.source.lane_bytes
-        place = self._scratch.places[home]
+        view, size = self._number(gather.source), gather.source.lane_bytes
+        place = self._scratch.places[view]
         rows = Dim(self._tiling.rows, size if self._across else place.stride)
         strip = Operand(np.dtype(f"i{size}"), (rows,), (Dim(self._columns(gather.length), place.column_step),))
-        return self._port(NONE, strip, across=across, home=home)
+        return self._port(NONE, strip, across=across, strip=view)

@@ -7,9 +7,9 @@ from itertools import pairwise
 
 from ...compiler.schedule import schedule_of
 from ...target.request import Request
+from .. import engine
 from ..codegen.code import Code, PhaseCode, Port
 from ..codegen.lower import is_light
-from ..engine import engine
 from ..machine import KIB, MIB, caches
 from .operands import (
     SMALL_BLOCK,

@@ -7,10 +7,10 @@ from ... import ir
 from ...compiler.schedule import buffers_read, schedule_of
 from ...ir.program import Role
 from ...target.request import Request
+from .. import engine
 from ..codegen.code import Variant
 from ..codegen.lower import element_work
 from ..codegen.whole import can_be_whole
-from ..engine import engine
 from .operands import is_native, is_same_for_every_row, lies_in_lines, segment_of
 from .tiling import SHORT_ROW, fewest_rows, longest_phase, round_up, rows_for_long_runs, splits, strip_budget
 

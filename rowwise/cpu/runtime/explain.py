@@ -4,8 +4,8 @@ from ...compiler.schedule import schedule_of
 from ...ir import described
 from ...target.context import Context
 from ...target.request import Request
+from .. import engine
 from ..codegen.source import source_file
-from ..engine import engine
 from ..planning.tiling import choose_tiling
 from ..planning.variants import choose_variant
 from .fusion import fusion_of

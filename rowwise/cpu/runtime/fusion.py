@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from ...ir.program import Program
 from ...recent import Recent
+from .. import engine
 from ..codegen.code import Code, Variant
 from ..codegen.lower import lower
 from ..codegen.steps import AnyStep
-from ..engine import engine
 
 if TYPE_CHECKING:
-    from .._engine import Meter, Plan
+    from ..engine import Meter, Plan
     from .jit import Batch
 
 JIT_MODES = ("auto", "eager", "off")

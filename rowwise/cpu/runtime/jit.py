@@ -11,10 +11,9 @@ from functools import cache
 
 from ...errors import calling_frame
 from ...resources import headers
-from .. import machine
+from .. import engine, machine
 from ..codegen.source import source_file
 from ..codegen.steps import AnyStep
-from ..engine import engine
 from . import disk, toolchain
 
 # How long a compiler may take: this, and ten times what was expected.

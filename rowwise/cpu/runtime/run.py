@@ -2,7 +2,7 @@
 
 from ...target import Plan
 from ...target.request import Request
-from ..engine import engine
+from .. import engine
 from ..planning.tables import Tables
 from ..planning.tiling import THREAD_SECONDS, choose_tiling, expected_seconds
 from ..planning.variants import choose_variant

@@ -4,14 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* A reduction's tree has chains for leaves: each lane folds this many values one after another.
- * With the row's length, these two numbers fix the tree, and so the bits of every result. */
-#define RW_CHAIN_ALONG 16
-#define RW_CHAIN_ACROSS 8
-
-/* The subtrees that wait for a neighbour after this many leaves. A whole step's rows have fewer than 2^16. */
-#define RW_WAITING(leaves) __builtin_popcountl(leaves)
-#define RW_MOST_WAITING 16
+#include "tree.h"
 
 #define RW_LINE 64 /* Bytes in a cache line. */
 

@@ -1,8 +1,21 @@
-# The fast path: a call that is spelled like a recent one, with arrays of the same geometry, reruns its plan.
+"""The fast path: a call that is spelled like a recent one, with arrays of the same geometry, reruns its plan."""
 
+cimport numpy as cnp
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.ref cimport PyObject
+from libc.stdint cimport int64_t, uintptr_t
+from libc.string cimport memcmp
+
+from .plans cimport Plan
+
+cnp.import_array()
+
+
+cdef extern from "numpy/arrayobject.h":
+    void PyArray_ScalarAsCtype(object, void *)
+
 
 cdef enum:
     MOST_KEY_WORDS = 192

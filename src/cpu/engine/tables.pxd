@@ -1,8 +1,25 @@
-# A plan's tables, which `rowwise.cpu.planning.tables` fills, and the state of one call.
+# A plan's tables, which `rowwise.cpu.planning.tables` fills by the names of their fields, and the state of one call.
+
+from libc.stdint cimport int32_t, int64_t, uintptr_t
+
+from .movers cimport rw_format, rw_isa, rw_prefetcher, rw_rect, rw_tile, rw_view
+
 
 cdef struct Range:
-    # Entries of a table: of `numbers`, unless the name of the range is that of instructions or fields.
-    Py_ssize_t first, count
+    # Entries of the table that the range is named for. Views and ports are listed in `numbers`.
+    int first, stop
+
+
+cdef inline bint has_any(Range entries) noexcept nogil:
+    return entries.first != entries.stop
+
+
+cdef struct Dim:
+    Py_ssize_t size, stride
+
+
+cdef struct Span:
+    Py_ssize_t start, stop, source, step
 
 
 cdef struct Place:
@@ -11,29 +28,57 @@ cdef struct Place:
 
 
 cdef struct Port:
-    int array  # -1 for a strip.
+    int array, strip  # Its memory is one of the call's arrays or, if `array` is -1, the strip with this view.
     rw_format format
-    Range rows, columns  # A size and a stride for each dim.
-    Range spans  # Of the column map: start, stop, source and step.
-    Py_ssize_t length
+    Range row_dims, column_dims, spans
+    Py_ssize_t length  # The columns of its memory.
+    Py_ssize_t own_columns  # What it moves for a whole step; -1 elsewhere, where it moves the tile's.
     int view  # What the steps use.
     int home  # The port's own buffer.
     bint across, has_lanes, same_for_every_row
-    bint is_direct  # Steps may use the array's memory where its strides allow.
+    bint is_direct  # Steps may use its memory where the strides allow.
     int fetch  # Of the prefetcher.
 
 
-cdef enum:
-    CALL  # args: the step's views
-    GATHER  # args: the port, the view of the columns, the result's view
-    PICK  # args: the operand's view, the leaves' view, the bytes of a lane
-    CHAIN  # args: the first field, how many fields, how many of the following instructions are its body
+cdef struct Constant:
+    int view
+    int64_t bits
+
+
+cdef struct Window:
+    int view, strip  # The view shows the tile's columns of the strip.
+
+
+cdef struct Pick:
+    int source, leaves, lane_bytes
+
+
+cdef struct Call:
+    uintptr_t step
+    Range views
+
+
+cdef struct Gather:
+    int port, columns, result
+
+
+cdef struct Chain:
+    Range fields, picks, body
+
+
+cdef enum Kind:
+    CALL, GATHER, CHAIN
+
+
+cdef union Details:
+    Call call
+    Gather gather
+    Chain chain
 
 
 cdef struct Instruction:
-    int kind
-    uintptr_t step
-    Py_ssize_t args
+    Kind kind
+    Details details
 
 
 cdef struct Field:
@@ -47,11 +92,10 @@ cdef struct Phase:
     bint is_one_leaf  # Its folds have nothing to join, so they write straight to their final views.
     bint joins_leaves  # Its body leaves the tile's whole tree in the first leaf.
     bint fetches_next_block  # Its steps prefetch that, and not their own next leaf.
-    Range prefetches, loads, stores
+    Range prefetches, loads, stores  # Ports.
     Range cuts  # Columns that no tile straddles.
-    Range strips  # Pairs of views: a window, and its strip.
-    Range prologue, body, join, lane_join
-    Range fields
+    Range prologue, body, join, lane_join  # Instructions.
+    Range windows, fields
 
 
 cdef struct Header:
@@ -60,17 +104,23 @@ cdef struct Header:
     Py_ssize_t group_rows  # 0 unless the plan is one whole step.
     Py_ssize_t tile_columns, chunk_columns, chunk_count
     int threads, fetch_count
-    Range constants  # Pairs of a view and its bits.
-    Range scalars, row_loads, prefetches, checks, row_stores
-    Range start, epilogue
+    Range constants
+    Range checks  # Views.
+    Range scalars, row_loads, prefetches, row_stores  # Ports.
+    Range start, epilogue  # Instructions.
     Py_ssize_t row_work, scratch_bytes
 
 
 cdef struct Tables:
     Header header
     const rw_isa *isa
-    int64_t *numbers
-    int32_t *args  # The numbers again, as steps read them.
+    int32_t *numbers
+    int64_t *cuts
+    Dim *dims
+    Span *spans
+    Constant *constants
+    Window *windows
+    Pick *picks
     Place *places
     Port *ports
     Instruction *instructions

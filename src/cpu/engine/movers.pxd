@@ -1,11 +1,14 @@
-# The C that the engine calls. The headers say what each name means.
+# The steps and the movers, as the engine calls them. The headers say what each name means.
+
+from libc.stdint cimport int32_t, int64_t
+
 
 cdef extern from "movers.h" nogil:
     enum:
-        RW_CHAIN_ALONG
-        RW_CHAIN_ACROSS
-        RW_LINE
-        RW_SHORTEST_BYPASS
+        RW_CHAIN_ALONG, RW_CHAIN_ACROSS, RW_LINE, RW_SHORTEST_BYPASS, RW_MOST_FETCHES
+
+    ctypedef enum rw_storage:
+        RW_WORDS, RW_BOOL, RW_F16, RW_BF16, RW_F8, RW_I8, RW_U8, RW_I16, RW_U16
 
     ctypedef struct rw_view:
         char *base
@@ -33,7 +36,8 @@ cdef extern from "movers.h" nogil:
     ctypedef void rw_step(rw_tile *, const int32_t *) noexcept nogil
 
     ctypedef struct rw_format:
-        int storage, item_bytes, lane_bytes
+        rw_storage storage
+        int item_bytes, lane_bytes
         bint swapped, bypasses
         Py_ssize_t ahead
 
@@ -55,46 +59,3 @@ cdef extern from "movers.h" nogil:
         void (*start_fetch)(rw_tile *, int, const char *, ptrdiff_t, ptrdiff_t, ptrdiff_t) noexcept nogil
         ptrdiff_t (*prefetch_some)(rw_tile *, ptrdiff_t) noexcept nogil
         void (*fence)() noexcept nogil
-
-
-cdef extern from "platform.h" nogil:
-    ctypedef struct rw_float_state:
-        pass
-
-    int64_t rw_load_acquire(int64_t *)
-    void rw_store_release(int64_t *, int64_t)
-    int64_t rw_fetch_add(int64_t *, int64_t)
-    bint rw_replace(int64_t *, int64_t, int64_t)
-    double rw_seconds()
-    bint rw_signal_raised()
-    rw_float_state rw_enter_ieee()
-    void rw_leave_ieee(rw_float_state)
-    void rw_pause()
-    bint rw_supports(const char *)
-    void rw_move_off(int)
-    int sched_getcpu()
-    int sched_yield()
-
-    bint rw_thread_is_serial
-    const rw_isa **rw_isas
-    const char **rw_step_keys
-    const uint32_t rw_generator_digest
-
-
-cdef extern from "numpy/arrayobject.h":
-    ctypedef struct PyDataMemAllocator:
-        void *ctx
-        void *(*malloc)(void *, size_t) noexcept
-        void *(*calloc)(void *, size_t, size_t) noexcept
-        void *(*realloc)(void *, void *, size_t) noexcept
-        void (*free)(void *, void *, size_t) noexcept
-
-    ctypedef struct PyDataMem_Handler:
-        char name[127]
-        unsigned char version
-        PyDataMemAllocator allocator
-
-    object PyDataMem_SetHandler(object)
-    PyObject PyArray_Type
-    object PyArray_NewFromDescr(void *, cnp.dtype, int, const cnp.npy_intp *, const cnp.npy_intp *, void *, int, void *)
-    void PyArray_ScalarAsCtype(object, void *)

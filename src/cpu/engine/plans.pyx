@@ -1,35 +1,65 @@
-# A plan: everything about a call but the addresses of its arrays.
+"""A plan: everything about a call but the addresses of its arrays."""
 
-from cpython.mem cimport PyMem_Free, PyMem_Malloc
+cimport numpy as cnp
+from libc.stdint cimport int32_t, int64_t
+
+from .isas cimport chosen_isa
+from .movers cimport (
+    RW_BF16, RW_BOOL, RW_F8, RW_F16, RW_I8, RW_I16, RW_LINE, RW_MOST_FETCHES, RW_U8, RW_U16, RW_WORDS, rw_view
+)
+from .platform cimport rw_seconds
+from .pool cimport Blank, give_buffer, take_scratch
+from .tables cimport (
+    CALL, CHAIN, GATHER, Constant, Dim, Field, Header, Instruction, Job, Phase, Pick, Place, Port, PortState, Span,
+    Window
+)
+from .teams cimport forcing_teams, offered_threads, run_job
+
+from .isas import leaf_columns
+
+cnp.import_array()
+
+# What the tables are written in.
+LINE, MOST_FETCHES = RW_LINE, RW_MOST_FETCHES
+KINDS = {"call": CALL, "gather": GATHER, "chain": CHAIN}
+STORAGES = {
+    "words": RW_WORDS, "bool": RW_BOOL, "f16": RW_F16, "bf16": RW_BF16, "f8": RW_F8,
+    "i8": RW_I8, "u8": RW_U8, "i16": RW_I16, "u16": RW_U16,
+}
+
+ctypedef fused Entry:
+    int32_t
+    int64_t
+    Dim
+    Span
+    Constant
+    Window
+    Pick
+    Place
+    Port
+    Instruction
+    Field
+    Phase
+
+
+cdef int copy_table(Entry **table, list entries, list memory) except -1:
+    """A struct comes as a dict or a named tuple, and is filled by name."""
+    cdef bytearray buffer = bytearray(len(entries) * sizeof(Entry))
+    cdef Py_ssize_t number
+    memory.append(buffer)
+    table[0] = <Entry *><char *>buffer
+    for number, entry in enumerate(entries):
+        table[0][number] = entry._asdict() if isinstance(entry, tuple) else entry
+    return 0
 
 
 cdef class Meter:
     """How much longer some code may run unfused before fusing it is considered again."""
 
-    cdef public double seconds_left
-
-
-cdef void *table_of(Py_ssize_t count, size_t size) except NULL:
-    cdef void *table = PyMem_Malloc(count * size + 1)
-    if not table:
-        raise MemoryError
-    return table
-
 
 cdef class Plan:
-    cdef Tables tables
-    cdef list blanks, captured
-    cdef tuple checks
-    cdef Py_ssize_t argument_count, array_count
-    cdef double expected_seconds
-    cdef int offered  # The threads that were on offer when it was made; 0 if it would take one of any number.
-    cdef bint forces_team
-    cdef Meter meter
-    cdef object steps  # Keeps their library loaded.
-
     def __init__(self, source, request, double seconds, int offered, Meter meter, steps):
         cdef Tables *tables = &self.tables
-        cdef Py_ssize_t number
         self.blanks = [Blank(*result) for result in request.results]
         self.captured, self.checks = list(request.program.captured), request.program.checks
         self.argument_count = len(request.inputs) - len(self.captured)
@@ -41,49 +71,31 @@ cdef class Plan:
         tables.leaf_columns = leaf_columns(tables.header.across)
         tables.place_count, tables.port_count = len(source.places), len(source.ports)
         tables.phase_count = len(source.phases)
-        number = RW_LINE + tables.place_count * sizeof(rw_view) + tables.port_count * sizeof(PortState)
-        tables.bookkeeping_bytes = (number + RW_LINE - 1) & -RW_LINE
-        tables.numbers = <int64_t *>table_of(len(source.numbers), sizeof(int64_t))
-        tables.args = <int32_t *>table_of(len(source.numbers), sizeof(int32_t))
-        tables.places = <Place *>table_of(tables.place_count, sizeof(Place))
-        tables.ports = <Port *>table_of(tables.port_count, sizeof(Port))
-        tables.instructions = <Instruction *>table_of(len(source.instructions), sizeof(Instruction))
-        tables.fields = <Field *>table_of(len(source.fields), sizeof(Field))
-        tables.phases = <Phase *>table_of(tables.phase_count, sizeof(Phase))
-        for number, record in enumerate(source.numbers):
-            tables.numbers[number] = record
-            tables.args[number] = <int32_t>tables.numbers[number]
-        for number, record in enumerate(source.places):
-            tables.places[number] = record
-        for number, record in enumerate(source.ports):
-            tables.ports[number] = record
-        for number, record in enumerate(source.instructions):
-            tables.instructions[number] = record
-        for number, record in enumerate(source.fields):
-            tables.fields[number] = record
-        for number, record in enumerate(source.phases):
-            tables.phases[number] = record
-
-    def __dealloc__(self):
-        PyMem_Free(self.tables.numbers)
-        PyMem_Free(self.tables.args)
-        PyMem_Free(self.tables.places)
-        PyMem_Free(self.tables.ports)
-        PyMem_Free(self.tables.instructions)
-        PyMem_Free(self.tables.fields)
-        PyMem_Free(self.tables.phases)
+        used = LINE + tables.place_count * sizeof(rw_view) + tables.port_count * sizeof(PortState)
+        tables.bookkeeping_bytes = (used + LINE - 1) & -LINE
+        self.memory = []
+        copy_table(&tables.numbers, source.numbers, self.memory)
+        copy_table(&tables.cuts, source.cuts, self.memory)
+        copy_table(&tables.dims, source.dims, self.memory)
+        copy_table(&tables.spans, source.spans, self.memory)
+        copy_table(&tables.constants, source.constants, self.memory)
+        copy_table(&tables.windows, source.windows, self.memory)
+        copy_table(&tables.picks, source.picks, self.memory)
+        copy_table(&tables.places, source.places, self.memory)
+        copy_table(&tables.ports, source.ports, self.memory)
+        copy_table(&tables.instructions, source.instructions, self.memory)
+        copy_table(&tables.fields, source.fields, self.memory)
+        copy_table(&tables.phases, source.phases, self.memory)
 
     def run(self, inputs, outs):
         """The results. The arrays must have the shapes, strides and dtypes that the plan was made for."""
-        cdef char **arrays = <char **>table_of(self.array_count, sizeof(char *))
+        cdef bytearray addresses = bytearray(self.array_count * sizeof(char *))
+        cdef char **arrays = <char **><char *>addresses
         cdef list results = list(outs)
         cdef Py_ssize_t number
-        try:
-            for number in range(self.argument_count):
-                arrays[number] = (<cnp.ndarray?>inputs[number]).data
-            self.fill(arrays, results)
-        finally:
-            PyMem_Free(arrays)
+        for number in range(self.argument_count):
+            arrays[number] = (<cnp.ndarray?>inputs[number]).data
+        self.fill(arrays, results)
         return results
 
     cdef int fill(self, char **arrays, list results) except -1:

@@ -1,12 +1,17 @@
-# The ISA in use, the steps that were built for it, and libraries of more.
+"""The ISA in use, the steps that were built for it, and libraries of more. Only this module is linked with steps."""
 
+from libc.stdint cimport uintptr_t
 from posix.dlfcn cimport RTLD_LOCAL, RTLD_NOW, dlclose, dlerror, dlopen, dlsym
 
-cdef const rw_isa *chosen_isa = rw_isas[0]
+from .movers cimport RW_CHAIN_ACROSS, RW_CHAIN_ALONG
+from .platform cimport rw_supports
 
 
-def generator_digest():
-    return rw_generator_digest
+cdef extern from "movers.h":
+    const rw_isa **rw_isas
+    const char **rw_step_keys
+
+chosen_isa = rw_isas[0]
 
 
 def supported_isas():

@@ -1,18 +1,25 @@
-# Running a block of rows: its phases in turn, each tile by tile.
+"""Running a block of rows: its phases in turn, each tile by tile."""
+
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memchr, memcpy, memset
+
+from .groups cimport run_groups
+from .movers cimport RW_LINE, rw_fetch, rw_tile, rw_view
+from .platform cimport rw_load_acquire, rw_seconds, rw_signal_raised, rw_store_release
+from .tables cimport CALL, GATHER, Constant, Field, Gather, Instruction, Place, PortState, Tables, Window, has_any
+from .tileio cimport gather, load_tile, look_a_block_ahead, open_tile, prefetch, store_tile
+from .trees cimport aim, call_step, finish_rows, fold_chains, join_leaves, push_subtree
 
 # Ctrl-C is heard this often. The clock is read far more often than that, but seldom enough to cost nothing.
 cdef double POLL_SECONDS = 0.05
 cdef Py_ssize_t WORK_BETWEEN_CLOCKS = 1 << 20
 
 
-cdef inline char *scratch_of(Job *job, int thread) noexcept nogil:
-    return job.scratch + thread * job.worker_bytes
-
-
 cdef void start_worker(Worker *w, Job *job, int thread, bint hears_signals) noexcept nogil:
     cdef const Tables *tables = job.tables
     cdef const Header *header = &tables.header
     cdef const Place *place
+    cdef const Constant *constant
     cdef Py_ssize_t number
     w.job, w.tables, w.isa = job, tables, tables.isa
     w.views = <rw_view *>(scratch_of(job, thread) + RW_LINE)
@@ -28,8 +35,8 @@ cdef void start_worker(Worker *w, Job *job, int thread, bint hears_signals) noex
         w.views[number].base = scratch_of(job, 0 if place.shared else thread) + tables.bookkeeping_bytes + place.offset
         w.views[number].stride, w.views[number].has_lanes = place.stride, place.has_lanes
         w.views[number].bypasses, w.views[number].ahead = False, 0
-    for number in range(header.constants.first, header.constants.first + header.constants.count, 2):
-        memcpy(w.views[tables.numbers[number]].base, &tables.numbers[number + 1], 8)
+    for constant in tables.constants[header.constants.first:header.constants.stop]:
+        memcpy(w.views[constant.view].base, &constant.bits, sizeof(int64_t))
     w.at.row, w.at.rows = 0, 1
     move_row_values(w, header.scalars, False)
     run_per_row(w, header.start)
@@ -55,73 +62,44 @@ cdef inline bint goes_on(Worker *w, Py_ssize_t work) noexcept nogil:
 
 
 cdef void run_routine(Worker *w, Range routine) noexcept nogil:
-    cdef const Instruction *instruction = w.tables.instructions + routine.first
-    cdef const Instruction *end = instruction + routine.count
-    cdef const int32_t *args
-    while instruction != end:
-        args = w.tables.args + instruction.args
+    cdef const Instruction *instruction
+    cdef const Gather *wanted
+    for instruction in w.tables.instructions[routine.first:routine.stop]:
         if instruction.kind == CALL:
-            (<rw_step *>instruction.step)(&w.tile, args)
+            call_step(w, instruction)
         elif instruction.kind == GATHER:
-            gather(w, &w.tables.ports[args[0]], &w.views[args[1]], &w.views[args[2]])
+            wanted = &instruction.details.gather
+            gather(w, &w.tables.ports[wanted.port], &w.views[wanted.columns], &w.views[wanted.result])
         else:
-            fold_chains(w, instruction)
-            instruction += args[2]
-        instruction += 1
+            fold_chains(w, &instruction.details.chain)
 
 
-cdef inline void run_per_row(Worker *w, Range routine) noexcept nogil:
-    w.tile.outer, w.tile.inner = 1, w.at.rows
-    run_routine(w, routine)
-
-
-cdef inline void move_row_values(Worker *w, Range ports, bint storing) noexcept nogil:
-    cdef const Port *port
-    cdef Py_ssize_t position
-    w.at.column, w.at.columns = 0, 1
-    for position in range(ports.first, ports.first + ports.count):
-        port = &w.tables.ports[w.tables.numbers[position]]
-        move_rects(w, port, &w.at, &w.views[port.view], storing)
-
-
-cdef inline Region region_of_block(const Header *header, Py_ssize_t block, Py_ssize_t columns) noexcept nogil:
-    cdef Py_ssize_t segment = 0 if block < header.segment_blocks else block // header.segment_blocks
-    cdef Py_ssize_t within = (block - segment * header.segment_blocks) * header.block_rows
-    return Region(segment * header.segment + within, min(header.block_rows, header.segment - within), 0, columns)
-
-
-cdef inline void enter_block(Worker *w, Py_ssize_t block) noexcept nogil:
-    cdef Region region = region_of_block(&w.tables.header, block, 0)
-    cdef int lanes = w.isa.lanes
-    w.at.row, w.at.rows = region.row, region.rows
-    w.width = (w.at.rows + lanes - 1) & -lanes if w.tables.header.across else w.at.rows * lanes
-
-
-cdef inline void run_tile(Worker *w, const Phase *phase) noexcept nogil:
-    cdef const int64_t *numbers = w.tables.numbers
-    cdef Py_ssize_t position
-    cdef rw_view *window
-    for position in range(phase.loads.first, phase.loads.first + phase.loads.count):
-        load_tile(w, numbers[position])
+cdef inline void run_tile(Worker *w, const Phase *phase, bint is_last) noexcept nogil:
+    cdef const Window *window
+    cdef const Field *field
+    cdef int number
+    for number in w.tables.numbers[phase.loads.first:phase.loads.stop]:
+        load_tile(w, number)
         if phase.fetches_next_block:
-            look_a_block_ahead(w, &w.tables.ports[numbers[position]])
-    for position in range(phase.strips.first, phase.strips.first + phase.strips.count, 2):
-        window = &w.views[numbers[position]]
-        window[0] = w.views[numbers[position + 1]]
-        window.base += w.at.column * w.tables.places[numbers[position + 1]].column_step
-    for position in range(phase.stores.first, phase.stores.first + phase.stores.count):
-        open_tile(w, &w.tables.ports[numbers[position]])
-    aim(w, phase, w.depth, w.depth, 1)
-    for position in range(phase.fields.first, phase.fields.first + phase.fields.count * phase.is_one_leaf):
-        w.views[w.tables.fields[position].left].base = w.views[w.tables.fields[position].final].base
+            look_a_block_ahead(w, &w.tables.ports[number])
+    for window in w.tables.windows[phase.windows.first:phase.windows.stop]:
+        w.views[window.view] = w.views[window.strip]
+        w.views[window.view].base += w.at.column * w.tables.places[window.strip].column_step
+    for number in w.tables.numbers[phase.stores.first:phase.stores.stop]:
+        open_tile(w, &w.tables.ports[number])
+    aim(w, phase, w.depth, w.depth)
+    if phase.is_one_leaf:
+        for field in w.tables.fields[phase.fields.first:phase.fields.stop]:
+            w.views[field.left].base = w.views[field.final].base
     w.tile.outer, w.tile.inner = (w.at.columns, w.at.rows) if w.tables.header.across else (w.at.rows, w.at.columns)
     w.tile.column = w.at.column
     run_routine(w, phase.body)
-    for position in range(phase.stores.first, phase.stores.first + phase.stores.count):
-        store_tile(w, &w.tables.ports[numbers[position]])
-    if phase.fields.count:
-        collapse(w, phase, w.depth, 1 if phase.joins_leaves else count_leaves(w))
-        push_subtree(w, phase)
+    for number in w.tables.numbers[phase.stores.first:phase.stores.stop]:
+        store_tile(w, &w.tables.ports[number])
+    if has_any(phase.fields):
+        if not phase.joins_leaves:
+            join_leaves(w, phase)
+        push_subtree(w, phase, is_last)
 
 
 cdef bint run_columns(
@@ -129,26 +107,25 @@ cdef bint run_columns(
 ) noexcept nogil:
     """Runs a phase over some columns, and leaves their tree in the bottom entry. False if the call was stopped."""
     cdef const Header *header = &w.tables.header
-    cdef Py_ssize_t after, position
+    cdef Py_ssize_t after, cut
     w.at.column = first
     while w.at.column < stop:
         w.at.columns = min(header.tile_columns, stop - w.at.column)
-        for position in range(phase.cuts.first, phase.cuts.first + phase.cuts.count):
-            if w.at.column < w.tables.numbers[position]:
-                w.at.columns = min(w.at.columns, w.tables.numbers[position] - w.at.column)
+        for cut in w.tables.cuts[phase.cuts.first:phase.cuts.stop]:
+            if w.at.column < cut:
+                w.at.columns = min(w.at.columns, cut - w.at.column)
         after = w.at.column + w.at.columns
-        if phase.prefetches.count and after < phase.length:
+        if has_any(phase.prefetches) and after < phase.length:
             prefetch(w, phase.prefetches, Region(w.at.row, w.at.rows, after, min(w.at.columns, phase.length - after)))
-        elif phase.prefetches.count and block + 1 < header.block_count and w.tables.phase_count == 1:
+        elif has_any(phase.prefetches) and block + 1 < header.block_count and w.tables.phase_count == 1:
             prefetch(w, phase.prefetches, region_of_block(header, block + 1, min(header.tile_columns, phase.length)))
         if header.group_rows and header.across:
             run_groups(w, phase)
         else:
-            run_tile(w, phase)
+            run_tile(w, phase, after == stop)
         if not goes_on(w, phase.work * w.width * w.at.columns):
             return False
         w.at.column = after
-    close_tree(w, phase)
     return True
 
 
@@ -156,7 +133,7 @@ cdef void finish_block(Worker *w) noexcept nogil:
     cdef const Header *header = &w.tables.header
     cdef Py_ssize_t check
     run_per_row(w, header.epilogue)
-    for check in range(header.checks.count):
+    for check in range(header.checks.stop - header.checks.first):
         if memchr(w.views[w.tables.numbers[header.checks.first + check]].base, 0xff, w.at.rows * sizeof(int32_t)):
             rw_store_release(&w.job.failed_check, check)
             rw_store_release(&w.job.stopped, True)
@@ -169,7 +146,7 @@ cdef bint run_block(Worker *w, Py_ssize_t block) noexcept nogil:
     cdef const Phase *phase
     cdef Py_ssize_t number
     enter_block(w, block)
-    if header.prefetches.count and block + 1 < header.block_count:
+    if has_any(header.prefetches) and block + 1 < header.block_count:
         prefetch(w, header.prefetches, region_of_block(header, block + 1, w.tables.phases[0].length))
     move_row_values(w, header.row_loads, False)
     for number in range(w.tables.phase_count):
@@ -177,7 +154,7 @@ cdef bint run_block(Worker *w, Py_ssize_t block) noexcept nogil:
         run_per_row(w, phase.prologue)
         if not run_columns(w, phase, block, 0, phase.length):
             return False
-        if phase.fields.count:
+        if has_any(phase.fields):
             finish_rows(w, phase)
     finish_block(w)
     return goes_on(w, (header.row_work + 1) * w.width)

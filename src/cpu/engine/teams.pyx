@@ -1,8 +1,29 @@
-# Threads: how many a call gets, and how they share its work.
-#
-# Each thread owns a run of the claims, so that it finds the same data in its cache from call to call, and takes from
-# the others' runs when its own is done. No work waits for a thread that has not begun it: one that a busy processor
-# holds up finds nothing left.
+"""Threads: how many a call gets, and how they share its work.
+
+Each thread owns a run of the claims, so that it finds the same data in its cache from call to call, and takes from
+the others' runs when its own is done. No work waits for a thread that has not begun it: one that a busy processor
+holds up finds nothing left.
+"""
+
+cimport openmp
+from cython.parallel cimport prange
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
+
+from .blocks cimport (
+    enter_block, finish_block, move_row_values, poll_signals, run_block, run_columns, run_per_row, scratch_of,
+    start_worker
+)
+from .platform cimport (
+    rw_enter_ieee, rw_fetch_add, rw_float_state, rw_leave_ieee, rw_load_acquire, rw_move_off, rw_pause, rw_replace,
+    rw_seconds, rw_store_release, sched_getcpu, sched_yield
+)
+from .tables cimport Field, Header, Phase, Tables, Worker, has_any
+from .trees cimport entry, finish_rows, push_subtree
+
+
+cdef extern from "platform.h":
+    bint rw_thread_is_serial
 
 cdef bint obeys_openmp_alone = False, threads_forbidden = False, team_is_out = False
 cdef int processor_quota = 0, chosen_threads = 0, openmp_threads_when_chosen = 0
@@ -21,8 +42,6 @@ cdef double PAUSE_SECONDS = 5e-4, QUICKEST_WAKING = 1e-4, SLOWEST_WAKING = 2e-3
 cdef double shortest_to_wake = QUICKEST_WAKING
 cdef double alone_until = 0, last_call_ended = 0
 
-# For tests, whose calls are too short to repay a team.
-cdef bint forcing_teams = False
 cdef Py_ssize_t teams_started = 0
 cdef int last_team_size = 0
 
@@ -120,16 +139,14 @@ cdef void share_blocks(Worker *w, int thread) noexcept nogil:
 
 cdef void move_partial(Worker *w, const Phase *phase, Py_ssize_t chunk, bint saving) noexcept nogil:
     """Copies between a chunk's state and the entry above the stack."""
-    cdef const Field *field = w.tables.fields + phase.fields.first
+    cdef const Field *field
     cdef char *partial
-    cdef Py_ssize_t _
-    for _ in range(phase.fields.count):
+    for field in w.tables.fields[phase.fields.first:phase.fields.stop]:
         partial = w.job.scratch + w.tables.bookkeeping_bytes + field.partials + chunk * w.views[field.stack].stride
         if saving:
             memcpy(partial, entry(w, field, w.depth), w.width * field.lane_bytes)
         else:
             memcpy(entry(w, field, w.depth), partial, w.width * field.lane_bytes)
-        field += 1
 
 
 cdef void open_leg(Worker *w, int64_t leg) noexcept nogil:
@@ -145,18 +162,17 @@ cdef void open_leg(Worker *w, int64_t leg) noexcept nogil:
 
 cdef void close_leg(Worker *w, const Phase *phase) noexcept nogil:
     cdef Py_ssize_t size = w.tables.header.chunk_columns, chunk
-    if phase.fields.count:
+    if has_any(phase.fields):
         for chunk in range((phase.length + size - 1) // size):
             move_partial(w, phase, chunk, False)
-            push_subtree(w, phase)
-        close_tree(w, phase)
+            push_subtree(w, phase, (chunk + 1) * size >= phase.length)
         finish_rows(w, phase)
     if phase == &w.tables.phases[w.tables.phase_count - 1]:
         finish_block(w)
 
 
 cdef void share_columns(Worker *w, int thread) noexcept nogil:
-    """The split tier. Each phase of each block is a leg of the call, and whoever ends a leg's last chunk opens the next."""
+    """The split tier. Each phase of each block is a leg of the call. Whoever ends a leg opens the next."""
     cdef Job *job = w.job
     cdef const Tables *tables = w.tables
     cdef Py_ssize_t size = tables.header.chunk_columns, each = (tables.header.chunk_count - 1) // job.threads + 1

@@ -1,11 +1,37 @@
-# Large buffers, for results and scratch, are kept for the next call: the system takes longer to hand over and zero
-# fresh pages than a kernel takes to fill them. Only the holder of the GIL comes here.
+"""Large buffers, for results and scratch, are kept for the next call: the system takes longer to hand over and zero
+fresh pages than a kernel takes to fill them. Only the holder of the GIL comes here."""
 
 from cpython.pycapsule cimport PyCapsule_New
-from libc.string cimport strcpy
+from cpython.ref cimport Py_INCREF, PyObject
+from libc.stdint cimport uintptr_t
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy, memset, strcpy
 from posix.mman cimport (
     MADV_HUGEPAGE, MAP_ANONYMOUS, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_WRITE, madvise, mmap, munmap
 )
+
+from .movers cimport RW_LINE
+
+cnp.import_array()
+
+
+cdef extern from "numpy/arrayobject.h":
+    ctypedef struct PyDataMemAllocator:
+        void *ctx
+        void *(*malloc)(void *, size_t) noexcept
+        void *(*calloc)(void *, size_t, size_t) noexcept
+        void *(*realloc)(void *, void *, size_t) noexcept
+        void (*free)(void *, void *, size_t) noexcept
+
+    ctypedef struct PyDataMem_Handler:
+        char name[127]
+        unsigned char version
+        PyDataMemAllocator allocator
+
+    object PyDataMem_SetHandler(object)
+    PyObject PyArray_Type
+    object PyArray_NewFromDescr(void *, cnp.dtype, int, const cnp.npy_intp *, const cnp.npy_intp *, void *, int, void *)
+
 
 cdef enum:
     SMALLEST_POOLED = 1 << 18
@@ -124,12 +150,6 @@ cdef object pool_capsule = PyCapsule_New(&pool_handler, b"mem_handler", NULL)
 
 cdef class Blank:
     """The shape, strides and dtype of a result."""
-
-    cdef cnp.npy_intp shape[64]
-    cdef cnp.npy_intp strides[64]
-    cdef int ndim
-    cdef cnp.dtype dtype
-    cdef bint is_large
 
     def __init__(self, tuple shape, tuple strides, cnp.dtype dtype):
         self.ndim, self.dtype = len(shape), dtype

@@ -1,0 +1,52 @@
+"""The compiled engine, set up for this process. The source of its modules is in `src/cpu/engine`."""
+
+# ruff: noqa: F401
+
+import os
+from pathlib import Path
+from pkgutil import extend_path
+
+from .. import machine
+
+# In a checkout this folder hides the installed one, which alone has the compiled modules.
+__path__ = extend_path(__path__, __name__)
+
+try:
+    from . import isas, teams
+    from .isas import Library, compiler_flags, isa, lanes, leaf_columns, shipped_steps, supported_isas
+    from .plans import KINDS, LINE, MOST_FETCHES, STORAGES, Meter, Plan
+    from .shortcuts import Shortcuts
+    from .teams import choose_threads, force_teams, offered_threads, set_thread_serial, team_record, teams_are_forced
+except ImportError as error:
+    message = "rowwise's compiled engine cannot be loaded. In a checkout, build it with `pip install .`"
+    raise ImportError(f"{message} ({error})") from error
+
+
+def _refuse_if_stale(installed: Path, checkout: Path) -> None:
+    import json
+
+    from ..sources import changed
+
+    if names := ", ".join(changed(checkout, json.loads((installed / "sources.json").read_bytes()))):
+        raise ImportError(
+            f"rowwise's compiled engine ({installed}) was built from other code than this checkout has in {names}. "
+            "Build it again with `pip install .`"
+        )
+
+
+def _choose_isa() -> None:
+    supported = supported_isas()
+    wanted = os.environ.get("ROWWISE_ISA") or supported[-1]
+    if wanted not in supported:
+        raise ValueError(f"ROWWISE_ISA is {wanted!r}, but this machine runs only {', '.join(supported)}")
+    isas.use_isa(wanted)
+
+
+if os.path.dirname(isas.__file__) != os.path.dirname(__file__):
+    _refuse_if_stale(Path(isas.__file__).parent, Path(__file__).parents[3])
+_choose_isa()
+teams.configure_threads(obeys_openmp=bool(os.environ.get("OMP_NUM_THREADS")), quota=machine.processor_quota() or 0)
+# OpenMP's threads do not survive a fork, and a team of two would wait for them for ever.
+os.register_at_fork(after_in_child=teams.forbid_threads)
+if machine.was_forked():
+    teams.forbid_threads()

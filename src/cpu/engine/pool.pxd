@@ -1,0 +1,15 @@
+cimport numpy as cnp
+
+
+cdef void *take_scratch(size_t size) noexcept
+cdef void give_buffer(void *context, void *buffer, size_t size) noexcept
+
+
+cdef class Blank:
+    cdef cnp.npy_intp shape[64]
+    cdef cnp.npy_intp strides[64]
+    cdef int ndim
+    cdef cnp.dtype dtype
+    cdef bint is_large
+
+    cdef object new_array(self)
