@@ -12,8 +12,8 @@ from support.gradients import as_leaves, finite_outputs, leaf
 from torch.autograd import gradcheck, gradgradcheck
 
 import rowwise as rw
+from rowwise.calls import backward
 from rowwise.compiler.derivatives import RULES
-from rowwise.interop.torch import passes
 from rowwise.ir.dtypes import FLOATS
 from rowwise.ir.optable import OPS
 
@@ -148,7 +148,7 @@ STEPS = [
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("ROWWISE_TEST_EXAMPLES", "300")) // 25))
 def test_a_random_body(seed, monkeypatch):
-    monkeypatch.setattr(passes, "SMALLEST_BLOCK", 1)
+    monkeypatch.setattr(backward, "SMALLEST_BLOCK", 1)
     random = Random(seed)
     recipe = tuple((random.choice(STEPS), random.randrange(3 + step), random.randrange(3)) for step in range(4))
 

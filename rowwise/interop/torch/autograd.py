@@ -6,12 +6,13 @@ import torch
 from torch import SymFloat, SymInt, Tensor
 
 from ...calls.arguments import Argument
+from ...calls.backward import Frame
 from ...calls.call import Call, Onward
 from ...calls.shapes import row_length
 from ...errors import bad_call
 from ...recent import Recent
 from ...target.request import Result
-from .passes import Frame, Passes
+from .passes import Passes
 from .tensors import Described, tensors_in
 
 _PLAIN = (int, float, bool, str, type(None))

@@ -3,7 +3,6 @@
 Everything here is itself differentiable, which is how a second derivative is found.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,47 +11,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ...calls.backward import Frame, terms_by_block, whole_gradients
 from ...calls.bodiless import run_program
 from ...calls.call import Onward
-from ...calls.shapes import resized, row_length
 from ...compiler.gradient import Backward, Gradient, Wanted, gradient_of
 from ...ir.dtypes import COMPUTE_DTYPE_OF
-from ...ir.program import LONG_ROW, Input, Program, Role
-from ...target.layout import spanned_axes
+from ...ir.program import LONG_ROW, Program, Role
 from .tensors import as_array, as_tensor
-
-# Terms that are stored before they are summed come in this many blocks of rows, unless those would be tiny.
-BLOCKS, SMALLEST_BLOCK = 16, 2**18
-
-
-class Frame:
-    """The axes of a call, and where each kind of input lies along them."""
-
-    def __init__(self, shape: Sequence[int], axes: tuple[int, ...]) -> None:
-        self.shape, self.axes = tuple(shape), axes
-        self.kept = spanned_axes(Role.PER_ROW, len(shape), axes)
-
-    def sizes(self, value: Any, role: Role) -> list[int]:
-        """The shape of an input, with a 1 for each of the primary's axes that it lacks."""
-        sizes = [1] * len(self.shape)
-        for axis, size in zip(
-            reversed(spanned_axes(role, len(self.shape), self.axes)), reversed(value.shape), strict=False
-        ):
-            sizes[axis] = size
-        return sizes
-
-    def summed_axes(self, tensor: Tensor, slot: Input) -> tuple[int, ...]:
-        if slot.role in (Role.PER_ROW, Role.SCALAR):
-            return ()
-        pairs = zip(self.sizes(tensor, slot.role), resized(self.shape, self.axes, slot.length), strict=True)
-        return tuple(axis for axis, (size, full) in enumerate(pairs) if size == 1 and full != 1)
-
-    def cut(self, value: Any, role: Role, axis: int | None, rows: slice) -> Any:
-        """The part of an input that goes with some rows."""
-        spanned = spanned_axes(role, len(self.shape), self.axes)
-        if axis is None or axis not in spanned or self.sizes(value, role)[axis] == 1:
-            return value
-        return value[(..., rows, *(slice(None) for each in spanned if each > axis))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,18 +58,11 @@ class Passes:
             extras = [v.squeeze(self.axes) if r is Role.PER_ROW else v for v, r in zip(extras, roles, strict=False)]
         inputs = [*self.inputs(tensors), *extras]
 
-        values = _unwrapped(inputs)
-        results = self._run(backward.rows, values, self.axes, self.length)
-        found = {slot: _wrapped(result) for slot, result in zip(backward.row_slots, results, strict=False)}
+        whole = whole_gradients(backward, frame, self.length, _unwrapped(inputs), self._run)
+        found = {slot: _wrapped(result) for slot, result in whole.items()}
         for slot, result in found.items():
             if slots[slot].role in (Role.PER_ROW, Role.SCALAR):
                 found[slot] = result.sum_to_size(inputs[slot].shape)
-        values = [*values, *results]
-        for sums in backward.sums:
-            roles = (slots[place].role if place < len(inputs) else Role.PER_ROW for place in sums.reads)
-            reads = [values[p].reshape(frame.sizes(values[p], r)) for p, r in zip(sums.reads, roles, strict=True)]
-            totals = self._run(sums.program, [values[0], *reads], sums.axes, row_length(frame.shape, sums.axes))
-            found.update(zip(sums.slots, map(_wrapped, totals), strict=True))
         if backward.block_slots:
             found |= self._by_blocks(backward, inputs, frame)
         return [_shaped_like(inputs[slot], found.get(slot)) for slot, _ in self.wanted]
@@ -121,19 +79,11 @@ class Passes:
         for slot, _ in backward.block_slots:
             dtype = getattr(torch, COMPUTE_DTYPE_OF[slots[slot].dtype])
             totals[slot] = inputs[0].new_zeros(frame.sizes(inputs[slot], slots[slot].role), dtype=dtype)
-        axis = max(frame.kept, key=frame.shape.__getitem__, default=None)
-        count = 1 if axis is None else frame.shape[axis]
-        blocks = min(math.prod(frame.shape) // SMALLEST_BLOCK + 1, BLOCKS)
-        step = max(-(-count // blocks), 1)
-        for start in range(0, count, step):
-            rows = slice(start, start + step)
-            block = [frame.cut(value, slot.role, axis, rows) for value, slot in zip(inputs, slots, strict=False)]
-            terms = iter(self._run(backward.blocks, block, self.axes, self.length))
-            for slot, is_scattered in backward.block_slots:
-                term, total = next(terms), frame.cut(totals[slot], Role.ELEMENT, axis, rows)
-                if is_scattered:
-                    term = self._scattered(term, next(terms), resized(block[0].shape, self.axes, slots[slot].length))
-                total += term.sum_to_size(total.shape)
+        for slot, place, term, columns, shape in terms_by_block(backward, frame, self.length, inputs, self._run):
+            if columns is not None:
+                term = self._scattered(term, columns, shape)
+            total = totals[slot][place]
+            total += term.sum_to_size(total.shape)
         return totals
 
     def _scattered(self, values: Tensor, columns: Tensor, shape: tuple[int, ...]) -> Tensor:
