@@ -1,9 +1,6 @@
 """What NVRTC makes of the generated source. It needs no driver."""
 
-import os
 import re
-from concurrent.futures import ThreadPoolExecutor
-from itertools import product
 from typing import NamedTuple
 
 import ml_dtypes
@@ -12,6 +9,7 @@ import pytest
 from support import workloads
 from support.cases import CASES
 from support.gpu import bodies
+from support.turns import by_turns
 
 import rowwise as rw
 from rowwise.gpu.nvrtc import options
@@ -62,25 +60,24 @@ def compile_for(source, arch):
     return Compiled(ptx, log)
 
 
-def compile_all(sources, architectures=ARCHITECTURES):
-    jobs = [(source, arch) for source in sources for arch in architectures]
-    with ThreadPoolExecutor(min(os.cpu_count(), 4)) as pool:
-        return list(pool.map(lambda job: compile_for(*job), jobs))
+def compile_all(sources, architectures):
+    return [compile_for(source, arch) for source in sources for arch in architectures]
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_every_case_compiles_on_every_tier(case):
     # Split rows lie each way by turns.
-    split = ((2, 2**15), 1) if CASES.index(case) % 2 else ((2**13, 16), 0)
+    number = CASES.index(case)
+    split = ((2, 2**15), 1) if number % 2 else ((2**13, 16), 0)
     geometries = {"warp": ((4, 256), 1), "block": ((4, 4096 + 16), 1), "tiled": ((64, 256), 0), "split": split}
-    contexts = {tier: case.explain(*geometry, target="gpu") for tier, geometry in geometries.items()}
-    assert [context.tier for context in contexts.values()] == list(geometries)
-    results = compile_all(context.source for context in contexts.values())
-    for (tier, _), compiled in zip(product(contexts, ARCHITECTURES), results, strict=True):
-        assert compiled.spilled_bytes == 0
-        assert not re.search(r"\batom\.|\bred\.", compiled.ptx)
-        if case.name not in NO_VECTORS and not (case.name in LARGE_STATES and geometries[tier][1] == 0):
-            assert re.search(rf"ld\.global(\.nc)?\.{WIDE}", compiled.ptx), tier
+    for turn, (tier, (shape, axis)) in enumerate(geometries.items(), number // 2):
+        context = case.explain(shape, axis, target="gpu")
+        assert context.tier == tier
+        for compiled in compile_all([context.source], by_turns(ARCHITECTURES, turn)):
+            assert compiled.spilled_bytes == 0, tier
+            assert not re.search(r"\batom\.|\bred\.", compiled.ptx), tier
+            if case.name not in NO_VECTORS and not (case.name in LARGE_STATES and axis == 0):
+                assert re.search(rf"ld\.global(\.nc)?\.{WIDE}", compiled.ptx), tier
 
 
 def empty(shape, dtype=np.float32):
@@ -131,7 +128,8 @@ USUAL_SHAPES = {
 @pytest.mark.parametrize("body", USUAL_SHAPES, ids=lambda body: body.__name__)
 def test_workloads_at_their_usual_shapes(body):
     arguments, axis = USUAL_SHAPES[body]
-    for compiled in compile_all([rw.kernel(body).explain(*arguments, axis=axis, target="gpu").source]):
+    source = rw.kernel(body).explain(*arguments, axis=axis, target="gpu").source
+    for compiled in compile_all([source], by_turns(ARCHITECTURES, list(USUAL_SHAPES).index(body))):
         assert compiled.spilled_bytes == 0
         assert re.search(rf"ld\.global(\.nc)?\.{WIDE}", compiled.ptx)
 

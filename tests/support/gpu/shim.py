@@ -16,6 +16,8 @@ SANITIZERS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize
 # Unoptimised code builds several times sooner, and most launches are small. No pointer is null, and stack arrays are
 # covered by the bounds checks, so the checks that cost the most to compile are left out.
 KERNEL_FLAGS = ["-O0", "-fno-sanitize=null,pointer-overflow,vptr", "--param=asan-stack=0", "-ffp-contract=off"]
+# ASan's checks build sooner as calls than inline.
+KERNEL_FLAGS += ["--param=asan-instrumentation-with-call-threshold=0"]
 END_OF_HEADERS = "}  // namespace rw\n"
 KERNELS_A_FILE = 24
 
