@@ -1,10 +1,17 @@
+import gc
 import os
 
 import pytest
 from support.compilers import Compiler
 
-# Teams here often outnumber the free processors, and a thread that spins while idle would hold up one that has work.
+# Threads here often outnumber the free processors, and one that spins while idle would hold up one that has work.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def pytest_collection_finish():
+    """Or every full collection of garbage would walk all of PyTorch, JAX and the thousands of tests again."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

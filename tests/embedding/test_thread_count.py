@@ -168,7 +168,7 @@ def _call_small_then_rest():
 
 
 def test_small_calls_start_no_thread_and_idle_threads_sleep():
-    isolated(_call_small_then_rest, OMP_NUM_THREADS=2, OMP_WAIT_POLICY=None)
+    isolated(_call_small_then_rest, OMP_NUM_THREADS=2)
 
 
 def test_a_forced_team_neither_takes_nor_leaves_a_plan():

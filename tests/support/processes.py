@@ -16,7 +16,9 @@ def start(function, *args, **environment):
         f"import faulthandler, runpy; faulthandler.enable(); faulthandler.dump_traceback_later({PATIENCE_SECONDS}, "
         f"exit=True); runpy.run_path({function.__code__.co_filename!r})[{function.__name__!r}](*{args!r})"
     )
-    variables = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))} | environment
+    # Its idle threads spin for a while, as a user's do.
+    usual = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OMP_WAIT_POLICY": None}
+    variables = os.environ | usual | environment
     return subprocess.Popen(
         [sys.executable, "-c", program],
         env={name: str(value) for name, value in variables.items() if value is not None},
