@@ -12,10 +12,10 @@ from support.tiers import threads
 
 import rowwise as rw
 from rowwise.cpu import engine
-from rowwise.cpu.planning.tiling import SHORT_ROW, Prefetch
-from rowwise.cpu.planning.variants import LONGEST_WHOLE_ROW
+from rowwise.cpu.planning.tiling import Prefetch
+from rowwise.cpu.tuning import TUNING
 
-LANES, LEAF = engine.lanes(), engine.leaf_columns(False)
+LANES, LEAF = engine.lanes(), engine.leaf_columns(False, engine.lanes())
 SHORT_LENGTHS = [1, 2, 7, 8, 9, 12, 13, 16, 17, 24, 25, 32]
 LONG_LENGTHS = [33, *(leaves * LEAF + step for leaves in (1, 2, 3, 7) for step in (-1, 0, 1))]
 TINY_CACHES = (1, 4, 16)
@@ -87,7 +87,7 @@ def test_lengths_and_row_counts(lengths, count, monkeypatch):
 
 def test_the_longest_whole_row_and_the_next(monkeypatch):
     kernel = rw.kernel(lambda x: (np.sum(x * (x - x.mean())),))
-    calls = [(guarded_copy(normal((2, LONGEST_WHOLE_ROW + step))),) for step in (-1, 0, 1)]
+    calls = [(guarded_copy(normal((2, TUNING.longest_whole_row + step))),) for step in (-1, 0, 1)]
     with threads(1):
         assert [each.code.variant.whole for each in check(kernel, calls, monkeypatch)] == [True, True, False]
 
@@ -96,7 +96,7 @@ def test_the_longest_whole_row_and_the_next(monkeypatch):
 def test_layouts(length, monkeypatch):
     shape = (3, 210, length)
     layouts = [((400 * length, length + 3, 1), 0), ((500 * length, -length, 1), 0), ((210 * length, length, 1), 1)]
-    if length <= SHORT_ROW:
+    if length <= TUNING.short_row:
         layouts += [(each, 0) for each in ((length, 3 * length, 1), (210 * length, length, -1), (9000, 2 * length, 2))]
     calls = []
     for strides, gap in layouts:
@@ -142,7 +142,9 @@ def test_no_rows(length):
 
 def test_a_step_across_rows_joins_its_own_leaves(tmp_path, monkeypatch):
     kernel = rw.kernel(lambda x: (np.sum(x * x), np.argmax(x)))
-    lengths = [leaves * engine.leaf_columns(True) + step for leaves in (1, 2, 3, 7, 16, 37) for step in (-1, 0, 1)]
+    lengths = [
+        leaves * engine.leaf_columns(True, LANES) + step for leaves in (1, 2, 3, 7, 16, 37) for step in (-1, 0, 1)
+    ]
     calls = [(guarded_copy(normal(shape)),) for shape in itertools.product(lengths, (3, 2 * LANES + 1))]
     across = partial(check, kernel, calls, monkeypatch, axis=0)
     plans = across()

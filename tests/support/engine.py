@@ -6,11 +6,11 @@ from typing import NamedTuple
 from unittest import mock
 
 from rowwise.calls import traces
-from rowwise.cpu import engine, machine
+from rowwise.cpu import engine, machine, tuning
 from rowwise.cpu.codegen.code import Code
-from rowwise.cpu.planning import tables, variants
-from rowwise.cpu.planning.tiling import Tiling, choose_tiling
-from rowwise.cpu.runtime import fusion
+from rowwise.cpu.planning import tables
+from rowwise.cpu.planning.tiling import Tiling
+from rowwise.cpu.runtime import fusion, run
 from rowwise.recent import Recent
 from rowwise.shipped import steps as shipped
 
@@ -36,10 +36,12 @@ class Planned(NamedTuple):
 
 def planned(kernel, *args, **options):
     """How the call would run now, with the steps that have been compiled so far."""
-    request, offered = kernel._request(args, options), engine.offered_threads()
-    linked = fusion.fusion_of(request.program, variants.choose_variant(request, offered)).linked
-    tiling = choose_tiling(request, linked.code, offered)
-    return Planned(linked.code, tiling, tables.Tables(request, linked.code, tiling, linked.address, in_place=False))
+    request = kernel._request(args, options)
+    planner = run.planner_for(request)
+    linked = fusion.fusion_of(request.program, planner.variant).linked
+    tiling = planner.tiling(linked.code)
+    written = tables.Tables(planner.problem, linked.code, tiling, linked.address, in_place=False)
+    return Planned(linked.code, tiling, written)
 
 
 @cache
@@ -60,14 +62,19 @@ def only_one_op_steps(kernel):
 
 
 @contextmanager
-def no_whole_steps(kernel):
-    """The kernel's calls go phase by phase and tile by tile, as those do that cannot have a whole step."""
-    with mock.patch.object(variants, "LONGEST_WHOLE_ROW", 0):
+def tuned(kernel, **thresholds):
+    """Plans the kernel's calls with a tuning record that has these in place of its own."""
+    with mock.patch.object(tuning, "TUNING", tuning.TUNING._replace(**thresholds)):
         forget(kernel)
         try:
             yield
         finally:
             forget(kernel)
+
+
+def no_whole_steps(kernel):
+    """The kernel's calls go phase by phase and tile by tile, as those do that cannot have a whole step."""
+    return tuned(kernel, longest_whole_row=0)
 
 
 @contextmanager
@@ -81,11 +88,9 @@ def caches_of(kernel, folder, kibibytes):
         report.mkdir(parents=True, exist_ok=True)
         for name, text in (("level", number + 1), ("size", f"{size}K"), ("type", "Unified")):
             (report / name).write_text(f"{text}\n")
-    with mock.patch.object(machine, "CACHE_REPORTS", folder), mock.patch.object(tables, "SMALLEST_BYPASS", 0):
+    with mock.patch.object(machine, "CACHE_REPORTS", folder), tuned(kernel, smallest_bypass=0):
         machine.caches.cache_clear()
-        forget(kernel)
         try:
             yield
         finally:
             machine.caches.cache_clear()
-            forget(kernel)

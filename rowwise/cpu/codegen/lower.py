@@ -7,12 +7,11 @@ from ...compiler.schedule import Phase, Schedule, schedule_of
 from ...ir import Level, Node
 from ...ir.dtypes import lane_bytes
 from ...ir.program import Program, Role
+from .. import tuning
 from .code import Area, Code, Field, Gather, Instruction, PhaseCode, Port, StepCall, Variant, View
 from .routines import Results, Routine, Shared
 from .steps import AnyStep, Step
 from .whole import Places, whole_call
-
-LIGHT_WORK = 10  # In additions for each element.
 
 
 def lower(program: Program, variant: Variant, exists: Callable[[AnyStep], bool]) -> Code:
@@ -125,7 +124,7 @@ class _Lowering:
         read: list[Node] = [node.row if isinstance(node, ir.Gather) else node for node in nodes]
         loads = {node: self._load(lowered, node) for node in dict.fromkeys(read) if ir.is_load(node)}
         fresh = [node for node in loads if schedule.program.inputs[ir.slot_of(node)].role is Role.ELEMENT]
-        prefetches = not code.variant.across and not is_light(schedule)
+        prefetches = not code.variant.across and not is_light(schedule, tuning.TUNING.light_work)
         places = Places(
             homes=dict(self._homes),
             loads=loads,
@@ -196,12 +195,12 @@ def _home(node: Node) -> View:
     return View(Area.ROW if per_row else Area.UNIFORM, node, lane_bytes(node.dtype), has_lanes=per_row)
 
 
-def is_light(schedule: Schedule) -> bool:
+def is_light(schedule: Schedule, most_work: int) -> bool:
     """Whether the program is one quick pass down one input. The hardware prefetches that best when it is left alone."""
     if len(schedule.phases) != 1 or schedule.phases[0].outputs:
         return False
     return (
-        _phase_work(schedule.phases[0]) <= LIGHT_WORK
+        _phase_work(schedule.phases[0]) <= most_work
         and sum(ir.is_load(node) for node in schedule.phases[0].values) == 1
     )
 

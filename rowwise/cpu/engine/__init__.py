@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from pkgutil import extend_path
 
-from .. import machine
+from .. import machine, tuning
 
 # In a checkout this folder hides the installed one, which alone has the compiled modules.
 __path__ = extend_path(__path__, __name__)
@@ -45,7 +45,7 @@ def _choose_isa() -> None:
 if os.path.dirname(isas.__file__) != os.path.dirname(__file__):
     _refuse_if_stale(Path(isas.__file__).parent, Path(__file__).parents[3])
 _choose_isa()
-teams.configure_threads(obeys_openmp=bool(os.environ.get("OMP_NUM_THREADS")), quota=machine.processor_quota() or 0)
+teams.configure_threads(bool(os.environ.get("OMP_NUM_THREADS")), machine.processor_quota() or 0, tuning.TUNING.teams)
 # OpenMP's threads do not survive a fork, and a team of two would wait for them for ever.
 os.register_at_fork(after_in_child=teams.forbid_threads)
 if machine.was_forked():

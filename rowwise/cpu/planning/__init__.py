@@ -1,1 +1,1 @@
-"""From a request to a plan: how one call is cut up, and the tables that tell the engine so."""
+"""From a request to a plan: `planner.py` decides how a call is cut up, and `tables.py` tells the engine so."""

@@ -8,14 +8,6 @@ from ...target.layout import Operand
 from ...target.request import Request
 from ..codegen.code import Code, Gather, Port, StepCall, View
 
-SMALL_BLOCK = 1024  # Fewer elements do not repay the engine's work on a block.
-
-
-def segment_of(request: Request) -> int:
-    """The rows over which every operand has one row stride; all of them, if those would make too small a block."""
-    rows = min(operand.rows[-1].size for operand in (*request.inputs, *request.outputs))
-    return max(rows if rows * request.layout.length >= SMALL_BLOCK else request.layout.row_count, 1)
-
 
 def is_native(operand: Operand) -> bool:
     return operand.dtype.isnative and operand.dtype.name in NUMBERS
@@ -50,6 +42,13 @@ def fresh_inputs(request: Request, loads: Iterable[Port]) -> list[int]:
     """The inputs that bring new memory with every row."""
     slots = dict.fromkeys(port.operand for port in loads if port.view.has_lanes)
     return [slot for slot in slots if not is_same_for_every_row(request.inputs[slot])]
+
+
+def only_reads(request: Request, code: Code) -> bool:
+    """Whether the call is one pass of a fused step, straight down its inputs, with no tile to keep in any cache."""
+    if code.variant.across or code.tile_bytes or len(code.phases) != 1 or code.phases[0].stores:
+        return False
+    return all(is_read_in_place(request, port, across=False) for port in code.phases[0].loads)
 
 
 def worth_keeping(request: Request, code: Code) -> set[Port]:

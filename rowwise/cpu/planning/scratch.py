@@ -3,10 +3,10 @@
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from .. import engine
 from ..codegen.code import Area, View
 from ..engine import LINE
-from .tiling import Tiling, round_up
+from .problem import Problem, round_up
+from .tiling import Tiling
 
 
 class Place(NamedTuple):
@@ -20,20 +20,20 @@ class Place(NamedTuple):
 
 
 class Scratch:
-    def __init__(self, tiling: Tiling, across: bool, length: int) -> None:
+    def __init__(self, problem: Problem, tiling: Tiling, length: int) -> None:
         self.places: list[Place] = []
         self.size = 0
-        self._tiling, self._across, self._length = tiling, across, length
+        self._tiling, self._across, self._length = tiling, problem.across, length
         self._numbers: dict[Hashable, int] = {}
         self._offsets: dict[Hashable, int] = {}
-        self._lanes = engine.lanes()
+        self._lanes, self._tuning = problem.machine.lanes, problem.tuning
         # The states that lie side by side in one leaf.
-        self._width = round_up(tiling.rows, self._lanes) if across else tiling.rows * self._lanes
-        self._leaves = tiling.columns // engine.leaf_columns(across)
+        self._width = round_up(tiling.rows, self._lanes) if problem.across else tiling.rows * self._lanes
+        self._leaves = tiling.columns // problem.leaf_columns
 
     def reserve(self, size: int) -> int:
-        # Buffers that are a power of two apart evict one another as a step walks them side by side.
-        offset, self.size = self.size, self.size + round_up(size, LINE) + (17 * LINE if size >= 64 * LINE else 0)
+        spare = self._tuning.stagger_lines * LINE if size >= self._tuning.staggered_buffer else 0
+        offset, self.size = self.size, self.size + round_up(size, LINE) + spare
         return offset
 
     def number(self, view: View, one_line: bool = False) -> int:
@@ -81,5 +81,4 @@ class Scratch:
         if not view.has_lanes:
             return outer, view.lane_bytes
         line = round_up(inner, self._lanes) * view.lane_bytes
-        # Lines a large power of two apart would evict one another.
-        return outer, line + LINE if self._across and line % 1024 == 0 else line
+        return outer, line + LINE if self._across and line % self._tuning.staggered_line == 0 else line

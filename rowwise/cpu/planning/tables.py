@@ -1,4 +1,4 @@
-"""Planning: code, tiling and the operands' geometry, as the flat tables that the engine reads.
+"""Code, tiling and the operands' geometry, as the flat tables that the engine reads.
 
 The engine's `tables.pxd` declares each record; here they are dicts or named tuples with the same fields.
 """
@@ -15,23 +15,17 @@ from ...ir import Node
 from ...ir.columns import Span
 from ...ir.dtypes import COMPUTE_DTYPE_OF, SHORT_NAME, lane_bytes
 from ...target.layout import Dim, Operand
-from ...target.request import Request
 from .. import engine
 from ..codegen.code import Area, Chain, Code, Field, Gather, Instruction, PhaseCode, Port, StepCall, View
 from ..codegen.steps import AnyStep
-from ..engine import LINE
 from .operands import all_loads, fresh_inputs, is_native, is_same_for_every_row, strips_in_outputs
+from .problem import Problem
 from .scratch import Scratch
-from .tiling import NEAR_AHEAD, Prefetch, Tiling, cuts, longest_phase
+from .tiling import Prefetch, Tiling, cuts
 
 Record = dict[str, Any]
 
 NONE = -1
-CLAIM_ELEMENTS = 2**16
-SMALLEST_BYPASS = 2**22
-# Columns a multiple of this apart share one set of the first cache, from which the next leaf would evict the one being
-# read. So steps fetch it some lines behind. Without that, a sum over axis 0 of 2,048 x 8,192 took 1.7 times as long.
-CACHE_WAY, SKEW_LINES = 4096, 3
 
 
 def _add(table: list[Any], entries: Iterable[Any]) -> Record:
@@ -45,7 +39,7 @@ class Tables:
     """With `in_place`, an output is the memory of an input, so steps of one op may not write to it."""
 
     def __init__(
-        self, request: Request, code: Code, tiling: Tiling, address: Callable[[AnyStep], int], in_place: bool
+        self, problem: Problem, code: Code, tiling: Tiling, address: Callable[[AnyStep], int], in_place: bool
     ) -> None:
         self.numbers: list[int] = []
         self.cuts: list[int] = []
@@ -57,34 +51,32 @@ class Tables:
         self.ports: list[Record] = []
         self.instructions: list[Record] = []
         self.fields: list[Record] = []
-        self._request, self._tiling, self._address = request, tiling, address
+        request, segment = problem.request, problem.segment
+        self._problem, self._request, self._tiling, self._address = problem, request, tiling, address
         self._across, self._whole = code.variant.across, code.variant.whole
         # A fused step reads a vector of every input before it writes one.
         self._clobbers = in_place and code.runs_op_by_op
         # Across rows a whole step has no code for a partial vector, so it needs tiles in scratch, which are padded.
         self._pads = self._whole and self._across
-        self._operands = (*request.inputs, *request.outputs)
-        self._length = longest_phase(request, [each.length for each in code.phases])
-        self._scratch = Scratch(tiling, self._across, self._length)
+        self._operands, self._columns, self._length = problem.operands, problem.columns, problem.longest_phase(code)
+        self._scratch = Scratch(problem, tiling, self._length)
         self._number = self._scratch.number
         self._load_ports: dict[Port, int] = {}
         self._prefetch_ports: dict[int, int] = {}
         # Across rows an output is strided, and a packed strip stays in cache better.
-        self._hosts = (
-            {} if in_place or tiling.bypasses or self._across else strips_in_outputs(request, code, tiling.segment)
-        )
+        self._hosts = {} if in_place or tiling.bypasses or self._across else strips_in_outputs(request, code, segment)
 
         self.phases = [self._phase(each) for each in code.phases]
         constants = ({"view": self._number(view), "bits": self._bits(node)} for node, view in code.constants.items())
-        blocks = -(-tiling.segment // tiling.rows)
+        blocks = -(-segment // tiling.rows)
         self.header = {
             "across": self._across,
             "row_count": request.layout.row_count,
-            "segment": tiling.segment,
+            "segment": segment,
             "segment_blocks": blocks,
-            "block_count": request.layout.row_count // tiling.segment * blocks,
+            "block_count": request.layout.row_count // segment * blocks,
             "block_rows": tiling.rows,
-            "claim_blocks": max(min(CLAIM_ELEMENTS // (tiling.rows * self._length), blocks // (8 * tiling.threads)), 1),
+            "claim_blocks": tiling.claim,
             "group_rows": tiling.group,
             "tile_columns": tiling.columns,
             "chunk_columns": tiling.chunk,
@@ -108,9 +100,6 @@ class Tables:
     def _chunks(self) -> int:
         return -(-self._length // self._tiling.chunk) if self._tiling.chunk else 0
 
-    def _columns(self, length: int | None) -> int:
-        return self._request.layout.length if length is None else length
-
     def _bits(self, node: Node) -> int:
         """A constant's lane, as the int64 that starts with the same bytes."""
         if isinstance(node, ir.Length):
@@ -126,14 +115,14 @@ class Tables:
         return {
             "length": self._columns(lowered.length),
             "work": lowered.work,
-            "is_one_leaf": self._across and self._columns(lowered.length) <= engine.leaf_columns(True),
+            "is_one_leaf": self._across and self._columns(lowered.length) <= self._problem.leaf_columns,
             "joins_leaves": lowered.joins_leaves,
             "fetches_next_block": lowered is self._tiling.block_fetcher,
             "prologue": self._routine(lowered.prologue),
             "prefetches": self._prefetches(lowered.loads, Prefetch.NEXT_TILE),
             "loads": _add(self.numbers, map(self._load_port, lowered.loads)),
             "stores": _add(self.numbers, map(self._store_port, lowered.stores + hosted)),
-            "cuts": _add(self.cuts, cuts(lowered, self._across)),
+            "cuts": _add(self.cuts, cuts(self._problem, lowered)),
             "windows": _add(self.windows, (self._views(view=window, strip=strip) for window, strip in own)),
             "body": self._routine(lowered.body, fields["first"], per_row=False),
             "join": self._routine(lowered.join),
@@ -185,7 +174,7 @@ class Tables:
                 "lane_bytes": lane_bytes(COMPUTE_DTYPE_OF[name]),
                 "swapped": not operand.dtype.isnative,
                 "bypasses": is_output and self._bypasses(operand),
-                "ahead": 0 if is_output else self._ahead(operand),
+                "ahead": self._tiling.ahead.get(array, 0),
             },
             "row_dims": _add(self.dims, operand.rows),
             "column_dims": _add(self.dims, operand.columns),
@@ -227,24 +216,15 @@ class Tables:
     def _own_columns(self, port: Port) -> int:
         return self._columns(port.length) if self._whole else NONE
 
-    def _ahead(self, operand: Operand) -> int:
-        tiling = self._tiling
-        if tiling.prefetch is not Prefetch.IN_STEPS or is_same_for_every_row(operand):
-            return 0
-        ahead = tiling.rows_ahead * operand.rows[-1].stride + tiling.columns_ahead * operand.columns[-1].stride
-        if tiling.columns_ahead and operand.columns[-1].stride % CACHE_WAY == 0:
-            ahead -= min(SKEW_LINES, tiling.rows * operand.rows[-1].stride // (4 * LINE)) * LINE
-        return NEAR_AHEAD if 0 <= ahead < NEAR_AHEAD // 4 else ahead
-
     def _bypasses(self, output: Operand) -> bool:
         size = self._request.layout.row_count * math.prod(dim.size for dim in output.columns) * output.dtype.itemsize
-        return self._tiling.bypasses and size >= SMALLEST_BYPASS
+        return self._tiling.bypasses and size >= self._problem.tuning.smallest_bypass
 
     def _store_port(self, port: Port) -> int:
         operand = self._operands[port.operand]
         view, home = self._number(port.view), self._number(port.view._replace(area=Area.TILE))
-        columns = self._own_columns(port)
         is_direct = bool(port.view.storage) or (is_native(operand) and not self._pads and not self._clobbers)
+        columns = self._own_columns(port)
         return self._port(port.operand, operand, view=view, home=home, is_direct=is_direct, own_columns=columns)
 
     def _prefetches(self, loads: list[Port], unit: Prefetch) -> Record:

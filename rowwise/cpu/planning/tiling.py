@@ -1,44 +1,16 @@
 """Tiling: how one call is cut into blocks of rows and tiles of columns, and who runs them. No result depends on it."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from itertools import pairwise
 
 from ...compiler.schedule import schedule_of
-from ...target.request import Request
-from .. import engine
 from ..codegen.code import Code, PhaseCode, Port
-from ..codegen.lower import is_light
-from ..machine import KIB, MIB, caches
-from .operands import (
-    SMALL_BLOCK,
-    all_loads,
-    bytes_moved,
-    fresh_inputs,
-    is_native,
-    is_read_in_place,
-    is_same_for_every_row,
-    segment_of,
-    worth_keeping,
-)
+from .operands import all_loads, bytes_moved, is_same_for_every_row, only_reads, worth_keeping
+from .problem import Problem, round_up
 
-SHORT_ROW = 32  # Up to here, transposing costs less than joining each row's lanes.
-# Each run of a strided array restarts the hardware's prefetcher. Reading 64 MB in runs of 256 float32 took 1.6 times
-# as long as reading it straight through, and in runs of 1,024, 1.2 times.
-NARROW_RUN, WIDE_RUN = 2 * KIB, 8 * KIB
-MOST_ROWS_ALONG = 128  # Each keeps a vector of every state, and those should stay in the first cache.
-INTERLEAVED_ROWS = 32  # Where rows lie between the columns of an operand, a block takes enough to use whole lines.
-THREAD_SECONDS = 7e-6  # The least work for which a thread is woken.
-SPLIT_BLOCK = 2**15  # The fewest elements of a block that threads share.
-SPLIT_COLUMNS = 256  # With this many for each, threads do better to share the columns than to read narrower runs.
-MOST_SCRATCH = 32 * MIB  # For the strips of all threads.
-MOST_TILE_BYTES = 2 * MIB  # For one thread's tiles, and again for its per-row values.
-NEAR_AHEAD = 8 * KIB  # Enough to hide the wait for memory. A quarter of it made a pass of argmax 1.5 times slower.
-# Short rows that are transposed together. The processor overlaps that with arithmetic only within some 50 cache lines.
-TRANSPOSED_GROUP = 3 * KIB
-SHORTEST_CUT = 32  # Shorter pieces of a row are quicker to copy together than to take as tiles of their own.
-FEWEST_COLUMNS_AHEAD = 128  # Across rows, steps fetch a leaf ahead, so they wait for the first leaf of each block.
+NARROWEST_LANE = 4  # Bytes.
 
 
 class Prefetch(Enum):
@@ -52,230 +24,142 @@ class Prefetch(Enum):
 class Tiling:
     tier: str
     threads: int
-    segment: int  # No block holds rows of two segments, in each of which every operand has one row stride.
-    rows: int  # Of a block.
+    rows: int  # Of a block. None holds rows of two segments.
     columns: int  # Of a tile: a power of two, so that a tile is a subtree of every reduction. See also `cuts`.
-    prefetch: Prefetch
-    bypasses: bool  # Outputs are written past the cache.
+    claim: int  # The blocks that a thread claims at once.
     chunk: int = 0  # The columns that a thread of the split tier claims at once, a power of two too.
-    kept: frozenset[Port] = frozenset()  # The loads whose copies stay in strips.
     group: int = 0  # The rows that a whole step takes together.
-    # How far ahead steps prefetch. Where that is only a short way, NEAR_AHEAD bytes.
-    rows_ahead: int = 0
-    columns_ahead: int = 0
+    kept: frozenset[Port] = frozenset()  # The loads whose copies stay in strips.
+    block_bytes: int = 0  # What a block would keep in cache from phase to phase.
+    # The rest are for a call that does not fit in cache.
+    bypasses: bool = False  # Large results are written past it.
+    prefetch: Prefetch = Prefetch.NOTHING
+    ahead: dict[int, int] = field(default_factory=dict)  # By slot: the bytes from what steps read to what they fetch.
     block_fetcher: PhaseCode | None = None  # This phase's steps look a whole block ahead instead.
 
 
-def round_up(count: int, multiple: int) -> int:
-    return -(-count // multiple) * multiple
-
-
-def _power_of_two(most: float) -> int:
-    return 1 << max(int(most).bit_length() - 1, 0)
-
-
-def longest_phase(request: Request, lengths: list[int | None]) -> int:
-    return max([1, *(request.layout.length if length is None else length for length in lengths)])
-
-
-def strip_budget(threads: int) -> int:
-    """What one thread's block may take and still be in a cache when its next phase comes."""
-    return min(max(caches().last // 2, threads * caches().second // 2), MOST_SCRATCH) // threads
-
-
-def fewest_rows(request: Request, across: bool) -> int:
-    """The smallest block that uses the whole of the cache lines that it reads."""
-    if request.layout.rows_are_adjacent:
-        return min(NARROW_RUN // 8 // request.inputs[0].dtype.itemsize, segment_of(request))
-    operands = (*request.inputs, *request.outputs)
-    interleaved = any(0 < abs(each.rows[-1].stride) < abs(each.columns[0].stride) for each in operands)
-    return min(INTERLEAVED_ROWS if interleaved else engine.lanes() if across else 1, segment_of(request))
-
-
-def rows_for_long_runs(request: Request, across: bool) -> int:
-    """Reading a block again from memory is quicker than keeping one of fewer rows than this in cache."""
-    if request.layout.rows_are_adjacent:
-        return min(NARROW_RUN // request.inputs[0].dtype.itemsize, segment_of(request))
-    return fewest_rows(request, across)
-
-
-def splits(request: Request, rows: int, threads: int) -> bool:
-    """Whether there are too few rows for each thread to have a fair share of whole ones, in blocks of `rows`."""
-    layout, segment = request.layout, segment_of(request)
-    if threads == 1 or layout.length <= SHORT_ROW or rows * layout.length < SPLIT_BLOCK:
-        return False
-    if not layout.rows_are_adjacent:
-        return layout.row_count < 4 * threads and layout.row_count % threads != 0
-    run_bytes = segment * request.inputs[0].dtype.itemsize
-    is_tall = layout.length >= SPLIT_COLUMNS * threads and rows >= rows_for_long_runs(request, across=True)
-    least_run = WIDE_RUN if is_tall else NARROW_RUN // 2
-    return layout.row_count // segment * -(-run_bytes // least_run) < threads
-
-
-def expected_seconds(request: Request, code: Code) -> float:
-    """A rough guess at one thread's time, if everything is in cache."""
-    layout, lanes = request.layout, engine.lanes()
-    row = sum((each.work + 1) * (layout.length if each.length is None else each.length) for each in code.phases)
-    return layout.row_count * (row + code.row_work + 2 * lanes) / lanes / 3e9
-
-
-def choose_tiling(request: Request, code: Code, offered: int) -> Tiling:
-    repaid = max(int(expected_seconds(request, code) / THREAD_SECONDS), 1)
-    threads = offered if engine.teams_are_forced() else min(offered, repaid)
-    if code.variant.whole:
-        return _for_a_whole_step(request, code, threads)
-    return _phase_by_phase(request, code, threads, strip_budget(offered))
-
-
-def _for_a_whole_step(request: Request, code: Code, threads: int) -> Tiling:
-    across, length, lanes = code.variant.across, request.layout.length, engine.lanes()
-    schedule, loads = schedule_of(request.program, code.variant.staged), all_loads(code)
-    row_bytes = length * max(bytes_moved(request, code)[0], 1)
-    rows_ahead = 0
-    if across:
-        group = round_up(TRANSPOSED_GROUP // max(row_bytes, 4 * length) + 1, lanes)
-        rows = caches().second // 16 // max(row_bytes, 4 * length)
+def for_a_whole_step(problem: Problem, code: Code, threads: int) -> Tiling:
+    request, tuning, length = problem.request, problem.tuning, problem.layout.length
+    caches, lanes = problem.machine.caches, problem.machine.lanes
+    row_bytes = length * max(bytes_moved(request, code)[0], NARROWEST_LANE if problem.across else 1)
+    if problem.across:
+        group = round_up(tuning.transposed_group // row_bytes + 1, lanes)
+        rows, multiple = int(caches.second * tuning.short_block_share) // row_bytes, lanes
     else:
-        # A single pass leaves nothing in the first cache to come back to.
-        room = caches().first // 2 if len(schedule.phases) > 1 else caches().second // 8
+        schedule = schedule_of(request.program, code.variant.staged)
+        comes_back = len(schedule.phases) > 1
+        room = caches.first * tuning.group_share if comes_back else caches.second * tuning.one_pass_group_share
         group = min(_power_of_two(room // (row_bytes + length * sum(schedule.strip_bytes))), lanes)
-        rows = caches().second // 2 // row_bytes
-        if len(schedule.phases) > 1:
-            rows_ahead = group if group * row_bytes > NEAR_AHEAD else 2 * group
-    ports = len(loads) + len(code.phases[0].stores)
-    rows = min(rows, MOST_TILE_BYTES // (4 * ports * length + code.row_bytes + 1))
-    has_many_groups = request.layout.row_count >= 8 * threads * group
-    rows = _even_blocks(request, max(rows, 1), threads, lanes if across else group if has_many_groups else 1)
-    columns = max(_power_of_two(2 * length - 1), 2 * engine.leaf_columns(across))
-
-    in_memory = _is_in_memory(request, code)
-    # What is converted before it is transposed is read by code that does not prefetch.
-    converts = across and not all(is_native(request.inputs[slot]) for slot in fresh_inputs(request, loads))
-    prefetch = Prefetch.NOTHING if not in_memory else Prefetch.NEXT_TILE if converts else Prefetch.IN_STEPS
-    tier, segment = "short" if across else "row", segment_of(request)
-    return Tiling(tier, threads, segment, rows, columns, prefetch, in_memory, group=group, rows_ahead=rows_ahead)
+        rows = int(caches.second * tuning.whole_block_share) // row_bytes
+        multiple = group if problem.layout.row_count >= tuning.groups_per_thread * threads * group else 1
+    ports = len(all_loads(code)) + len(code.phases[0].stores)
+    rows = min(rows, tuning.most_tile_bytes // (NARROWEST_LANE * ports * length + code.row_bytes + 1))
+    rows = _even_blocks(problem, max(rows, 1), threads, multiple)
+    columns = max(_power_of_two(2 * length - 1), 2 * problem.leaf_columns)
+    tier = "short" if problem.across else "row"
+    return Tiling(tier, threads, rows, columns, _claim(problem, rows, length, threads), group=group)
 
 
-def _phase_by_phase(request: Request, code: Code, threads: int, budget: int) -> Tiling:
-    layout, across, lanes = request.layout, code.variant.across, engine.lanes()
-    length, tile = longest_phase(request, [each.length for each in code.phases]), _tile_elements(request, code)
+def phase_by_phase(problem: Problem, code: Code, threads: int) -> Tiling:
+    request, tuning = problem.request, problem.tuning
+    length, tile = problem.longest_phase(code), _tile_elements(problem, code)
 
     strips = sum(schedule_of(request.program, code.variant.staged).strip_bytes)
     keepable = worth_keeping(request, code)
     copies = sum(port.view.lane_bytes for port in keepable if not is_same_for_every_row(request.inputs[port.operand]))
     row_bytes = length * (strips + max(bytes_moved(request, code)[0], copies)) if len(code.phases) > 1 else 0
-    stays_in_cache = rows_for_long_runs(request, across) * row_bytes <= budget
-    rows = _block_rows(request, code, tile, row_bytes if stays_in_cache or strips else 0, budget)
-    is_split = bool(code.phases) and splits(request, rows, threads)
-    rows = _even_blocks(request, rows, 1 if is_split else threads, lanes if across else 1)
+    stays_in_cache = problem.rows_for_long_runs * row_bytes <= problem.strip_budget
+    rows = _block_rows(problem, code, tile, row_bytes if stays_in_cache or strips else 0)
+    is_split = bool(code.phases) and has_too_few_rows(problem, rows, threads)
+    rows = _even_blocks(problem, rows, 1 if is_split else threads, problem.row_multiple)
 
-    padded_rows = round_up(rows, lanes if across else 1)
-    span = length // (4 * threads) if is_split else 2 * length - 1
-    columns = min(2 * tile // padded_rows - 1, span)
-    columns = max(_power_of_two(columns), 2 * engine.leaf_columns(across))
-    chunk = max(_power_of_two(length // (8 * threads)), columns) if is_split else 0
-    kept_bytes = length * sum(port.view.lane_bytes * _strip_rows(request, code, port, padded_rows) for port in keepable)
-    kept = frozenset(keepable if kept_bytes <= budget and not is_split else ())
-
-    # A strided block that overflows the second cache gains more from having its own next tile fetched.
-    by_block = not is_split and 0 < rows * row_bytes <= (caches().second if layout.rows_are_adjacent else budget)
-    prefetch, in_memory = _prefetch(request, code, by_block), _is_in_memory(request, code)
-    tier = "split" if is_split else "tiled" if layout.rows_are_adjacent else "short" if across else "row"
-    segment, leaf = segment_of(request), engine.leaf_columns(across)
-    tiling = Tiling(tier, threads, segment, rows, columns, prefetch, in_memory, chunk, kept, columns_ahead=leaf)
-    return replace(tiling, block_fetcher=_block_fetcher(request, code, tiling))
+    padded_rows = round_up(rows, problem.row_multiple)
+    span = length // (tuning.split_tiles_per_thread * threads) if is_split else 2 * length - 1
+    columns = max(_power_of_two(min(2 * tile // padded_rows - 1, span)), 2 * problem.leaf_columns)
+    chunk = max(_power_of_two(length // (tuning.claims_per_thread * threads)), columns) if is_split else 0
+    kept_bytes = length * sum(port.view.lane_bytes * _strip_rows(problem, port, padded_rows) for port in keepable)
+    kept = frozenset(keepable if kept_bytes <= problem.strip_budget and not is_split else ())
+    unsplit = "tiled" if problem.layout.rows_are_adjacent else "short" if problem.across else "row"
+    tier, claim = "split" if is_split else unsplit, _claim(problem, rows, length, threads)
+    return Tiling(tier, threads, rows, columns, claim, chunk, kept=kept, block_bytes=rows * row_bytes)
 
 
-def _block_fetcher(request: Request, code: Code, tiling: Tiling) -> PhaseCode | None:
-    """The heaviest phase that reads a block again, during which memory would be idle.
+def has_too_few_rows(problem: Problem, rows: int, threads: int) -> bool:
+    """For each thread to have a fair share of whole ones, in blocks of `rows`."""
+    layout, tuning = problem.layout, problem.tuning
+    if threads == 1 or layout.length <= tuning.short_row or rows * layout.length < tuning.split_block:
+        return False
+    if not layout.rows_are_adjacent:
+        return layout.row_count < tuning.fair_share * threads and layout.row_count % threads != 0
+    is_tall = layout.length >= tuning.split_columns * threads and rows >= problem.rows_for_long_runs
+    runs = -(-problem.segment * problem.item_bytes // (tuning.wide_run if is_tall else tuning.shared_run))
+    return layout.row_count // problem.segment * runs < threads
 
-    A block of several times the second cache needs its own next leaf more: one of 8 MB took 1.6 times as long without.
-    """
-    block_bytes = tiling.rows * request.layout.length * bytes_moved(request, code)[0]
-    if tiling.tier != "tiled" or tiling.prefetch is not Prefetch.IN_STEPS or block_bytes > 2.5 * caches().second:
-        return None
-    later = (each for each in code.phases[1:] if any(port.view.is_prefetched for port in each.loads))
-    return max(later, key=lambda each: each.work, default=None)
 
-
-def cuts(lowered: PhaseCode, across: bool) -> list[int]:
+def cuts(problem: Problem, lowered: PhaseCode) -> list[int]:
     """Where tiles should end so that each lies within one span of a column map, and can be read in place.
 
     A fold's tiles must be subtrees, so it has none.
     """
     spans = [span for port in lowered.loads for span in port.columns or ()]
     edges = sorted({0, *(edge for span in spans for edge in (span.start, span.stop))})
-    is_worth_it = all(stop - start >= SHORTEST_CUT for start, stop in pairwise(edges))
-    return edges if spans and is_worth_it and not across and not lowered.fields else []
+    is_worth_it = all(stop - start >= problem.tuning.shortest_cut for start, stop in pairwise(edges))
+    return edges if spans and is_worth_it and not problem.across and not lowered.fields else []
 
 
-def _is_in_memory(request: Request, code: Code) -> bool:
-    elements = request.layout.row_count * longest_phase(request, [each.length for each in code.phases])
-    return elements * sum(bytes_moved(request, code)) > caches().last // 2
+def _power_of_two(most: float) -> int:
+    return 1 << max(int(most).bit_length() - 1, 0)
 
 
-def _prefetch(request: Request, code: Code, by_block: bool) -> Prefetch:
-    keeps_ahead = _only_reads(request, code) and is_light(schedule_of(request.program, code.variant.staged))
-    if keeps_ahead or not _is_in_memory(request, code):
-        return Prefetch.NOTHING
-    if code.variant.across and not code.runs_op_by_op and request.layout.length >= FEWEST_COLUMNS_AHEAD:
-        prefetched = (port for port in all_loads(code) if port.view.is_prefetched)
-        if all(port.columns is None and is_read_in_place(request, port, across=True) for port in prefetched):
-            return Prefetch.IN_STEPS
-    return Prefetch.NEXT_BLOCK if by_block else Prefetch.NEXT_TILE
-
-
-def _only_reads(request: Request, code: Code) -> bool:
-    """Whether the call is one pass of a fused step, straight down its inputs, with no tile to keep in any cache."""
-    if code.variant.across or code.tile_bytes or len(code.phases) != 1 or code.phases[0].stores:
-        return False
-    return all(is_read_in_place(request, port, across=False) for port in code.phases[0].loads)
-
-
-def _tile_elements(request: Request, code: Code) -> int:
-    """The engine spends some hundreds of cycles on each tile, so a fused step's tile is sized to the second cache.
-
-    One-op steps pass tiles to each other, and those should not fall far out of the first.
-    """
-    lane = max(request.inputs[0].dtype.itemsize, 4)
-    ports = max((len(each.loads) + len(each.stores) for each in code.phases), default=0)
-    if code.variant.across:
-        share = 4 if request.layout.rows_are_adjacent else 32
+def _tile_elements(problem: Problem, code: Code) -> int:
+    caches, tuning, lane = problem.machine.caches, problem.tuning, max(problem.item_bytes, NARROWEST_LANE)
+    if problem.across:
+        share = tuning.strided_tile_share if problem.layout.rows_are_adjacent else tuning.short_tile_share
     else:
-        share = 2 if _only_reads(request, code) else 8
-    elements = caches().second // share // lane
+        share = tuning.reading_tile_share if only_reads(problem.request, code) else tuning.tile_share
+    elements = caches.second * share // lane
     if code.tile_bytes:
-        elements = min(elements, max(2 * caches().first // (lane + code.tile_bytes), SMALL_BLOCK))
-    return _power_of_two(min(elements, MOST_TILE_BYTES // (code.tile_bytes + 4 * ports + 1)))
+        in_first_cache = caches.first * tuning.one_op_tile_share // (lane + code.tile_bytes)
+        elements = min(elements, max(in_first_cache, tuning.small_block))
+    ports = max((len(each.loads) + len(each.stores) for each in code.phases), default=0)
+    return _power_of_two(min(elements, tuning.most_tile_bytes // (code.tile_bytes + NARROWEST_LANE * ports + 1)))
 
 
-def _block_rows(request: Request, code: Code, tile: int, row_bytes: int, budget: int) -> int:
-    """`row_bytes` is what one row keeps in cache from phase to phase, and `budget` the most that a block may."""
-    across, item_bytes, segment = code.variant.across, request.inputs[0].dtype.itemsize, segment_of(request)
-    if not request.layout.rows_are_adjacent:
-        length = longest_phase(request, [each.length for each in code.phases])
-        rows = tile // length if across else min(tile // round_up(length, engine.lanes()), MOST_ROWS_ALONG)
-    else:
-        rows = min(WIDE_RUN // item_bytes, tile // engine.leaf_columns(across))
+def _block_rows(problem: Problem, code: Code, tile: int, row_bytes: int) -> int:
+    """`row_bytes` is what one row keeps in cache from phase to phase."""
+    tuning, second, segment = problem.tuning, problem.machine.caches.second, problem.segment
+    if problem.layout.rows_are_adjacent:
+        rows = min(tuning.wide_run // problem.item_bytes, tile // problem.leaf_columns)
         if row_bytes:
-            rows = min(rows, max(caches().second // 4 // row_bytes, NARROW_RUN // item_bytes), budget // row_bytes)
+            in_second_cache = int(second * tuning.strided_block_share) // row_bytes
+            rows = min(rows, max(in_second_cache, tuning.narrow_run // problem.item_bytes))
+            rows = min(rows, problem.strip_budget // row_bytes)
         # A whole segment is often one run of memory, where two halves of it would be many short ones.
-        if segment <= 2.5 * rows and segment * row_bytes <= min(budget, 2.5 * caches().second):
+        most_bytes = min(problem.strip_budget, second * tuning.large_block_share)
+        if segment <= tuning.segment_stretch * rows and segment * row_bytes <= most_bytes:
             rows = segment
-    rows = max(rows, fewest_rows(request, across))
-    return min(rows, max(MOST_TILE_BYTES // (code.row_bytes + 1), 1), segment)
+    elif problem.across:
+        rows = tile // problem.longest_phase(code)
+    else:
+        rows = min(tile // round_up(problem.longest_phase(code), problem.machine.lanes), tuning.most_rows_along)
+    return min(max(rows, problem.fewest_rows), max(tuning.most_tile_bytes // (code.row_bytes + 1), 1), segment)
 
 
-def _even_blocks(request: Request, rows: int, threads: int, multiple: int) -> int:
+def _even_blocks(problem: Problem, rows: int, threads: int, multiple: int) -> int:
     """About `rows`, so that the blocks of a segment are alike, and every thread has as many."""
-    row_count, segment = request.layout.row_count, segment_of(request)
+    row_count, segment = problem.layout.row_count, problem.segment
     blocks = -(-segment // rows)
-    if row_count < 4 * threads * segment:
+    if row_count < problem.tuning.fair_share * threads * segment:
         blocks = round_up(blocks, threads // math.gcd(threads, row_count // segment))
     return min(round_up(-(-segment // blocks), multiple), segment)
 
 
-def _strip_rows(request: Request, code: Code, port: Port, rows: int) -> int:
+def _claim(problem: Problem, rows: int, length: int, threads: int) -> int:
+    tuning, blocks = problem.tuning, -(-problem.segment // rows)
+    return max(min(tuning.claim_elements // (rows * length), blocks // (tuning.claims_per_thread * threads)), 1)
+
+
+def _strip_rows(problem: Problem, port: Port, rows: int) -> int:
     """How many of a block's rows have values of their own in a load's strip."""
-    shared = not port.view.has_lanes if code.variant.across else is_same_for_every_row(request.inputs[port.operand])
+    shared = not port.view.has_lanes if problem.across else is_same_for_every_row(problem.operands[port.operand])
     return 1 if shared else rows

@@ -4,18 +4,16 @@ from ...compiler.schedule import schedule_of
 from ...ir import described
 from ...target.context import Context
 from ...target.request import Request
-from .. import engine
 from ..codegen.source import source_file
-from ..planning.tiling import choose_tiling
-from ..planning.variants import choose_variant
 from .fusion import fusion_of
+from .run import planner_for
 
 
 def explain(request: Request) -> Context:
-    offered, axes, lanes = engine.offered_threads(), request.layout.axes, engine.lanes()
-    variant = choose_variant(request, offered)
+    planner = planner_for(request)
+    variant, axes, lanes = planner.variant, request.layout.axes, planner.problem.machine.lanes
     code = fusion_of(request.program, variant).linked.code
-    tiling = choose_tiling(request, code, offered)
+    tiling = planner.tiling(code)
     schedule = schedule_of(request.program, variant.staged)
     grain = "op" if code.runs_op_by_op else "phase"
     unfused = (f"runs one {grain} at a time until it is fused; `source` is the fused code",) if code.missing else ()

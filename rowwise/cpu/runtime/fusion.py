@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...ir.program import Program
 from ...recent import Recent
-from .. import engine
+from .. import engine, tuning
 from ..codegen.code import Code, Variant
 from ..codegen.lower import lower
 from ..codegen.steps import AnyStep
@@ -18,8 +18,6 @@ if TYPE_CHECKING:
     from .jit import Batch
 
 JIT_MODES = ("auto", "eager", "off")
-# Looking in the disk cache takes about this long.
-LOOKUP_SECONDS = 0.002
 
 shipped_steps = cache(engine.shipped_steps)
 
@@ -41,7 +39,7 @@ class Linked:
         self.meter: Meter | None = None
         if self.code.missing:
             self.meter = engine.Meter()
-            self.meter.seconds_left = LOOKUP_SECONDS
+            self.meter.seconds_left = tuning.TUNING.lookup_seconds
 
     def address(self, step: AnyStep) -> int:
         return shipped_steps().get(step.key) or (self.batch.addresses.get(step.key, 0) if self.batch else 0)
@@ -84,7 +82,8 @@ class Fusion:
             self._switch(program, batch)
 
     def _compile_seconds(self) -> float:
-        return 0.15 + 0.002 * sum(len(step.nodes) for step in self._unfused.code.missing)
+        nodes = sum(len(step.nodes) for step in self._unfused.code.missing)
+        return tuning.TUNING.compile_seconds + nodes * tuning.TUNING.compile_seconds_per_node
 
     def _batch(self) -> "Batch":
         from .jit import Batch

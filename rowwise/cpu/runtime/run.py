@@ -2,29 +2,32 @@
 
 from ...target import Plan
 from ...target.request import Request
-from .. import engine
+from .. import engine, tuning
+from ..planning.planner import Planner
+from ..planning.problem import this_machine
 from ..planning.tables import Tables
-from ..planning.tiling import THREAD_SECONDS, choose_tiling, expected_seconds
-from ..planning.variants import choose_variant
 from .fusion import fusion_of, jit_mode
+
+
+def planner_for(request: Request) -> Planner:
+    return Planner(request, this_machine(), tuning.TUNING)
 
 
 def fuse(request: Request) -> None:
     if jit_mode() != "off":
-        variant = choose_variant(request, engine.offered_threads())
-        fusion_of(request.program, variant).fuse(request.program, asked_for=True)
+        fusion_of(request.program, planner_for(request).variant).fuse(request.program, asked_for=True)
 
 
 def plan(request: Request, in_place: bool = False) -> Plan:
-    offered, forced = engine.offered_threads(), engine.teams_are_forced()
-    fusion = fusion_of(request.program, choose_variant(request, offered))
-    seconds = expected_seconds(request, fusion.linked.code)
+    planner = planner_for(request)
+    fusion = fusion_of(request.program, planner.variant)
+    seconds = planner.seconds(fusion.linked.code)
     fusion.consider(request.program, seconds)
-    linked = fusion.linked
+    linked, machine = fusion.linked, planner.problem.machine
     geometry = (request.inputs, request.outputs, request.results, request.layout.rows_are_adjacent)
-    key = (geometry, offered, forced, in_place)
+    key = (geometry, machine, in_place)
     if known := linked.plans.get(key):
         return known
-    tables = Tables(request, linked.code, choose_tiling(request, linked.code, offered), linked.address, in_place)
-    depends_on = offered if forced or seconds >= 2 * THREAD_SECONDS else 0
+    tables = Tables(planner.problem, linked.code, planner.tiling(linked.code), linked.address, in_place)
+    depends_on = machine.threads if planner.could_use_a_team(seconds) else 0
     return linked.plans.put(key, engine.Plan(tables, request, seconds, depends_on, linked.meter, linked.batch))

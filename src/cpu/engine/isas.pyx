@@ -44,8 +44,8 @@ def lanes():
     return chosen_isa.lanes
 
 
-def leaf_columns(bint across):
-    return RW_CHAIN_ACROSS if across else RW_CHAIN_ALONG * chosen_isa.lanes
+def leaf_columns(bint across, int lanes):
+    return RW_CHAIN_ACROSS if across else RW_CHAIN_ALONG * lanes
 
 
 def shipped_steps():

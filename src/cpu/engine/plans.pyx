@@ -68,7 +68,7 @@ cdef class Plan:
         self.forces_team = forcing_teams
 
         tables.header, tables.isa = source.header, chosen_isa
-        tables.leaf_columns = leaf_columns(tables.header.across)
+        tables.leaf_columns = leaf_columns(tables.header.across, chosen_isa.lanes)
         tables.place_count, tables.port_count = len(source.places), len(source.ports)
         tables.phase_count = len(source.phases)
         used = LINE + tables.place_count * sizeof(rw_view) + tables.port_count * sizeof(PortState)

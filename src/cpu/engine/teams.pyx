@@ -25,30 +25,27 @@ from .trees cimport entry, finish_rows, push_subtree
 cdef extern from "platform.h":
     bint rw_thread_is_serial
 
+
+cdef struct TeamTuning:
+    # `rowwise.cpu.tuning` gives their values and their reasons.
+    int spins_before_yielding
+    double brief_seconds, time_slice_seconds, retreat, longest_retreat_seconds
+    double pause_seconds, quickest_waking_seconds, slowest_waking_seconds
+
+
 cdef bint obeys_openmp_alone = False, threads_forbidden = False, team_is_out = False
 cdef int processor_quota = 0, chosen_threads = 0, openmp_threads_when_chosen = 0
-cdef int SPINS_BEFORE_YIELDING = 2000  # Some tens of microseconds: beside a busy process, a yield costs a time slice.
-
-# Handing the GIL over and back costs more than such a call takes.
-cdef double BRIEF_SECONDS = 3e-6
-# A team cannot end until every thread has been scheduled, which takes milliseconds if another process has its core.
-# Once such waits have cost more than teams have lately saved, calls too short to repay one run on their caller alone,
-# for RETREAT times as long as the last wait.
-cdef double TIME_SLICE_SECONDS = 5e-3, RETREAT = 30, LONGEST_RETREAT_SECONDS = 0.2
-cdef double seconds_saved = TIME_SLICE_SECONDS
-# After a pause the workers may be asleep. Waking one takes from tens of microseconds to, in some virtual machines,
-# milliseconds, so the shortest call that does it is learned: it rises when waking did not pay, and sinks slowly back.
-cdef double PAUSE_SECONDS = 5e-4, QUICKEST_WAKING = 1e-4, SLOWEST_WAKING = 2e-3
-cdef double shortest_to_wake = QUICKEST_WAKING
+cdef TeamTuning tuning
+cdef double seconds_saved, shortest_to_wake  # Both are learned as calls go by.
 cdef double alone_until = 0, last_call_ended = 0
-
 cdef Py_ssize_t teams_started = 0
 cdef int last_team_size = 0
 
 
-def configure_threads(bint obeys_openmp, int quota):
-    global obeys_openmp_alone, processor_quota
-    obeys_openmp_alone, processor_quota = obeys_openmp, quota
+def configure_threads(bint obeys_openmp, int quota, team_tuning):
+    global obeys_openmp_alone, processor_quota, tuning, seconds_saved, shortest_to_wake
+    obeys_openmp_alone, processor_quota, tuning = obeys_openmp, quota, team_tuning._asdict()
+    seconds_saved, shortest_to_wake = tuning.time_slice_seconds, tuning.quickest_waking_seconds
 
 
 def forbid_threads():
@@ -115,7 +112,7 @@ cdef Py_ssize_t claim(Job *job, int thread, Py_ssize_t each, int64_t leg) noexce
 cdef void wait_until(Worker *w, int64_t *counter, int64_t count, bint gives_up) noexcept nogil:
     cdef int spins = 0
     while rw_load_acquire(counter) < count and not (gives_up and rw_load_acquire(&w.job.stopped)):
-        if spins < SPINS_BEFORE_YIELDING:
+        if spins < tuning.spins_before_yielding:
             spins += 1
             rw_pause()
         else:
@@ -242,14 +239,14 @@ cdef void run_team(Job *job, double expected_seconds) noexcept:
         ended = rw_seconds()
     team_is_out = False
     cdef double worked = job.caller_done_at - started, waited = ended - job.caller_done_at
-    if started - last_call_ended > PAUSE_SECONDS and waited > worked / 4:
-        shortest_to_wake = min(2 * max(shortest_to_wake, expected_seconds), SLOWEST_WAKING)
-    if waited < max(worked, TIME_SLICE_SECONDS / 10):
-        seconds_saved = min(seconds_saved + worked / 2, 3 * TIME_SLICE_SECONDS)
+    if started - last_call_ended > tuning.pause_seconds and waited > worked / 4:
+        shortest_to_wake = min(2 * max(shortest_to_wake, expected_seconds), tuning.slowest_waking_seconds)
+    if waited < max(worked, tuning.time_slice_seconds / 10):
+        seconds_saved = min(seconds_saved + worked / 2, 3 * tuning.time_slice_seconds)
     elif waited < seconds_saved:
         seconds_saved -= waited
     else:
-        seconds_saved, alone_until = 0, ended + min(RETREAT * waited, LONGEST_RETREAT_SECONDS)
+        seconds_saved, alone_until = 0, ended + min(tuning.retreat * waited, tuning.longest_retreat_seconds)
 
 
 cdef bint team_pays(double expected_seconds) noexcept:
@@ -259,10 +256,10 @@ cdef bint team_pays(double expected_seconds) noexcept:
         return False  # A second team, for another Python thread's call, would only fight the first for processors.
     if forcing_teams:
         return True
-    if expected_seconds < shortest_to_wake and now - last_call_ended > PAUSE_SECONDS:
-        shortest_to_wake = max(0.99 * shortest_to_wake, QUICKEST_WAKING)
+    if expected_seconds < shortest_to_wake and now - last_call_ended > tuning.pause_seconds:
+        shortest_to_wake = max(0.99 * shortest_to_wake, tuning.quickest_waking_seconds)
         return False
-    return expected_seconds > TIME_SLICE_SECONDS or now > alone_until
+    return expected_seconds > tuning.time_slice_seconds or now > alone_until
 
 
 cdef void run_job(Job *job, double expected_seconds) noexcept:
@@ -270,7 +267,7 @@ cdef void run_job(Job *job, double expected_seconds) noexcept:
     cdef int thread
     for thread in range(job.threads):
         (<int64_t *>scratch_of(job, thread))[0] = 0
-    if expected_seconds < BRIEF_SECONDS and not forcing_teams:
+    if expected_seconds < tuning.brief_seconds and not forcing_teams:
         work(job, 0, 1, False)
         return
     if job.threads > 1 and team_pays(expected_seconds):

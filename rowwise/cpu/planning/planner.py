@@ -1,0 +1,107 @@
+"""The planner: every decision about a CPU call, for any machine. It runs nothing, and reads no state of the process."""
+
+from dataclasses import replace
+
+from ... import ir
+from ...compiler.schedule import buffers_read, schedule_of
+from ...ir.program import Role
+from ...target.request import Request
+from ..codegen.code import Code, Variant
+from ..codegen.lower import element_work, lower
+from ..codegen.whole import can_be_whole
+from ..tuning import Tuning
+from .operands import bytes_moved, is_native, is_same_for_every_row, lies_in_lines
+from .prefetch import with_prefetching
+from .problem import Machine, Problem, round_up
+from .tiling import Tiling, for_a_whole_step, has_too_few_rows, phase_by_phase
+
+
+class Planner:
+    """It chooses the `variant` at once. The tiling depends on which of the variant's steps have been compiled."""
+
+    def __init__(self, request: Request, machine: Machine, tuning: Tuning) -> None:
+        self.problem = problem = Problem(request, machine, tuning)
+        laneless = frozenset(slot for slot in range(1, len(request.inputs)) if _is_laneless(problem, slot))
+        fresh = _fresh(request, laneless)
+        in_place = [at for at in fresh if lies_in_lines(problem.operands[at], problem.across, problem.segment)]
+        narrow = frozenset(at for at in in_place if not is_native(problem.operands[at]))
+        self.variant = by_phase = Variant(problem.across, _stages(problem), laneless, narrow)
+        if _suits_a_whole_step(problem, by_phase, fresh, in_place) and not self._is_better_split(by_phase):
+            self.variant = by_phase._replace(whole=True, narrow=frozenset() if problem.across else narrow)
+
+    def tiling(self, code: Code) -> Tiling:
+        problem, machine, tuning = self.problem, self.problem.machine, self.problem.tuning
+        repaid = max(int(self.seconds(code) / tuning.thread_seconds), 1)
+        threads = machine.threads if machine.forces_team else min(machine.threads, repaid)
+        tiling = (for_a_whole_step if code.variant.whole else phase_by_phase)(problem, code, threads)
+        moved = problem.layout.row_count * problem.longest_phase(code) * sum(bytes_moved(problem.request, code))
+        if moved <= machine.caches.last * tuning.last_share:
+            return tiling
+        return replace(with_prefetching(problem, code, tiling), bypasses=True)
+
+    def seconds(self, code: Code) -> float:
+        """A rough guess at one thread's time, if everything is in cache."""
+        problem, lanes, tuning = self.problem, self.problem.machine.lanes, self.problem.tuning
+        row = sum((each.work + 1) * problem.columns(each.length) for each in code.phases) + code.row_work
+        return problem.layout.row_count * (row + tuning.row_vectors * lanes) / lanes / tuning.vectors_per_second
+
+    def could_use_a_team(self, seconds: float) -> bool:
+        """If not, the plan serves whatever number of threads is on offer."""
+        return self.problem.machine.forces_team or seconds >= 2 * self.problem.tuning.thread_seconds
+
+    def _is_better_split(self, variant: Variant) -> bool:
+        """Rows too few for the threads on offer give up their whole step, but only if the tiling does split them."""
+        problem, program = self.problem, self.problem.request.program
+        if not has_too_few_rows(problem, problem.layout.row_count, problem.machine.threads):
+            return False
+        fused = program.derive(("cpu fused", variant), lambda: lower(program, variant, lambda step: True))
+        return self.tiling(fused).tier == "split"
+
+
+def _is_laneless(problem: Problem, slot: int) -> bool:
+    role, operand = problem.request.program.inputs[slot].role, problem.request.inputs[slot]
+    if not problem.across:
+        return role in (Role.ELEMENT, Role.PER_COLUMN) and not any(dim.stride for dim in operand.columns)
+    one_value = operand.rows[-1].stride == 0 and operand.rows[-1].size >= problem.segment
+    return role is Role.PER_COLUMN or (role is Role.ELEMENT and one_value and problem.layout.row_count > 1)
+
+
+def _fresh(request: Request, laneless: frozenset[int]) -> list[int]:
+    """The primary, and the other operands that have new elements for every row."""
+    program = request.program
+    arrays = [slot for slot, each in enumerate(program.inputs) if each.role is Role.ELEMENT and slot not in laneless]
+    inputs = [slot for slot in arrays if not slot or not is_same_for_every_row(request.inputs[slot])]
+    return inputs + [at for at, each in enumerate(program.outputs, len(program.inputs)) if each.per_element]
+
+
+def _stages(problem: Problem) -> bool:
+    """Strips must fit in cache. If only those of a narrow block do, they must spare more than its short runs cost."""
+    program = problem.request.program
+    schedule = schedule_of(program, staged=True)
+    row_bytes = problem.longest(phase.length for phase in schedule.phases) * sum(schedule.strip_bytes)
+
+    def fit(rows: int) -> bool:
+        return round_up(rows, problem.row_multiple) * row_bytes <= problem.strip_budget
+
+    if fit(problem.rows_for_long_runs):
+        return True
+    if not fit(problem.fewest_rows):
+        return False
+    # Recomputing a chain of these may be refused.
+    if buffers_read(ir.walk(program.roots)):
+        return True
+    return element_work(schedule_of(program, staged=False)) - element_work(schedule) > problem.tuning.short_runs_work
+
+
+def _suits_a_whole_step(problem: Problem, variant: Variant, fresh: list[int], in_place: list[int]) -> bool:
+    request, length = problem.request, problem.layout.length
+    if problem.layout.rows_are_adjacent or not 0 < length <= problem.tuning.longest_whole_row:
+        return False
+    if not problem.across:
+        # It needs every column at once of the inputs that all rows share. A copy takes at most 8 bytes for each.
+        shared = (operand for slot, operand in enumerate(request.inputs) if slot not in fresh)
+        copied = [each for each in shared if not (is_native(each) and lies_in_lines(each, False, 1))]
+        copied_bytes = 8 * length * sum(any(dim.stride for dim in each.columns) for each in copied)
+        if in_place != fresh or copied_bytes > problem.strip_budget:
+            return False
+    return can_be_whole(schedule_of(request.program, variant.staged), problem.across)

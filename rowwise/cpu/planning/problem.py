@@ -1,0 +1,64 @@
+"""What every decision starts from: a request, a machine and a tuning record, and the facts that follow from them."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ...target.request import Request
+from .. import engine
+from ..codegen.code import Code
+from ..machine import Caches, caches
+from ..tuning import Tuning
+
+
+class Machine(NamedTuple):
+    caches: Caches
+    lanes: int
+    threads: int  # On offer.
+    forces_team: bool = False  # Every call takes them all, however short it is.
+
+
+def this_machine() -> Machine:
+    return Machine(caches(), engine.lanes(), engine.offered_threads(), engine.teams_are_forced())
+
+
+def round_up(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple
+
+
+class Problem:
+    def __init__(self, request: Request, machine: Machine, tuning: Tuning) -> None:
+        self.request, self.machine, self.tuning = request, machine, tuning
+        layout = self.layout = request.layout
+        operands = self.operands = (*request.inputs, *request.outputs)
+        item_bytes = self.item_bytes = request.inputs[0].dtype.itemsize
+        # Of all decisions only this one changes a result, so it follows from the strides and the length alone.
+        self.across = layout.rows_are_adjacent or layout.length <= tuning.short_row
+        self.leaf_columns = engine.leaf_columns(self.across, machine.lanes)
+        self.row_multiple = machine.lanes if self.across else 1  # To which a block's buffers are padded.
+
+        # The rows over which every operand has one row stride; all of them, if those would make too small a block.
+        rows = min(each.rows[-1].size for each in operands)
+        self.segment = max(rows if rows * layout.length >= tuning.small_block else layout.row_count, 1)
+
+        # The smallest block that uses the whole of the cache lines that it reads, and the smallest with long runs.
+        if layout.rows_are_adjacent:
+            fewest, for_long_runs = tuning.narrowest_run // item_bytes, tuning.narrow_run // item_bytes
+        else:
+            interleaved = any(0 < abs(each.rows[-1].stride) < abs(each.columns[0].stride) for each in operands)
+            fewest = for_long_runs = tuning.interleaved_rows if interleaved else self.row_multiple
+        self.fewest_rows, self.rows_for_long_runs = min(fewest, self.segment), min(for_long_runs, self.segment)
+
+        # What one thread's block may take and still be in a cache when its next phase comes.
+        sizes, threads = machine.caches, machine.threads
+        room = max(sizes.last * tuning.last_share, threads * sizes.second * tuning.strip_share)
+        self.strip_budget = min(int(room), tuning.most_strip_bytes) // threads
+
+    def columns(self, length: int | None) -> int:
+        """Of a phase."""
+        return self.layout.length if length is None else length
+
+    def longest(self, lengths: Iterable[int | None]) -> int:
+        return max([1, *map(self.columns, lengths)])
+
+    def longest_phase(self, code: Code) -> int:
+        return self.longest(each.length for each in code.phases)

@@ -1,0 +1,77 @@
+"""The planner's decisions as data, for machines that are not at hand. Nothing here runs a plan."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from support.engine import planned, tuned
+
+import rowwise as rw
+from rowwise.cpu.codegen.lower import lower
+from rowwise.cpu.machine import KIB, MIB, Caches
+from rowwise.cpu.planning.planner import Planner
+from rowwise.cpu.planning.problem import Machine
+from rowwise.cpu.planning.tiling import Prefetch
+from rowwise.cpu.tuning import Tuning
+
+ZEN_4 = Machine(Caches(32 * KIB, MIB, 32 * MIB), lanes=16, threads=2)
+PHONE = Machine(Caches(64 * KIB, 256 * KIB, 2 * MIB), lanes=4, threads=6)
+
+
+def decided(kernel, shape, axis=-1, machine=ZEN_4, **thresholds):
+    """The planner, and the tiling once the call is fused."""
+    request = kernel._request((np.empty(shape, np.float32),), {"axis": axis})
+    planner = Planner(request, machine, Tuning(**thresholds))
+    return planner, planner.tiling(lower(request.program, planner.variant, lambda step: True))
+
+
+@pytest.mark.parametrize(
+    ("kernel", "shape", "axis", "whole", "tier", "threads", "prefetch"),
+    [
+        (rw.sum, (8, 16), 1, True, "short", 1, Prefetch.NOTHING),
+        (rw.softmax, (500, 777), 1, True, "row", 2, Prefetch.NOTHING),
+        (rw.softmax, (4000, 4100), 1, True, "row", 2, Prefetch.IN_STEPS),
+        (rw.softmax, (3, 200_019), 1, False, "split", 2, Prefetch.NOTHING),
+        (rw.softmax, (16, 300_000), 1, False, "row", 2, Prefetch.NEXT_BLOCK),
+        (rw.var, (3, 5_600_001), 1, False, "split", 2, Prefetch.NEXT_TILE),
+        (rw.sum, (3, 5_600_001), 1, False, "split", 2, Prefetch.NOTHING),
+        (rw.var, (1000, 16_001), 0, False, "tiled", 2, Prefetch.IN_STEPS),
+        (rw.var, (21_845, 768), 0, False, "split", 2, Prefetch.IN_STEPS),
+    ],
+)
+def test_each_kind_of_call_gets_its_kind_of_plan(kernel, shape, axis, whole, tier, threads, prefetch):
+    planner, tiling = decided(kernel, shape, axis)
+    assert (planner.variant.whole, tiling.tier, tiling.threads, tiling.prefetch) == (whole, tier, threads, prefetch)
+
+
+@pytest.mark.parametrize("machine", [PHONE, *(ZEN_4._replace(threads=count) for count in (1, 2, 16, 128))])
+def test_rows_lose_their_whole_step_only_to_be_split(machine):
+    for kernel, shape in product((rw.sum, rw.softmax), [(500, 777), (1, 40_000), (3, 12_000), (7, 200_019)]):
+        planner, tiling = decided(kernel, shape, machine=machine)
+        assert planner.variant.whole != (tiling.tier == "split"), shape
+
+
+@pytest.mark.parametrize("machine", [PHONE, ZEN_4, ZEN_4._replace(threads=128)])
+def test_tiles_and_chunks_are_subtrees_on_any_machine(machine):
+    for shape, axis in product([(1, 10**6), (200, 50_257), (10**5, 7), (33, 33)], (0, 1)):
+        planner, tiling = decided(rw.softmax, shape, axis, machine)
+        assert tiling.columns.bit_count() == 1
+        assert tiling.columns >= 2 * planner.problem.leaf_columns
+        assert tiling.chunk.bit_count() == (tiling.tier == "split")
+        assert tiling.chunk % tiling.columns == 0
+        assert 1 <= tiling.rows <= planner.problem.segment
+        assert 1 <= tiling.threads <= machine.threads
+
+
+def test_the_planner_follows_the_record_that_it_is_given():
+    assert decided(rw.softmax, (3, 200_019), split_block=10**9)[1].tier == "row"
+    assert decided(rw.softmax, (500, 777), thread_seconds=1)[1].threads == 1
+    assert decided(rw.softmax, (500, 777), last_share=0)[1].bypasses
+
+
+def test_calls_follow_the_record_in_force():
+    x = np.ones((5, 40), np.float32)
+    assert planned(rw.sum, x, axis=1).tiling.tier == "row"
+    with tuned(rw.sum, short_row=40):
+        assert rw.sum.explain(x, axis=1).tier == "short"
+        np.testing.assert_array_equal(rw.sum(x, axis=1), np.full(5, 40))
