@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import sys
 import time
 
 import numpy as np
@@ -115,6 +116,7 @@ def test_threadpoolctl(chosen):
 def _share_with_pytorch(rowwise_first):
     if rowwise_first:
         _expect(2)
+    assert "torch" not in sys.modules
     import torch
 
     x = torch.linspace(-3, 3, 2**20).reshape(1024, 1024)
@@ -122,7 +124,7 @@ def _share_with_pytorch(rowwise_first):
     assert rw.get_num_threads() == 2
     for _ in range(3):
         with threads(3):
-            np.testing.assert_allclose(rw.softmax(x.numpy()), torch.softmax(x, 1), rtol=1e-5)
+            np.testing.assert_allclose(rw.softmax(x).numpy(), torch.softmax(x, 1), rtol=1e-5)
     assert torch.get_num_threads() == before
 
 

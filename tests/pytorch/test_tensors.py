@@ -98,12 +98,10 @@ def test_tensors_that_are_refused(make, requires_grad):
         rw.sum(make(torch.ones(2, 2, requires_grad=requires_grad)))
 
 
-@pytest.mark.parametrize(
-    "imports", ["import rowwise as rw; assert 'torch' not in sys.modules; import torch", "import torch, rowwise as rw"]
-)
-def test_either_import_order(imports):
+def test_importing_pytorch_first():
+    """tests/embedding/test_thread_count.py has the other order."""
     check = "x = torch.randn(600, 999); torch.testing.assert_close(rw.softmax(x), x.softmax(-1))"
-    subprocess.run([sys.executable, "-c", f"import sys; {imports}; {check}"], check=True)
+    subprocess.run([sys.executable, "-c", f"import torch, rowwise as rw; {check}"], check=True)
 
 
 @pytest.mark.parametrize("name", ["int8", "float8_e4m3fn"])
