@@ -1,13 +1,18 @@
 """Reductions with NumPy's names, parameters and result dtypes, and two of our own."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Concatenate, ParamSpec
 
 import numpy as np
 
 from ..calls.roles import Static
-from ..dispatch.kernels import builtin
+from ..dispatch.kernels import Builtin, builtin
 from ..lang import reductions
 from .shared import like, widened
+
+P = ParamSpec("P")
+Reduction = Callable[..., Any]
 
 
 def _given(**options: Any) -> dict[str, Any]:
@@ -15,8 +20,16 @@ def _given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-@builtin
-def sum(
+def _numpys(reduction: Reduction, body: Callable[Concatenate[Reduction, P], Any], doc: str) -> Builtin[P]:
+    """The built-in for one of a family of NumPy's reductions, whose members take the same parameters."""
+    member, name = partial(body, reduction), reduction.__name__
+    vars(member).update(__name__=name, __qualname__=name, __module__=__name__, __doc__=doc)
+    return builtin(member)
+
+
+def _total(
+    reduction: Reduction,
+    /,
     a: Any,
     axis: Any = None,
     dtype: Any = None,
@@ -27,28 +40,20 @@ def sum(
     *,
     target: Any = None,
 ) -> Any:
-    """The sum. Its error does not grow with the row's length; bools and small integers sum to 64 bits."""
-    return np.sum(a, dtype=dtype, where=where, **_given(initial=initial))
+    return reduction(a, dtype=dtype, where=where, **_given(initial=initial))
 
 
-@builtin
-def prod(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    out: Any = None,
-    keepdims: bool = False,
-    initial: Any = None,
-    where: Any = True,
-    *,
-    target: Any = None,
-) -> Any:
-    """The product."""
-    return np.prod(a, dtype=dtype, where=where, **_given(initial=initial))
+sum = _numpys(
+    np.sum, _total, "The sum. Its error does not grow with the row's length; bools and small integers sum to 64 bits."
+)
+prod = _numpys(np.prod, _total, "The product.")
+nansum = _numpys(np.nansum, _total, "The sum of the elements that are not NaN.")
+nanprod = _numpys(np.nanprod, _total, "The product of the elements that are not NaN.")
 
 
-@builtin
-def mean(
+def _mean(
+    reduction: Reduction,
+    /,
     a: Any,
     axis: Any = None,
     dtype: Any = None,
@@ -58,12 +63,16 @@ def mean(
     where: Any = True,
     target: Any = None,
 ) -> Any:
-    """The arithmetic mean; NaN for no elements."""
-    return np.mean(a, dtype=dtype, where=where)
+    return reduction(a, dtype=dtype, where=where)
 
 
-@builtin
-def var(
+mean = _numpys(np.mean, _mean, "The arithmetic mean; NaN for no elements.")
+nanmean = _numpys(np.nanmean, _mean, "The mean of the elements that are not NaN; NaN if there are none.")
+
+
+def _spread(
+    reduction: Reduction,
+    /,
     a: Any,
     axis: Any = None,
     dtype: Any = None,
@@ -76,30 +85,22 @@ def var(
     correction: Any = None,
     target: Any = None,
 ) -> Any:
-    """The variance, with `ddof` degrees of freedom taken away. A large offset does not spoil it."""
-    return np.var(a, dtype=dtype, ddof=ddof, where=where, **_given(mean=mean, correction=correction))
+    return reduction(a, dtype=dtype, ddof=ddof, where=where, **_given(mean=mean, correction=correction))
 
 
-@builtin
-def std(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    out: Any = None,
-    ddof: Any = 0,
-    keepdims: bool = False,
-    *,
-    where: Any = True,
-    mean: Any = None,
-    correction: Any = None,
-    target: Any = None,
-) -> Any:
-    """The standard deviation: the square root of `var`."""
-    return np.std(a, dtype=dtype, ddof=ddof, where=where, **_given(mean=mean, correction=correction))
+var = _numpys(
+    np.var, _spread, "The variance, with `ddof` degrees of freedom taken away. A large offset does not spoil it."
+)
+std = _numpys(np.std, _spread, "The standard deviation: the square root of `var`.")
+nanvar = _numpys(np.nanvar, _spread, "The variance of the elements that are not NaN; NaN if there are `ddof` or fewer.")
+nanstd = _numpys(
+    np.nanstd, _spread, "The standard deviation of the elements that are not NaN; NaN if there are `ddof` or fewer."
+)
 
 
-@builtin
-def min(
+def _extreme(
+    reduction: Reduction,
+    /,
     a: Any,
     axis: Any = None,
     out: Any = None,
@@ -109,176 +110,51 @@ def min(
     *,
     target: Any = None,
 ) -> Any:
-    """The smallest element; NaN if any is. An empty row needs `initial`."""
-    return np.min(a, where=where, **_given(initial=initial))
+    return reduction(a, where=where, **_given(initial=initial))
 
 
-@builtin
-def max(
+min = _numpys(np.min, _extreme, "The smallest element; NaN if any is. An empty row needs `initial`.")
+max = _numpys(np.max, _extreme, "The largest element; NaN if any is. An empty row needs `initial`.")
+nanmin = _numpys(np.nanmin, _extreme, "The smallest element that is not NaN; NaN if there is none.")
+nanmax = _numpys(np.nanmax, _extreme, "The largest element that is not NaN; NaN if there is none.")
+
+
+def _position(
+    reduction: Reduction, /, a: Any, axis: Any = None, out: Any = None, *, keepdims: bool = False, target: Any = None
+) -> Any:
+    return reduction(a)
+
+
+argmin = _numpys(np.argmin, _position, "The column of the first NaN, or else of the first smallest element.")
+argmax = _numpys(np.argmax, _position, "The column of the first NaN, or else of the first largest element.")
+nanargmin = _numpys(
+    np.nanargmin,
+    _position,
+    "The column of the first smallest element that is not NaN. A row of only NaN is a `ValueError` (-1 on the GPU).",
+)
+nanargmax = _numpys(
+    np.nanargmax,
+    _position,
+    "The column of the first largest element that is not NaN. A row of only NaN is a `ValueError` (-1 on the GPU).",
+)
+
+
+def _truth(
+    reduction: Reduction,
+    /,
     a: Any,
     axis: Any = None,
-    out: Any = None,
-    keepdims: bool = False,
-    initial: Any = None,
-    where: Any = True,
-    *,
-    target: Any = None,
-) -> Any:
-    """The largest element; NaN if any is. An empty row needs `initial`."""
-    return np.max(a, where=where, **_given(initial=initial))
-
-
-@builtin
-def argmin(a: Any, axis: Any = None, out: Any = None, *, keepdims: bool = False, target: Any = None) -> Any:
-    """The column of the first NaN, or else of the first smallest element."""
-    return np.argmin(a)
-
-
-@builtin
-def argmax(a: Any, axis: Any = None, out: Any = None, *, keepdims: bool = False, target: Any = None) -> Any:
-    """The column of the first NaN, or else of the first largest element."""
-    return np.argmax(a)
-
-
-@builtin
-def any(
-    a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, *, where: Any = True, target: Any = None
-) -> Any:
-    """Whether any element is not zero."""
-    return np.any(a, where=where)
-
-
-@builtin
-def all(
-    a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, *, where: Any = True, target: Any = None
-) -> Any:
-    """Whether every element is not zero."""
-    return np.all(a, where=where)
-
-
-@builtin
-def nansum(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    out: Any = None,
-    keepdims: bool = False,
-    initial: Any = None,
-    where: Any = True,
-    *,
-    target: Any = None,
-) -> Any:
-    """The sum of the elements that are not NaN."""
-    return np.nansum(a, dtype=dtype, where=where, **_given(initial=initial))
-
-
-@builtin
-def nanprod(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    out: Any = None,
-    keepdims: bool = False,
-    initial: Any = None,
-    where: Any = True,
-    *,
-    target: Any = None,
-) -> Any:
-    """The product of the elements that are not NaN."""
-    return np.nanprod(a, dtype=dtype, where=where, **_given(initial=initial))
-
-
-@builtin
-def nanmean(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
     out: Any = None,
     keepdims: bool = False,
     *,
     where: Any = True,
     target: Any = None,
 ) -> Any:
-    """The mean of the elements that are not NaN; NaN if there are none."""
-    return np.nanmean(a, dtype=dtype, where=where)
+    return reduction(a, where=where)
 
 
-@builtin
-def nanvar(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    out: Any = None,
-    ddof: Any = 0,
-    keepdims: bool = False,
-    *,
-    where: Any = True,
-    mean: Any = None,
-    correction: Any = None,
-    target: Any = None,
-) -> Any:
-    """The variance of the elements that are not NaN; NaN if there are `ddof` or fewer."""
-    return np.nanvar(a, dtype=dtype, ddof=ddof, where=where, **_given(mean=mean, correction=correction))
-
-
-@builtin
-def nanstd(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    out: Any = None,
-    ddof: Any = 0,
-    keepdims: bool = False,
-    *,
-    where: Any = True,
-    mean: Any = None,
-    correction: Any = None,
-    target: Any = None,
-) -> Any:
-    """The standard deviation of the elements that are not NaN; NaN if there are `ddof` or fewer."""
-    return np.nanstd(a, dtype=dtype, ddof=ddof, where=where, **_given(mean=mean, correction=correction))
-
-
-@builtin
-def nanmin(
-    a: Any,
-    axis: Any = None,
-    out: Any = None,
-    keepdims: bool = False,
-    initial: Any = None,
-    where: Any = True,
-    *,
-    target: Any = None,
-) -> Any:
-    """The smallest element that is not NaN; NaN if there is none."""
-    return np.nanmin(a, where=where, **_given(initial=initial))
-
-
-@builtin
-def nanmax(
-    a: Any,
-    axis: Any = None,
-    out: Any = None,
-    keepdims: bool = False,
-    initial: Any = None,
-    where: Any = True,
-    *,
-    target: Any = None,
-) -> Any:
-    """The largest element that is not NaN; NaN if there is none."""
-    return np.nanmax(a, where=where, **_given(initial=initial))
-
-
-@builtin
-def nanargmin(a: Any, axis: Any = None, out: Any = None, *, keepdims: bool = False, target: Any = None) -> Any:
-    """The column of the first smallest element that is not NaN. A row of only NaN is a `ValueError` (-1 on the GPU)."""
-    return np.nanargmin(a)
-
-
-@builtin
-def nanargmax(a: Any, axis: Any = None, out: Any = None, *, keepdims: bool = False, target: Any = None) -> Any:
-    """The column of the first largest element that is not NaN. A row of only NaN is a `ValueError` (-1 on the GPU)."""
-    return np.nanargmax(a)
+any = _numpys(np.any, _truth, "Whether any element is not zero.")
+all = _numpys(np.all, _truth, "Whether every element is not zero.")
 
 
 @builtin
