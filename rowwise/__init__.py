@@ -6,140 +6,86 @@ from pkgutil import extend_path
 # In a checkout this folder hides the installed package, which alone has the compiled engine.
 __path__ = extend_path(__path__, __name__)
 
-from . import compatibility, testing
-from .calls.roles import PerColumn, PerRow, Static
-from .dispatch import kernel, launch
-from .dispatch.settings import get_num_threads, pick_simd_width, set_num_threads
-from .errors import TraceError
-from .lang.explicit import RowCache, index, once, pjoin, reduce, strided_load
-from .lang.folding import ReduceOp
-from .lang.functions import erf, rsqrt, sigmoid, xlogy
-from .lang.monoids import (
-    ArgMax,
-    ArgMin,
-    MinMax,
-    OnlineLogSumExp,
-    ReduceMax,
-    ReduceMin,
-    ReduceProduct,
-    ReduceSum,
-    Welford,
+# isort: off
+from . import compatibility, testing as testing
+from .calls.roles import PerColumn as PerColumn, PerRow as PerRow, Static as Static
+from .dispatch import kernel as kernel, launch as launch
+from .dispatch.settings import (
+    get_num_threads as get_num_threads,
+    pick_simd_width as pick_simd_width,
+    set_num_threads as set_num_threads,
 )
-from .lang.values import Row
-from .ops.exponential import cross_entropy, log_softmax, logsumexp, softmax
+from .errors import TraceError as TraceError
+from .lang.explicit import (
+    RowCache as RowCache,
+    index as index,
+    once as once,
+    pjoin as pjoin,
+    reduce as reduce,
+    strided_load as strided_load,
+)
+from .lang.folding import ReduceOp as ReduceOp
+from .lang.functions import erf as erf, rsqrt as rsqrt, sigmoid as sigmoid, xlogy as xlogy
+from .lang.monoids import (
+    ArgMax as ArgMax,
+    ArgMin as ArgMin,
+    MinMax as MinMax,
+    OnlineLogSumExp as OnlineLogSumExp,
+    ReduceMax as ReduceMax,
+    ReduceMin as ReduceMin,
+    ReduceProduct as ReduceProduct,
+    ReduceSum as ReduceSum,
+    Welford as Welford,
+)
+from .lang.values import Row as Row
+from .ops.exponential import (
+    cross_entropy as cross_entropy,
+    log_softmax as log_softmax,
+    logsumexp as logsumexp,
+    softmax as softmax,
+)
 from .ops.normalisations import (
-    add_rms_norm,
-    layer_norm,
-    normalize,
-    quantize,
-    rms_norm,
-    rms_norm_quantize,
-    rms_norm_rope,
-    standardize,
+    add_rms_norm as add_rms_norm,
+    layer_norm as layer_norm,
+    normalize as normalize,
+    quantize as quantize,
+    rms_norm as rms_norm,
+    rms_norm_quantize as rms_norm_quantize,
+    rms_norm_rope as rms_norm_rope,
+    standardize as standardize,
 )
 from .ops.reductions import (
-    all,
-    any,
-    argmax,
-    argmin,
-    average,
-    count_nonzero,
-    max,
-    mean,
-    mean_of_squares,
-    min,
-    min_and_max,
-    nanargmax,
-    nanargmin,
-    nanmax,
-    nanmean,
-    nanmin,
-    nanprod,
-    nanstd,
-    nansum,
-    nanvar,
-    prod,
-    ptp,
-    std,
-    sum,
-    var,
-    vector_norm,
+    all as all,
+    any as any,
+    argmax as argmax,
+    argmin as argmin,
+    average as average,
+    count_nonzero as count_nonzero,
+    max as max,
+    mean as mean,
+    mean_of_squares as mean_of_squares,
+    min as min,
+    min_and_max as min_and_max,
+    nanargmax as nanargmax,
+    nanargmin as nanargmin,
+    nanmax as nanmax,
+    nanmean as nanmean,
+    nanmin as nanmin,
+    nanprod as nanprod,
+    nanstd as nanstd,
+    nansum as nansum,
+    nanvar as nanvar,
+    prod as prod,
+    ptp as ptp,
+    std as std,
+    sum as sum,
+    var as var,
+    vector_norm as vector_norm,
 )
-from .target.context import Context, ContextParams
+from .target.context import Context as Context, ContextParams as ContextParams
 
-__all__ = [
-    "ArgMax",
-    "ArgMin",
-    "Context",
-    "ContextParams",
-    "MinMax",
-    "OnlineLogSumExp",
-    "PerColumn",
-    "PerRow",
-    "ReduceMax",
-    "ReduceMin",
-    "ReduceOp",
-    "ReduceProduct",
-    "ReduceSum",
-    "Row",
-    "RowCache",
-    "Static",
-    "TraceError",
-    "Welford",
-    "add_rms_norm",
-    "all",
-    "any",
-    "argmax",
-    "argmin",
-    "average",
-    "count_nonzero",
-    "cross_entropy",
-    "erf",
-    "get_num_threads",
-    "index",
-    "kernel",
-    "launch",
-    "layer_norm",
-    "log_softmax",
-    "logsumexp",
-    "max",
-    "mean",
-    "mean_of_squares",
-    "min",
-    "min_and_max",
-    "nanargmax",
-    "nanargmin",
-    "nanmax",
-    "nanmean",
-    "nanmin",
-    "nanprod",
-    "nanstd",
-    "nansum",
-    "nanvar",
-    "normalize",
-    "once",
-    "pick_simd_width",
-    "pjoin",
-    "prod",
-    "ptp",
-    "quantize",
-    "reduce",
-    "rms_norm",
-    "rms_norm_quantize",
-    "rms_norm_rope",
-    "rsqrt",
-    "set_num_threads",
-    "sigmoid",
-    "softmax",
-    "standardize",
-    "std",
-    "strided_load",
-    "sum",
-    "testing",
-    "var",
-    "vector_norm",
-    "xlogy",
-]
+# The public names are `testing`, and those that are imported above as themselves.
+__all__ = sorted({"testing", *(name for name, value in globals().items() if callable(value))} - {"extend_path"})
 compatibility.name_publicly(sys.modules[__name__])
 
 
