@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 import rowwise as rw
-from rowwise.cpu.runtime import run
+from rowwise.cpu import target
 from rowwise.ir.program import Program, Role
 from rowwise.target.layout import Dim
 from rowwise.target.request import make_request
@@ -50,8 +50,8 @@ def over_one_row(program: Program, elements: int, length: int) -> Call:
     # No public call lets the rows of an output overlap.
     request = replace(request, outputs=tuple(each._replace(rows=(Dim(shape[0], 0),)) for each in request.outputs))
     outs = [_aligned(np.zeros(result.shape[1:] or 1, result.dtype)) for result in request.results]
-    run.fuse(request)
-    plan = run.plan(request)
+    target.compile(request)
+    plan = target.plan(request)
     return lambda: [plan.run(inputs, outs) for _ in range(repeats)]
 
 

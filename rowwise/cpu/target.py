@@ -1,14 +1,66 @@
-"""The CPU, as a `Target`."""
+"""The CPU, as a `Target`: from a request to the plan that the engine runs."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from . import engine
-from .runtime.explain import explain
-from .runtime.run import fuse as compile
-from .runtime.run import plan
+from ..compiler.schedule import schedule_of
+from ..ir import described
+from ..target import Plan
+from ..target.context import Context
+from ..target.request import Request
+from . import engine, tuning
+from .codegen.source import source_file
+from .planning.planner import Planner
+from .planning.problem import this_machine
+from .planning.tables import Tables
+from .runtime.fusion import fusion_of, jit_mode
 
-__all__ = ["compile", "describe", "explain", "on_one_thread", "plan", "simd_width"]
+
+def planner_for(request: Request) -> Planner:
+    return Planner(request, this_machine(), tuning.TUNING)
+
+
+def compile(request: Request) -> None:
+    if jit_mode() != "off":
+        fusion_of(request.program, planner_for(request).variant).fuse(request.program, asked_for=True)
+
+
+def plan(request: Request, in_place: bool = False) -> Plan:
+    planner = planner_for(request)
+    fusion = fusion_of(request.program, planner.variant)
+    seconds = planner.seconds(fusion.linked.code)
+    fusion.consider(request.program, seconds)
+    linked, machine = fusion.linked, planner.problem.machine
+    geometry = (request.inputs, request.outputs, request.results, request.layout.rows_are_adjacent)
+    key = (geometry, machine, in_place)
+    if known := linked.plans.get(key):
+        return known
+    tables = Tables(planner.problem, linked.code, planner.tiling(linked.code), linked.address, in_place)
+    depends_on = machine.threads if planner.could_use_a_team(seconds) else 0
+    return linked.plans.put(key, engine.Plan(tables, request, seconds, depends_on, linked.meter, linked.batch))
+
+
+def explain(request: Request) -> Context:
+    planner = planner_for(request)
+    variant, axes, lanes = planner.variant, request.layout.axes, planner.problem.machine.lanes
+    code = fusion_of(request.program, variant).linked.code
+    tiling = planner.tiling(code)
+    schedule = schedule_of(request.program, variant.staged)
+    grain = "op" if code.runs_op_by_op else "phase"
+    unfused = (f"runs one {grain} at a time until it is fused; `source` is the fused code",) if code.missing else ()
+    return Context(
+        target="cpu",
+        tier=tiling.tier,
+        axis=axes[0] if len(axes) == 1 else axes,
+        num_phases=len(schedule.phases),
+        simd_width=lanes,
+        emit_tile_width=tiling.rows,
+        accumulator_width=1 if variant.across else lanes,
+        block_size=tiling.threads,
+        cached=tuple(f"{described(node)} ({node.dtype})" for node in schedule.strips),
+        notes=(*request.program.notes, *unfused),
+        source=source_file({f"step{number}": step for number, step in enumerate(code.fused)}),
+    )
 
 
 def simd_width(dtypes: Sequence[str]) -> int:

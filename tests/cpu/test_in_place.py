@@ -12,7 +12,7 @@ from support.guarded import Guarded, guarded_copy
 from support.tiers import threads
 
 import rowwise as rw
-from rowwise.cpu.runtime import run
+from rowwise.cpu import target
 from rowwise.ir.dtypes import COMPUTE_DTYPE_OF, NUMBERS, STORAGE_DTYPES
 
 NARROW = [np.dtype(getattr(ml_dtypes, name, name)) for name in STORAGE_DTYPES if name not in NUMBERS]
@@ -110,8 +110,8 @@ def swapped(x, y):
 @pytest.mark.parametrize(("shape", "axis"), [((37, 301), 1), ((37, 301), 0), ((1, 2**16 + 6), 1)], ids=str)
 def test_only_fused_steps_write_straight_to_an_input(shape, axis, jit, monkeypatch):
     monkeypatch.setenv("ROWWISE_JIT", jit)
-    made, make = [], run.Tables
-    monkeypatch.setattr(run, "Tables", lambda *args: made.append(make(*args)) or made[-1])
+    made, make = [], target.Tables
+    monkeypatch.setattr(target, "Tables", lambda *args: made.append(make(*args)) or made[-1])
     x, y = map(guarded_copy, np.random.default_rng(0).random((2, *shape), np.float32))
     expected = y * x.max(axis, keepdims=True), x - y
     with threads(2):

@@ -11,8 +11,8 @@ from support.tiers import GEOMETRIES, threads
 from torch.nn import functional
 
 import rowwise as rw
+from rowwise.cpu import target
 from rowwise.cpu.codegen.lower import lower
-from rowwise.cpu.runtime import run
 from rowwise.cpu.runtime.fusion import fusion_of
 from rowwise.shipped.steps import builtin_steps
 
@@ -257,7 +257,7 @@ def test_the_usual_training_passes_need_only_steps_that_the_wheel_ships(name, dt
         used.extend(lower(program, variant, lambda step: True).fused)
         return fusion_of(program, variant)
 
-    monkeypatch.setattr(run, "fusion_of", spy)
+    monkeypatch.setattr(target, "fusion_of", spy)
     check_against_pytorch(name, (3, 61, 203), 2, dtype, tolerance=0.01)
     assert used
     assert {step.key for step in used} <= shipped_keys

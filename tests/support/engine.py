@@ -6,11 +6,11 @@ from typing import NamedTuple
 from unittest import mock
 
 from rowwise.calls import traces
-from rowwise.cpu import engine, machine, tuning
+from rowwise.cpu import engine, machine, target, tuning
 from rowwise.cpu.codegen.code import Code
 from rowwise.cpu.planning import tables
 from rowwise.cpu.planning.tiling import Tiling
-from rowwise.cpu.runtime import fusion, run
+from rowwise.cpu.runtime import fusion
 from rowwise.recent import Recent
 from rowwise.shipped import steps as shipped
 
@@ -37,7 +37,7 @@ class Planned(NamedTuple):
 def planned(kernel, *args, **options):
     """How the call would run now, with the steps that have been compiled so far."""
     request = kernel._request(args, options)
-    planner = run.planner_for(request)
+    planner = target.planner_for(request)
     linked = fusion.fusion_of(request.program, planner.variant).linked
     tiling = planner.tiling(linked.code)
     written = tables.Tables(planner.problem, linked.code, tiling, linked.address, in_place=False)

@@ -1,1 +1,1 @@
-"""Running plans, and compiling the steps that the wheel does not have."""
+"""Finding or compiling the steps that the wheel does not have."""
