@@ -31,6 +31,7 @@ class Tuning(NamedTuple):
     # Which code runs.
     short_row: int = 32  # Up to this length, transposing costs less than joining each row's lanes. Reasoned.
     longest_whole_row: int = 2**18  # A whole step cannot hear Ctrl-C within a row, and its stack is limited. Reasoned.
+    most_whole_nodes: int = 600  # A larger body gains little from a whole step, which compiles slowly. Reasoned.
     short_runs_work: int = 32  # What reading a strided array in short runs costs. Reasoned.
     lookup_seconds: float = 0.002  # What looking for fused steps in the disk cache takes. Reasoned.
     compile_seconds: float = 0.15  # What compiling them takes, and then for each node. Reasoned.

@@ -13,7 +13,17 @@ from ..compiler.gradient import gradient_of
 from ..compiler.schedule import schedule_of
 from ..cpu.codegen.code import Variant
 from ..cpu.codegen.lower import lower
-from ..cpu.codegen.steps import AnyStep, Loop, Step, accumulator_of, fold_step, index_step, join_step, one_op_step
+from ..cpu.codegen.steps import (
+    AnyStep,
+    Loop,
+    Step,
+    accumulator_of,
+    fold_step,
+    index_step,
+    join_step,
+    lane_step,
+    one_op_step,
+)
 from ..cpu.codegen.whole import can_be_whole
 from ..ir.dtypes import COMPUTE_DTYPE_OF, COMPUTE_DTYPES, FLOATS, NARROW_FLOATS, NARROW_INTEGERS, NUMBERS
 from ..ir.optable import OPS
@@ -55,7 +65,7 @@ def fold_steps() -> Iterator[Step]:
         for body in for_any_dtype + (for_floats if dtype in FLOATS else []):
             program = trace(body, (Input(Role.ELEMENT, dtype),), {}, 2)
             for accumulator in (accumulator_of([node]) for node in ir.walk(program.roots) if isinstance(node, ir.Fold)):
-                yield from (join_step(accumulator, loop) for loop in (Loop.PADDED, Loop.LANES))
+                yield from (join_step(accumulator), lane_step(accumulator))
                 yield from (fold_step(accumulator, loop) for loop in DIRECTIONS)
 
 

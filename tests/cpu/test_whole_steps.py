@@ -150,6 +150,6 @@ def test_a_step_across_rows_joins_its_own_leaves(tmp_path, monkeypatch):
     plans = across()
     with caches_of(kernel, tmp_path, TINY_CACHES):
         plans += across()
-    assert all(each.code.phases[0].joins_leaves for each in plans)
+    assert not any(each.code.variant.whole for each in plans)
     assert plans[-1].tiling.prefetch is Prefetch.IN_STEPS
     assert plans[-1].tiling.columns < lengths[-1]

@@ -57,18 +57,22 @@ class StepCall(NamedTuple):
 
 
 class Gather(NamedTuple):
-    source: int | View  # An input, or a strip.
+    source: int | View  # An input, a strip, or in a whole step the view of an input.
     length: int | None  # Of a strip.
     columns: View
     result: View
+
+
+Picks = list[tuple[View, View]]  # Operands: as the tile has them, and as a chain's body reads them.
 
 
 class Chain(NamedTuple):
     """A fold that has no step of its own: `body` updates every leaf at once, for each position of the chains."""
 
     fields: range
-    picks: list[tuple[View, View]]  # Operands: as the tile has them, and as `body` reads them.
-    body: list[StepCall]
+    picks: Picks
+    body: list["Instruction"]
+    join: list["Instruction"]  # For its own fields alone.
 
 
 Instruction = StepCall | Gather | Chain
@@ -97,7 +101,6 @@ class PhaseCode:
     body: list[Instruction] = field(default_factory=list)
     join: list[Instruction] = field(default_factory=list)
     lane_join: list[Instruction] = field(default_factory=list)  # If empty, the engine deals lanes out for `join`.
-    joins_leaves: bool = False  # The body leaves the tile's whole tree in the first leaf.
     work: int = 0  # Roughly the additions that one element costs.
 
 

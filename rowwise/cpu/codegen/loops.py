@@ -1,178 +1,227 @@
-"""The C statements that take a step along one line of a tile, or down one chain. Every function is built from these."""
+"""The one loop form. Every step, of any grain and direction, is printed from it.
 
-from collections.abc import Iterable, Sequence
+    along rows                              across rows
+    for each row (o)                        for each leaf (first, stop)
+        for each leaf (first, stop)             for each vector of rows (i)
+            chain over vectors (i)                  chain over columns (o)
+            join the subtrees that wait             join the subtrees that wait
+
+Lanes always run along `i`, whose last vector may have only `count` of them. A step with no fold has no leaves, and is
+just the two loops. The code finds `outer` and `inner`, the sizes of its tile, in scope.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 from ... import ir
 from ...compiler.printer import Dialect, Printer
-from ...ir import Node
 from ...ir.dtypes import SHORT_NAME, lane_bytes
-from .steps import Accumulator, Loop, Step, Varies
+from .steps import Loop, Step, Varies
 
 C = Dialect("c", "v{t}", "splat_{t}({value})")
 MOST_UNROLLED_WORK = 8
-LEAF_ALONG = "RW_CHAIN_ALONG * RW_LANES"
+
+
+class Axis(NamedTuple):
+    variable: str
+    stride: str
+    size: str
+    chain: str  # The steps in a leaf, if this axis is the columns.
+
+
+OUTER = Axis("o", "1", "outer", "RW_CHAIN_ACROSS")
+INNER = Axis("i", "RW_LANES", "inner", "RW_CHAIN_ALONG")
+
+
+class Setting(NamedTuple):
+    """What the function around a nest asks of it."""
+
+    paced: bool  # It counts its work against `due`, for the prefetcher.
+    padded: bool = False  # Its lines are whole vectors, so it needs no tail.
+    with_each_line: Sequence[str] = ()
+    with_each_vector: Sequence[str] = ()  # `{k}` stands for the vector's place in an unrolled chain.
 
 
 def block(head: str, lines: Iterable[str]) -> list[str]:
     return [f"{head} {{".lstrip(), *(f"  {line}" for line in lines), "}"]
 
 
-def memory_type(node: Node, storage: str | None) -> str:
+def memory_type(dtype: str, storage: str | None) -> str:
     """The suffix of the functions that load and store a value."""
-    return f"stored_{SHORT_NAME[storage]}" if storage else SHORT_NAME[node.dtype]
+    return f"stored_{SHORT_NAME[storage]}" if storage else SHORT_NAME[dtype]
 
 
-def states_of(accumulator: Accumulator) -> list[str]:
-    """The variables that hold a fold's running state."""
-    return [f"s{field}" for field in range(len(accumulator.identity))]
+def nest(step: Step, views: Sequence[str], setting: Setting) -> list[str]:
+    """The statements of a step, given an expression for each of its arguments."""
+    return _Nest(step, setting).lines(views)
 
 
-def joined(accumulator: Accumulator, left: list[str], right: list[str], targets: list[str]) -> list[str]:
-    """The statements that join two states, each given as one expression a field."""
-    printer, nodes = Printer(C, prefix="j"), ir.walk(accumulator.join)
-    sides = (node for node in nodes if isinstance(node, ir.State | ir.Other))
-    lines = [printer.define(node, (left if isinstance(node, ir.State) else right)[node.number]) for node in sides]
-    return lines + printer.statements(nodes) + assigned(targets, list(map(printer.name, accumulator.join)))
-
-
-def assigned(targets: list[str], values: list[str]) -> list[str]:
-    return [f"{target} = {value};" for target, value in zip(targets, values, strict=True)]
-
-
-class Loops:
-    """In the code, `o` and `i` are positions in the outer and inner dimensions, and `count` the lanes of a tail.
-
-    The caller defines the views `in0`, `out0` and so on.
-    """
-
-    def __init__(self, step: Step, with_each_vector: Sequence[str] = ()) -> None:
-        self.step = step
-        self.inputs = {node: f"in{position}" for position, node in enumerate(step.operands)}
-        self.outputs = [(f"out{position}", node) for position, node in enumerate(step.results)]
-        views = [*((view, node) for node, view in self.inputs.items()), *self.outputs]
-        storages = step.storages or [None] * len(views)
-        self._types = {view: memory_type(node, each) for (view, node), each in zip(views, storages, strict=True)}
+class _Nest:
+    def __init__(self, step: Step, setting: Setting) -> None:
+        self._step, self._setting = step, setting
+        self._padded = setting.padded or step.loop in (Loop.PADDED, Loop.LANES)
+        self._columns = INNER if step.loop is Loop.ALONG else OUTER
+        self._inputs = {node: f"in{position}" for position, node in enumerate(step.operands)}
+        self._outputs = {f"out{position}": node for position, node in enumerate(step.results)}
+        self._stacks = {f"stack{position}": node for position, node in enumerate(step.accumulator.identity)}
+        self._states = [f"s{position}" for position in range(len(self._stacks))]
+        dtypes = [node.dtype for node in (*step.operands, *step.results, *step.accumulator.identity)]
+        storages = [*step.storages, *[None] * len(dtypes)]
+        names = [*self._inputs.values(), *self._outputs, *self._stacks]
+        self._types = dict(zip(names, map(memory_type, dtypes, storages), strict=True))
         self._indices = [node for node in step.nodes if isinstance(node, ir.Index) and node not in step.operands]
-        self._folds = bool(step.accumulator.identity)
-        self._with_each_vector = with_each_vector
         # Testing each operand's kind with each vector made unfused bodies take up to 1.6 times as long.
-        either_kind = (view for node, view in self.inputs.items() if step.operands[node] is Varies.AS_VIEW_SAYS)
+        either_kind = (view for node, view in self._inputs.items() if step.operands[node] is Varies.AS_VIEW_SAYS)
         self._walked = list(either_kind) if step.loop is Loop.TILE else []
 
-    def state_names(self) -> dict[Node, str]:
-        return {
-            node: f"s{node.number}"
-            for node in self.step.nodes
-            if isinstance(node, ir.State) and node not in self.inputs
-        }
+    def lines(self, views: Sequence[str]) -> list[str]:
+        printer, loop = Printer(C), self._step.loop
+        lines = [f"const rw_view {name} = {view};" for name, view in zip(self._types, views, strict=True)]
+        lines += self._reads(printer, Varies.NEVER)
 
-    def map_line(self, printer: Printer, paced: bool) -> list[str]:
+        def each_line(body: Callable[[], list[str]]) -> list[str]:
+            start = [*self._setting.with_each_line, *self._reads(printer, Varies.WITH_OUTER)]
+            return self._loop(OUTER, lambda _: start + body())
+
+        if loop is Loop.LANES:
+            return lines + self._lane_tree()
+        if not self._stacks:
+            return lines + each_line(lambda: self._line(printer))
+        if loop is Loop.ALONG:
+            return lines + each_line(lambda: self._leaves(self._leaf(printer, "o * RW_LANES", tail=False)))
+        return lines + self._leaves(self._loop(INNER, lambda tail: self._leaf(printer, "i", tail)))
+
+    def _loop(self, axis: Axis, body: Callable[[bool], list[str]], start: str = "0", stop: str = "") -> list[str]:
+        """`body` is told whether it has the tail."""
+        at, stop = axis.variable, stop or axis.size
+        if axis is OUTER or self._padded:
+            return block(f"for (ptrdiff_t {at} = {start}; {at} < {stop}; {at} += {axis.stride})", body(False))
+        lines = [f"ptrdiff_t i = {start};", *block(f"for (; i + RW_LANES <= {stop}; i += RW_LANES)", body(False))]
+        return lines + block(f"if (i < {stop})", [f"RW_MAYBE_UNUSED const int count = (int)({stop} - i);", *body(True)])
+
+    def _line(self, printer: Printer) -> list[str]:
         """With no fold, vectors may start anywhere in a line, so they start where the widest result is aligned."""
-        typed = [f"{self._types[view]}, {view}, o" for view, _ in self.outputs]
-        widths = [0 if "stored" in self._types[view] else lane_bytes(node.dtype) for view, node in self.outputs]
-        line = [
-            *self.reads(printer, Varies.WITH_OUTER),
-            *(f"RW_EITHER_KIND({self._types[view]}, {view}, o);" for view in self._walked),
-            f"int count = RW_HEAD({max(zip(widths, typed, strict=True))[1]});",
-        ]
-        line += [f"const int bypasses{number} = RW_BYPASSES({each}, count);" for number, each in enumerate(typed)]
-        whole = self.vector(printer, tail=False, may_bypass=True)
-        parts = block("if (count)", [*self.vector(printer, tail=True, may_bypass=True), "i += count;"])
-        if paced:
-            run = [f"const ptrdiff_t first = i, stop = rw_least(i + {LEAF_ALONG}, inner);"]
-            run += block("for (; i + RW_LANES <= stop; i += RW_LANES)", whole)
-            parts += block("while (i + RW_LANES <= inner)", [*run, f"RW_WORKED({self.step.work} * (stop - first));"])
-        else:
-            parts += block("for (; i + RW_LANES <= inner; i += RW_LANES)", whole)
-        return line + block("for (ptrdiff_t i = 0; i < inner; count = (int)(inner - i))", parts)
+        if self._padded:
+            return self._loop(INNER, lambda _: self._vector(printer, tail=False))
+        typed = [f"{self._types[view]}, {view}, o" for view in self._outputs]
+        widths = [0 if "stored" in self._types[view] else lane_bytes(n.dtype) for view, n in self._outputs.items()]
+        lines = [f"RW_EITHER_KIND({self._types[view]}, {view}, o);" for view in self._walked]
+        lines.append(f"int count = RW_HEAD({max(zip(widths, typed, strict=True))[1]});")
+        lines += [f"const int bypasses{number} = RW_BYPASSES({each}, count);" for number, each in enumerate(typed)]
+        stop = "rw_least(i + RW_CHAIN_ALONG * RW_LANES, inner)" if self._setting.paced else "inner"
+        run = [f"RW_MAYBE_UNUSED const ptrdiff_t first = i, stop = {stop};"]
+        run += block("for (; i + RW_LANES <= stop; i += RW_LANES)", self._vector(printer, tail=False))
+        parts = block("if (count)", [*self._vector(printer, tail=True), "i += count;"])
+        parts += block("while (i + RW_LANES <= inner)", run + self._worked(INNER))
+        return lines + block("for (ptrdiff_t i = 0; i < inner; count = (int)(inner - i))", parts)
 
-    def full_chain_along(self, printer: Printer) -> list[str]:
-        """Folds a leaf's worth of line `o`, from lane `first` on, into a fresh state."""
-        head = "for (ptrdiff_t k = 0, i = first; k < RW_CHAIN_ALONG; k++, i += RW_LANES)"
-        lines = self._fresh_state(printer)
-        if self._is_light():
-            return [*lines, "RW_UNROLL", *block(head, self.vector(printer, tail=False, k="k"))]
-        return lines + block(head, self.vector(printer, tail=False))
+    def _leaves(self, body: list[str]) -> list[str]:
+        """Leaves the root of the tree at the bottom of the stacks."""
+        leaf, size = f"{self._columns.chain} * {self._columns.stride}", self._columns.size
+        lines = [f"const ptrdiff_t stop = rw_least(first + {leaf}, {size});"]
+        lines.append(f"const ptrdiff_t depth = waiting - rw_joins((size_t)first / ({leaf}), waiting, stop == {size});")
+        lines += [*body, f"if (stop == {size}) break;", "waiting = depth + 1;"]
+        return block(f"for (ptrdiff_t first = 0, waiting = 0;; first += {leaf})", lines)
 
-    def chain_along(self, printer: Printer) -> list[str]:
-        """Folds line `o` from lane `first` up to `stop` into a fresh state."""
-        lines = [*self._fresh_state(printer), "const ptrdiff_t end = stop & -RW_LANES;"]
-        lines += block("for (ptrdiff_t i = first; i < end; i += RW_LANES)", self.vector(printer, tail=False))
-        tail = ["RW_MAYBE_UNUSED const ptrdiff_t i = end;", "const int count = (int)(stop - end);"]
-        return lines + block("if (end < stop)", tail + self.vector(printer, tail=True))
+    def _leaf(self, around: Printer, lane: str, tail: bool) -> list[str]:
+        printer, axis, step = around.scope("v"), self._columns, self._step
+        lines = self._reads(printer, Varies.WITH_INNER, tail) + self._fresh_state(printer)
+        chain = self._loop(axis, lambda is_cut: self._vector(printer, tail or is_cut), "first", "stop")
+        # A light step would spend as long on its loop as on its work, so its chains of full length are unrolled.
+        if step.work <= MOST_UNROLLED_WORK and Varies.AS_VIEW_SAYS not in step.operands.values() and not tail:
+            head = f"for (ptrdiff_t k = 0, {axis.variable} = first; k < {axis.chain}; k++, {axis.variable} += "
+            full = ["RW_UNROLL", *block(f"{head}{axis.stride})", self._vector(printer, tail=False, k="k"))]
+            chain = block(f"if (stop - first == {axis.chain} * {axis.stride})", full) + block("else", chain)
+        join = self._join(self._loaded("k", lane), self._states)
+        lines += chain + block("for (ptrdiff_t k = waiting - 1; k >= depth; k--)", join)
+        return lines + self._stored("depth", lane, self._states) + self._worked(axis)
 
-    def chain_across(self, printer: Printer, tail: bool, unrolled: bool) -> list[str]:
-        """Folds the vector at `i` of each line from `first` up to `stop` into a fresh state."""
-        own = printer.scope("v")
-        lines = [*self.reads(own, Varies.WITH_INNER, tail), *self._fresh_state(own), "ptrdiff_t o = first;"]
-        vector = self.vector(own, tail)
-        if unrolled and self._is_light():
-            full = block("for (int k = 0; k < RW_CHAIN_ACROSS; k++, o++)", vector)
-            lines += block("if (stop - o == RW_CHAIN_ACROSS)", ["RW_UNROLL", *full])
-        return lines + block("for (; o < stop; o++)", vector)
+    def _lane_tree(self) -> list[str]:
+        """Joins the lanes of `outer` rows' states, in place. Lanes beyond `count` are computed and never read."""
+        pairs = list(zip(self._stacks, self._loaded("0", "2 * i"), self._loaded("0", "2 * i + RW_LANES"), strict=True))
+        sides = [[f"{side}_lanes_{self._types[at]}({a}, {b})" for at, a, b in pairs] for side in ("even", "odd")]
+        level = [f"v{self._types[stack]} {state};" for stack, state in zip(self._stacks, self._states, strict=True)]
+        level += self._join(*sides) + self._stored("0", "i", self._states)
+        lines = self._stored("0", "outer * RW_LANES", self._loaded("0", "0"))  # An odd row makes half a pair.
+        levels = "for (ptrdiff_t count = outer * RW_LANES; (count = rw_next_level(count, outer));)"
+        return lines + block(levels, self._loop(INNER, lambda _: level, stop="count"))
 
-    def vector(self, printer: Printer, tail: bool, may_bypass: bool = False, k: str = "0") -> list[str]:
+    def _loaded(self, depth: str, lane: str) -> list[str]:
+        return [f"load_{t}(RW_AT({t}, {at}, {depth}, {lane}))" for at in self._stacks for t in [self._types[at]]]
+
+    def _stored(self, depth: str, lane: str, values: list[str]) -> list[str]:
+        typed = zip(self._stacks, map(self._types.get, self._stacks), values, strict=True)
+        return [f"store_{t}(RW_AT({t}, {stack}, {depth}, {lane}), {value});" for stack, t, value in typed]
+
+    def _join(self, left: list[str], right: list[str]) -> list[str]:
+        """Sets the state to the join of two, each given as one expression a field."""
+        printer, join = Printer(C, prefix="j"), self._step.accumulator.join
+        sides = (node for node in ir.walk(join) if isinstance(node, ir.State | ir.Other))
+        lines = [printer.define(node, (left if isinstance(node, ir.State) else right)[node.number]) for node in sides]
+        lines += printer.statements(ir.walk(join))
+        return lines + [f"{state} = {printer.name(node)};" for state, node in zip(self._states, join, strict=True)]
+
+    def _worked(self, columns: Axis) -> list[str]:
+        work = f"{self._step.work}{' * RW_LANES' * (columns is OUTER)} * (stop - first)"
+        return [f"RW_WORKED({work});"] if self._setting.paced else []
+
+    def _vector(self, around: Printer, tail: bool, k: str = "0") -> list[str]:
         """All that happens to one vector. Every read comes before any write, so an output may be an input."""
-        step, printer = self.step, printer.scope("v")
-        lines = [line.format(k=k) for line in self._with_each_vector]
-        lines += [line for varies in Varies for line in self.reads(printer, varies, tail)]
-        position = "i" if step.loop is Loop.ALONG else "o"
-        lines += [printer.define(node, self._columns(node, position)) for node in self._indices if not self._folds]
-        lines += printer.statements(step.nodes)
-        for number, (view, node) in enumerate(self.outputs):
+        printer, may_bypass = around.scope("v"), not self._stacks and not self._padded
+        lines = [line.format(k=k) for line in self._setting.with_each_vector]
+        lines += [line for varies in Varies for line in self._reads(printer, varies, tail)]
+        unnamed = [node for node in self._indices if node not in printer.names]
+        lines += [printer.define(node, self._column_numbers(node, self._columns.variable)) for node in unnamed]
+        lines += printer.statements(self._step.nodes)
+        for number, (view, node) in enumerate(self._outputs.items()):
             t, verb = self._types[view], "put" if may_bypass else "store"
-            args = f"RW_AT({t}, {view}, o, i), {printer.name(node)}{', count' if tail else ''}"
-            args += f", bypasses{number}" if may_bypass else ""
-            lines.append(f"{verb}{'_first' if tail else ''}_{t}({args});")
-        return lines + self._updates(printer, masked=tail and step.loop is Loop.ALONG)
+            args = f"RW_AT({t}, {view}, o, i), {printer.name(node)}{', count' * tail}"
+            lines.append(f"{verb}{'_first' * tail}_{t}({args}{f', bypasses{number}' * may_bypass});")
+        return lines + self._updates(printer, masked=tail and self._columns is INNER)
 
-    def reads(self, printer: Printer, varies: Varies, tail: bool = False) -> list[str]:
+    def _reads(self, printer: Printer, varies: Varies, tail: bool = False) -> list[str]:
         """Defines the operands of one kind that have no name yet."""
         lines = []
-        for node, view in self.inputs.items():
-            if self.step.operands[node] is varies and node not in printer.names:
+        for node, view in self._inputs.items():
+            if self._step.operands[node] is varies and node not in printer.names:
                 t = self._types[view]
                 line = "0" if varies in (Varies.NEVER, Varies.WITH_INNER) else "o"
                 address = f"RW_WALKED({view}, i)" if view in self._walked else f"RW_AT({t}, {view}, {line}, i)"
                 vector = f"load_first_{t}({address}, count)" if tail else f"load_{t}({address})"
                 scalar = f"broadcast_{t}(RW_AT({t}, {view}, {line}, 0))"
                 read = scalar if varies in (Varies.NEVER, Varies.WITH_OUTER) else vector
-                either = f"{view}.has_lanes ? {vector} : {scalar}"
                 if varies is Varies.PREFETCHED:
                     lines.append(f"RW_FETCH_VECTOR({t}, {view}, o, i);")
                 branches = varies is Varies.AS_VIEW_SAYS and view not in self._walked
-                lines.append(printer.define(node, either if branches else read))
+                lines.append(printer.define(node, f"{view}.has_lanes ? {vector} : {scalar}" if branches else read))
         return lines
-
-    def _is_light(self) -> bool:
-        """A light step would spend as long on its loop as on its work, so its chains of full length are unrolled."""
-        return self.step.work <= MOST_UNROLLED_WORK and Varies.AS_VIEW_SAYS not in self.step.operands.values()
 
     def _fresh_state(self, printer: Printer) -> list[str]:
         """Column numbers are kept up by addition along a chain, which is cheaper than making each afresh."""
-        identity = enumerate(self.step.accumulator.identity)
-        lines = [f"{printer.type_name(node.dtype)} s{field} = {printer.name(node)};" for field, node in identity]
+        lines = []
+        for number, node in enumerate(self._step.accumulator.identity):
+            printer.names[ir.State(number, node.dtype)] = self._states[number]
+            lines.append(f"{printer.type_name(node.dtype)} {self._states[number]} = {printer.name(node)};")
         for node in self._indices:
-            printer.names[node] = f"columns_{SHORT_NAME[node.dtype]}"
-            lines.append(f"{printer.type_name(node.dtype)} {printer.names[node]} = {self._columns(node, 'first')};")
+            printer.names[node] = name = f"columns_{SHORT_NAME[node.dtype]}"
+            lines.append(f"{printer.type_name(node.dtype)} {name} = {self._column_numbers(node, 'first')};")
         return lines
 
-    def _columns(self, index: Node, position: str) -> str:
+    def _column_numbers(self, index: ir.Node, position: str) -> str:
         t = SHORT_NAME[index.dtype]
-        return f"{'iota' if self.step.loop is Loop.ALONG else 'splat'}_{t}(({t})(tile->column + {position}))"
+        return f"{'iota' if self._columns is INNER else 'splat'}_{t}(({t})(tile->column + {position}))"
 
     def _updates(self, printer: Printer, masked: bool) -> list[str]:
         # An update may be another field's old value, so none is assigned until all are known.
         found, changes = [], []
-        for field, node in enumerate(self.step.accumulator.updates):
+        for state, node in zip(self._states, self._step.accumulator.updates, strict=True):
             t, value = SHORT_NAME[node.dtype], printer.name(node)
             if isinstance(node, ir.State):
-                found.append(f"const v{t} was{field} = {value};")
-                value = f"was{field}"
-            value = f"where_{t}(first_lanes(count), {value}, s{field})" if masked else f"held_{t}({value})"
-            changes.append(f"s{field} = {value};")
-        stride = "RW_LANES" if self.step.loop is Loop.ALONG else "1"
-        for node in self._indices if self._folds else ():
+                found.append(f"const v{t} for_{state} = {value};")
+                value = f"for_{state}"
+            value = f"where_{t}(first_lanes(count), {value}, {state})" if masked else f"held_{t}({value})"
+            changes.append(f"{state} = {value};")
+        for node in self._indices if self._stacks else ():
             t, name = SHORT_NAME[node.dtype], printer.names[node]
-            changes.append(f"{name} = add_{t}({name}, splat_{t}({stride}));")
+            changes.append(f"{name} = add_{t}({name}, splat_{t}({self._columns.stride}));")
         return found + changes

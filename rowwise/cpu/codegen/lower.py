@@ -1,6 +1,6 @@
 """Lowering a schedule to code: where each value lives, and which routine computes it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 from ... import ir
 from ...compiler.schedule import Phase, Schedule, schedule_of
@@ -8,10 +8,10 @@ from ...ir import Level, Node
 from ...ir.dtypes import lane_bytes
 from ...ir.program import Program, Role
 from .. import tuning
-from .code import Area, Code, Field, Gather, Instruction, PhaseCode, Port, StepCall, Variant, View
+from .code import Area, Code, Field, Gather, Instruction, PhaseCode, Port, Variant, View
 from .routines import Results, Routine, Shared
-from .steps import AnyStep, Step
-from .whole import Places, whole_call
+from .steps import AnyStep
+from .whole import whole_call
 
 
 def lower(program: Program, variant: Variant, exists: Callable[[AnyStep], bool]) -> Code:
@@ -40,11 +40,11 @@ class _Lowering:
         for node in nodes:
             if isinstance(node, ir.RowInput):
                 code.row_loads.append(Port(node.slot, self._settle(node)))
+        self._loads: list[Port] = []  # Of the phase at hand.
+        code.phases = [self._lower_phase(phase) for phase in schedule.phases]
+        self._lower_ending()
         if variant.whole:
-            self._lower_whole()
-        else:
-            code.phases = [self._lower_phase(phase) for phase in schedule.phases]
-            self._lower_ending()
+            self._make_whole(nodes)
 
         buffers = {*self._shared.temporaries, *self._homes.values()}
         code.row_bytes = sum(view.lane_bytes for view in buffers if view.area is Area.ROW)
@@ -86,7 +86,7 @@ class _Lowering:
         return routine.instructions
 
     def _gather(self, routine: Routine, nodes: list[Node]) -> None:
-        """Reading at a computed column is TileIO's job, so it comes between steps."""
+        """Reading at a computed column comes between steps. Only a whole step does it without TileIO."""
         for node in nodes:
             if isinstance(node, ir.Gather):
                 row, column = node.row, node.column
@@ -94,21 +94,21 @@ class _Lowering:
                     routine.compute([(column, held := routine.temporary("int64"))])
                     routine.known[column] = held
                 source, length = (row.slot, None) if isinstance(row, ir.Load) else (self._strip(row), row.length)
+                source = self._load(row, None) if self.code.variant.whole else source
                 routine.known[node] = routine.temporary(node.dtype)
                 routine.instructions.append(Gather(source, length, routine.view(column), routine.known[node]))
 
     def _strip(self, node: Node) -> View:
         return View(Area.STRIP, self._schedule.strips[node], lane_bytes(node.dtype))
 
-    def _load(self, lowered: PhaseCode, node: Node) -> View:
-        operand, columns, variant = ir.slot_of(node), ir.columns_of(node), self.code.variant
-        laneless = operand in variant.laneless and (variant.across or columns is None)
-        storage = (
-            self._schedule.program.inputs[operand].dtype if operand in variant.narrow and columns is None else None
-        )
-        is_prefetched = variant.across and not laneless and self._schedule.program.inputs[operand].role is Role.ELEMENT
-        view = View(Area.MOVING, (node, lowered.length), lane_bytes(node.dtype), not laneless, storage, is_prefetched)
-        lowered.loads.append(Port(operand, view, lowered.length, columns))
+    def _load(self, node: Node, length: int | None) -> View:
+        slot, columns, variant = ir.slot_of(node), ir.columns_of(node), self.code.variant
+        spec, has_lanes = self._schedule.program.inputs[slot], slot not in variant.laneless
+        has_lanes |= not variant.across and columns is not None
+        storage = spec.dtype if slot in variant.narrow and columns is None else None
+        is_prefetched = variant.across and not variant.whole and has_lanes and spec.role is Role.ELEMENT
+        view = View(Area.MOVING, (node, length), lane_bytes(node.dtype), has_lanes, storage, is_prefetched)
+        self._loads.append(Port(slot, view, length, columns))
         return view
 
     def _store(self, lowered: PhaseCode, position: int) -> View:
@@ -118,33 +118,24 @@ class _Lowering:
         lowered.stores.append(Port(operand, view, lowered.length))
         return view
 
-    def _lower_whole(self) -> None:
-        schedule, code, lowered = self._schedule, self.code, PhaseCode(None, [])
-        nodes = ir.walk(schedule.program.roots, lambda node: node.operands)
-        read: list[Node] = [node.row if isinstance(node, ir.Gather) else node for node in nodes]
-        loads = {node: self._load(lowered, node) for node in dict.fromkeys(read) if ir.is_load(node)}
-        fresh = [node for node in loads if schedule.program.inputs[ir.slot_of(node)].role is Role.ELEMENT]
-        prefetches = not code.variant.across and not is_light(schedule, tuning.TUNING.light_work)
-        places = Places(
-            homes=dict(self._homes),
-            loads=loads,
-            strips={node: self._strip(node)._replace(area=Area.GROUP) for node in schedule.strips},
-            outputs={at: self._store(lowered, at) for phase in schedule.phases for at in phase.outputs},
-            row_results={node: View(Area.ROW, ("result", node), lane_bytes(node.dtype)) for node in self._row_ends()},
-            prefetched=[node for node in fresh if prefetches and loads[node].has_lanes],
-        )
-        call = whole_call(schedule, code.variant.across, places)
-        lowered.body, lowered.work = [call], element_work(schedule)
-        code.phases, code.fused = [lowered], [call.step]
-        self._shared.temporaries.update(places.row_results.values())
-        self._take_row_ends(places.row_results)
+    def _make_whole(self, nodes: list[Node]) -> None:
+        code, inputs = self.code, self._schedule.program.inputs
+        loads = list(dict.fromkeys([*(port for phase in code.phases for port in phase.loads), *self._loads]))
+        fresh = [port.view for port in loads if port.view.has_lanes and inputs[port.operand].role is Role.ELEMENT]
+        prefetches = not code.variant.across and not is_light(self._schedule, tuning.TUNING.light_work)
+        call = whole_call(code, nodes, fresh if prefetches else [])
+        stores = [port for phase in code.phases for port in phase.stores]
+        code.phases = [PhaseCode(None, [], loads, stores, body=[call], work=element_work(self._schedule))]
+        code.epilogue, code.fused = [], [call.step]
 
     def _lower_phase(self, phase: Phase) -> PhaseCode:
         variant, lowered = self.code.variant, PhaseCode(phase.length, self._per_row(phase.prologue))
         routine = Routine(self._shared, Area.TILE)
-        routine.known |= {node: self._load(lowered, node) for node in phase.values if ir.is_load(node)}
+        routine.known |= {node: self._load(node, phase.length) for node in phase.values if ir.is_load(node)}
+        lowered.loads, self._loads = self._loads, []
 
-        windows = {node: self._strip(node)._replace(area=Area.MOVING) for node in phase.restores + phase.stages}
+        area = Area.GROUP if variant.whole else Area.MOVING
+        windows = {node: self._strip(node)._replace(area=area) for node in phase.restores + phase.stages}
         lowered.strips = [(window, self._strip(node)) for node, window in windows.items()]
         routine.known |= {node: windows[node] for node in phase.restores}
         results = [(node, windows[node]) for node in phase.stages]
@@ -162,8 +153,6 @@ class _Lowering:
         joining = Routine(self._shared, Area.LEAVES)
         joining.join(phase.folds, lowered.fields)
         lowered.body, lowered.join = routine.instructions, joining.instructions
-        steps = (each.step for each in lowered.body if isinstance(each, StepCall))
-        lowered.joins_leaves = any(isinstance(step, Step) and step.joins_leaves for step in steps)
         if phase.folds and not variant.across:
             joining = Routine(self._shared, Area.LEAVES)
             joining.join_lanes(phase.folds, lowered.fields)
@@ -171,23 +160,17 @@ class _Lowering:
         lowered.work = _phase_work(phase)
         return lowered
 
-    def _row_ends(self) -> list[Node]:
-        """The per-row outputs, and the checks."""
-        program = self._schedule.program
-        stored = [output.value for output in program.outputs if not output.per_element]
-        return stored + [check.failed for check in program.checks]
-
-    def _take_row_ends(self, views: Mapping[Node, View]) -> None:
+    def _lower_ending(self) -> None:
         program = self._schedule.program
         outputs = enumerate(program.outputs, len(program.inputs))
-        self.code.row_stores = [Port(operand, views[each.value]) for operand, each in outputs if not each.per_element]
-        self.code.checks = [views[check.failed] for check in program.checks]
-
-    def _lower_ending(self) -> None:
-        uniform = (node for node in self._row_ends() if node.level == Level.UNIFORM)
+        stored = {operand: output.value for operand, output in outputs if not output.per_element}
+        failures = [check.failed for check in program.checks]
+        uniform = (node for node in (*stored.values(), *failures) if node.level == Level.UNIFORM)
         spread = {node: View(Area.ROW, node, lane_bytes(node.dtype)) for node in uniform}
         self.code.epilogue = self._per_row(self._schedule.epilogue, list(spread.items()))
-        self._take_row_ends(self._homes | spread)
+        views = self._homes | spread
+        self.code.row_stores = [Port(operand, views[node]) for operand, node in stored.items()]
+        self.code.checks = [views[node] for node in failures]
 
 
 def _home(node: Node) -> View:
@@ -199,10 +182,8 @@ def is_light(schedule: Schedule, most_work: int) -> bool:
     """Whether the program is one quick pass down one input. The hardware prefetches that best when it is left alone."""
     if len(schedule.phases) != 1 or schedule.phases[0].outputs:
         return False
-    return (
-        _phase_work(schedule.phases[0]) <= most_work
-        and sum(ir.is_load(node) for node in schedule.phases[0].values) == 1
-    )
+    (phase,) = schedule.phases
+    return _phase_work(phase) <= most_work and sum(map(ir.is_load, phase.values)) == 1
 
 
 def element_work(schedule: Schedule) -> int:

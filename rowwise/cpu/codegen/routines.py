@@ -2,12 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from ... import ir
 from ...ir import Node
 from ...ir.dtypes import lane_bytes
-from .code import Area, Chain, Code, Field, Instruction, StepCall, View
+from .code import Area, Chain, Code, Field, Instruction, Picks, StepCall, View
 from .steps import (
     Accumulator,
     AnyStep,
@@ -18,6 +18,7 @@ from .steps import (
     fold_step,
     index_step,
     join_step,
+    lane_step,
     make_step,
     one_op_step,
 )
@@ -55,36 +56,24 @@ class Routine:
         step = make_step([node for node, _ in results], accumulator_of(folds), self._loop, self._varies)
         targets = [view for _, view in results]
         step = step.with_storages([view.storage for view in (*map(self.view, step.operands), *targets)])
-        step = replace(step, joins_leaves=True) if folds and self._loop is Loop.ACROSS else step
         targets += [each.left for each in fields]
         self._fused_or(step, targets, lambda: self._compute_unfused(results, folds, fields))
 
     def join(self, folds: Sequence[ir.Fold], fields: Sequence[Field]) -> None:
         """Joins the right states of `fields` into the left ones."""
-
-        def fold_by_fold() -> None:
-            for accumulator, own in _split(folds):
-                step = self._join_step(accumulator, fields[own.start : own.stop])
-                targets = [fields[number].left for number in own]
-                if self._shared.exists(step):
-                    self._call(step, targets)
-                else:
-                    self._replace(list(zip(accumulator.join, targets, strict=True)))
-
         if folds:
             step = self._join_step(accumulator_of(folds), fields)
-            self._fused_or(step, [each.left for each in fields], fold_by_fold)
+            self._fused_or(step, [each.left for each in fields], lambda: self._join_apart(folds, fields))
 
     def join_lanes(self, folds: Sequence[ir.Fold], fields: Sequence[Field]) -> None:
         """Joins the lanes of each row's left states, unless a fold has no step for that."""
-        self._shared.code.fused.append(whole := self._join_step(accumulator_of(folds), fields, Loop.LANES))
-        parts = [(accumulator_of(folds), range(len(fields)))]
-        if not self._shared.exists(whole):
-            self._shared.code.missing.append(whole)
-            parts = _split(folds)
-        if all(self._shared.exists(join_step(accumulator, Loop.LANES)) for accumulator, _ in parts):
-            for accumulator, own in parts:
-                step = self._join_step(accumulator, fields[own.start : own.stop], Loop.LANES)
+        parts = [(together := lane_step(accumulator_of(folds)), range(len(fields)))]
+        self._shared.code.fused.append(together)
+        if not self._shared.exists(together):
+            self._shared.code.missing.append(together)
+            parts = [(lane_step(accumulator), own) for accumulator, own in _split(folds)]
+        if all(self._shared.exists(step) for step, _ in parts):
+            for step, own in parts:
                 self._call(step, [fields[number].left for number in own])
 
     def op_by_op(self, results: Results, keep: Sequence[Node] = ()) -> None:
@@ -169,11 +158,20 @@ class Routine:
         if self._area is Area.TILE or len(self.instructions) > before + 1:
             code.missing.append(step)
 
-    def _join_step(self, accumulator: Accumulator, fields: Sequence[Field], loop: Loop = Loop.PADDED) -> Step:
+    def _join_apart(self, folds: Sequence[ir.Fold], fields: Sequence[Field]) -> None:
+        for accumulator, own in _split(folds):
+            step = self._join_step(accumulator, fields[own.start : own.stop])
+            targets = [fields[number].left for number in own]
+            if self._shared.exists(step):
+                self._call(step, targets)
+            else:
+                self._replace(list(zip(accumulator.join, targets, strict=True)))
+
+    def _join_step(self, accumulator: Accumulator, fields: Sequence[Field]) -> Step:
         for number, each in enumerate(fields):
             self.known[ir.State(number, each.identity.dtype)] = each.left
             self.known[ir.Other(number, each.identity.dtype)] = each.right
-        return join_step(accumulator, loop)
+        return join_step(accumulator)
 
     def _replace(self, results: Results) -> None:
         """Stores values in the views that they are computed from, so not until all of them are known."""
@@ -187,18 +185,20 @@ class Routine:
 
     def _compute_unfused(self, results: Results, folds: Sequence[ir.Fold], fields: Sequence[Field]) -> None:
         self.op_by_op(results, keep=[node for fold in folds for node in self._fold_operands(fold)])
-        for accumulator, own in _split(folds):
+        for fold, (accumulator, own) in zip(folds, _split(folds), strict=True):
             step, leaves = fold_step(accumulator, self._loop), [fields[number].left for number in own]
             if self._shared.exists(step):
                 self._call(step, leaves)
             else:
-                self.instructions.append(self._chain(accumulator, step, own, leaves))
+                joining = Routine(self._shared, Area.LEAVES)
+                joining._join_apart([fold], fields[own.start : own.stop])
+                self.instructions.append(Chain(own, *self._chain(accumulator, step, leaves), joining.instructions))
 
     def _fold_operands(self, fold: ir.Fold) -> list[Node]:
         step = fold_step(accumulator_of([fold]), self._loop)
         return list(step.operands) if self._shared.exists(step) else _chain_operands(step)
 
-    def _chain(self, accumulator: Accumulator, step: Step, fields: range, leaves: list[View]) -> Chain:
+    def _chain(self, accumulator: Accumulator, step: Step, leaves: list[View]) -> tuple[Picks, list[Instruction]]:
         states: list[Node] = [ir.State(number, node.dtype) for number, node in enumerate(accumulator.identity)]
         body = Routine(self._shared, Area.LEAVES, dict(zip(states, leaves, strict=True)))
         # Picking gives 0 beyond the tile, so a picked True tells which lanes have an element.
@@ -208,7 +208,7 @@ class Routine:
         picks = [(self.view(source), body.known[node]) for node, source in sources.items()]
         updates = (ir.apply("where", is_live, *pair) for pair in zip(accumulator.updates, states, strict=True))
         body._replace(list(zip(updates, leaves, strict=True)))
-        return Chain(fields, picks, [each for each in body.instructions if isinstance(each, StepCall)])
+        return picks, body.instructions
 
 
 def _chain_operands(step: Step) -> list[Node]:

@@ -25,7 +25,7 @@ class Varies(Enum):
 
 class Loop(Enum):
     PADDED = "padded"  # Over scratch that is padded to whole vectors: it needs no tail.
-    LANES = "lanes"  # Joins neighbouring lanes of `inner` states, level by level, until `outer` are left.
+    LANES = "lanes"  # Joins the lanes of `outer` rows' states.
     TILE = "tile"  # Over a tile, with no need to know which dimension is the row.
     ALONG = "along"  # The inner dimension is the columns.
     ACROSS = "across"  # The outer dimension is the columns.
@@ -66,7 +66,10 @@ def _renumbered(roots: Sequence[Node], first_field: int) -> Sequence[Node]:
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """Its arguments are views: one for each operand, then each result, then each field of the accumulator."""
+    """Its arguments are views: one for each operand, then each result, then each field of the accumulator.
+
+    A field's view is a stack of states. A fold leaves the tree of its whole tile at the bottom.
+    """
 
     nodes: list[Node]  # Everything that it reads or computes, operands of an op first.
     operands: dict[Node, Varies]
@@ -75,7 +78,6 @@ class Step:
     loop: Loop
     # For each operand, then each result: the narrow dtype in which it is read or written. Empty if none has one.
     storages: tuple[str | None, ...] = ()
-    joins_leaves: bool = False  # It leaves the tile's whole tree in the first leaf.
 
     @cached_property
     def key(self) -> str:
@@ -86,7 +88,7 @@ class Step:
 
         ends = (self.results, self.accumulator.identity, self.accumulator.updates)
         parts = [self.loop.value, *map(spell, self.nodes), *(str([number[node] for node in end]) for end in ends)]
-        parts += [join_step(self.accumulator).key] if self.joins_leaves else []
+        parts += [join_step(self.accumulator).key] if self.accumulator.identity else []
         return " ".join([*parts, *map(str, self.storages)])
 
     def with_storages(self, storages: Sequence[str | None]) -> "Step":
@@ -157,8 +159,12 @@ def fold_step(accumulator: Accumulator, loop: Loop) -> Step:
     return make_step([], accumulator, loop, varies)
 
 
-def join_step(accumulator: Accumulator, loop: Loop = Loop.PADDED) -> Step:
+def lane_step(accumulator: Accumulator) -> Step:
+    return make_step([], accumulator._replace(updates=()), Loop.LANES, lambda node: None)
+
+
+def join_step(accumulator: Accumulator) -> Step:
     def varies(node: Node) -> Varies | None:
         return Varies.WITH_BOTH if isinstance(node, ir.State | ir.Other) else None
 
-    return make_step(accumulator.join, NO_FOLDS, loop, varies)
+    return make_step(accumulator.join, NO_FOLDS, Loop.PADDED, varies)

@@ -1,37 +1,22 @@
-"""The C of a whole step, which takes a group of rows through every phase before it turns to the next group.
+"""A whole step: the steps of every phase, and those between them, one after another in one function.
 
-A group stays in the first cache, its trees and per-row values stay in registers or on the stack, and its reading,
-arithmetic and writing come so close together that the processor overlaps them. The trees are those that the engine
-builds from the other steps' leaves.
+It takes a group of rows through all of them before it turns to the next group. A group stays in the first cache, its
+trees and per-row values stay in registers or on the stack, and its reading, arithmetic and writing come so close
+together that the processor overlaps them.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import accumulate, pairwise
-from typing import NamedTuple
 
 from ... import ir
-from ...compiler.printer import Printer
 from ...compiler.schedule import Phase, Schedule
 from ...ir import Level, Node
-from ...ir.dtypes import SHORT_NAME
-from .code import Area, StepCall, View
-from .loops import LEAF_ALONG, C, Loops, assigned, block, joined, memory_type, states_of
-from .steps import Accumulator, Loop, Step, Varies, WholeStep, accumulator_of, make_step
+from .. import tuning
+from .code import Area, Code, Gather, Instruction, PhaseCode, StepCall, View
+from .loops import Setting, block, memory_type, nest
+from .steps import Step, WholeStep
 
-# A larger body gains little from having no engine between its phases, and one function of it compiles slowly.
-MOST_NODES = 600
 MOST_FIELDS = 16  # Of a phase. Each takes up to 4 KB of the stack.
-
-
-class Places(NamedTuple):
-    """Where a whole step finds each operand, and leaves each result."""
-
-    homes: Mapping[Node, View]  # Uniform values, and per-row inputs.
-    loads: Mapping[Node, View]
-    strips: Mapping[Node, View]
-    outputs: Mapping[int, View]  # Per element, by position.
-    row_results: Mapping[Node, View]
-    prefetched: Sequence[Node]  # Among `loads`.
 
 
 def can_be_whole(schedule: Schedule, across: bool) -> bool:
@@ -47,197 +32,116 @@ def can_be_whole(schedule: Schedule, across: bool) -> bool:
         return node.kind.reach is not ir.Reach.OTHER_COLUMNS
 
     def fits(phase: Phase) -> bool:
-        return phase.length is None and len(_fields(phase)) <= MOST_FIELDS
+        return phase.length is None and sum(len(fold.updates) for fold in phase.folds) <= MOST_FIELDS
 
-    is_small = bool(schedule.phases) and len(nodes) <= MOST_NODES
+    is_small = bool(schedule.phases) and len(nodes) <= tuning.TUNING.most_whole_nodes
     return is_small and all(map(is_within_reach, nodes)) and all(map(fits, schedule.phases))
 
 
-def whole_call(schedule: Schedule, across: bool, places: Places) -> StepCall:
-    return _WholeFunction(schedule, across, places).call()
+def whole_call(code: Code, nodes: list[Node], prefetched: Sequence[View]) -> StepCall:
+    """`code` is phase by phase, with every step fused."""
+    function = _WholeFunction(code, prefetched)
+    return StepCall(WholeStep("\n".join(function.lines()), nodes), tuple(function.arguments))
 
 
 class _WholeFunction:
-    """In the code, `row` is the first of the rows at hand. Along rows, there are `outer` of them; across, a vector.
+    """In the code, `row` is the first of the rows at hand, and `group` their number. Across rows, that is a vector.
 
     Either way, a per-row value is one vector, with a lane for each of those rows.
     """
 
-    def __init__(self, schedule: Schedule, across: bool, places: Places) -> None:
-        self._schedule, self._across, self._places = schedule, across, places
-        self._views: dict[View, str] = {}
-        self._rows = Printer(C, prefix="r")
-        self._steps = {phase: self._step_of(phase) for phase in schedule.phases}
+    def __init__(self, code: Code, prefetched: Sequence[View]) -> None:
+        self._code, self._across, self._prefetched = code, code.variant.across, prefetched
+        self._stacks = {field.left for phase in code.phases for field in phase.fields}
+        self._locals: dict[View, str] = {}
+        self.arguments: dict[View, str] = {}
 
-    def call(self) -> StepCall:
-        roots, nodes = self._schedule.program.roots, ir.walk(self._schedule.program.roots)
-        read = {*roots, *(arg for node in nodes if node.level > Level.UNIFORM for arg in node.args)}
-        lines = [
-            self._rows.define(node, f"broadcast_{_t(node)}({self._view(view)}.base)")
-            for node, view in self._places.homes.items()
-            if node.level == Level.UNIFORM and node in read
-        ]
+    def lines(self) -> list[str]:
+        code = self._code
+        body = [self._copy(self._in_block(port.view), self._view(port.view), port.view) for port in code.row_loads]
+        # Each phase prefetches its share of the rows to come. Leaving it all to the heaviest was 10 to 30% slower.
+        done = list(accumulate((phase.work + 1 for phase in code.phases), initial=0))
+        sixteenths = pairwise(round(16 * each / done[-1]) for each in done)
+        for phase, (first, stop) in zip(code.phases, sixteenths, strict=True):
+            body += self._per_row(phase.prologue) + self._phase(phase, range(first, stop))
+        body += self._per_row(code.epilogue)
+        ends = dict.fromkeys([*(port.view for port in code.row_stores), *code.checks])
+        body += [self._copy(self._view(view), self._in_block(view), view) for view in ends]
+
         if self._across:
-            worked = f"RW_WORKED({sum(step.work for step in self._steps.values())} * RW_LANES * outer);"
-            lines += ["const ptrdiff_t outer = tile->outer, rows = tile->inner;", "ptrdiff_t due = tile->due;"]
-            lines += block(
-                "for (ptrdiff_t row = tile->first_row; row < rows; row += RW_LANES)", [*self._body(), worked]
-            )
-            lines.append("tile->due = due;")
+            loop = "for (ptrdiff_t row = tile->first_row; row < rows; row += RW_LANES)"
+            body = ["const ptrdiff_t group = RW_LANES;", *body, f"RW_WORKED({done[-1]} * RW_LANES * length);"]
+            start, end = "const ptrdiff_t length = tile->outer, rows = tile->inner;", ["tile->due = due;"]
         else:
-            count = ["const ptrdiff_t outer = rw_least(group, rows - row);", "RW_ASSUME(outer > 0);"]
-            lines.append("const ptrdiff_t rows = tile->outer, inner = tile->inner, group = tile->group_rows;")
-            lines += block("for (ptrdiff_t row = 0; row < rows; row += group)", count + self._body())
-        views = [f"const rw_view {name} = tile->views[args[{at}]];" for at, name in enumerate(self._views.values())]
-        return StepCall(WholeStep("\n".join(views + lines), nodes), tuple(self._views))
+            loop = "for (ptrdiff_t row = 0; row < rows; row += most)"
+            body = ["const ptrdiff_t group = rw_least(most, rows - row);", "RW_ASSUME(group > 0);", *body]
+            start, end = "const ptrdiff_t rows = tile->outer, length = tile->inner, most = tile->group_rows;", []
+        lines = [f"const rw_view {name} = tile->views[args[{at}]];" for at, name in enumerate(self.arguments.values())]
+        for view, name in self._locals.items():
+            vectors = "RW_LANES + RW_MOST_WAITING" if view in self._stacks else "1"
+            lines.append(f"v{_bits(view)} {name}[{vectors}];")
+        return [*lines, start, *["ptrdiff_t due = tile->due;"] * self._across, *block(loop, body), *end]
+
+    def _argument(self, view: View) -> str:
+        return self.arguments.setdefault(view, f"view{len(self.arguments)}")
+
+    def _in_block(self, view: View) -> str:
+        """Where the engine has a per-row value of the rows at hand."""
+        return f"RW_FROM({_bits(view)}, {self._argument(view)}, 0, row)"
 
     def _view(self, view: View) -> str:
-        return self._views.setdefault(view, f"view{len(self._views)}")
+        """The view, from the rows at hand on."""
+        if view.area is Area.ROW or view in self._stacks:
+            name = self._locals.setdefault(view._replace(has_lanes=True), f"local{len(self._locals)}")
+            # A row's stack lies over the entries of later rows, which are not yet in use.
+            stride = f"sizeof *{name}" if view in self._stacks else 0 if view.has_lanes else view.lane_bytes
+            return f"RW_LOCAL({name}, {stride})"
+        if view.area is not Area.MOVING or (self._across and not view.has_lanes):
+            return self._argument(view)
+        return f"RW_FROM({_bits(view)}, {self._argument(view)}, {'0, row' if self._across else 'row, 0'})"
 
-    def _from_row(self, node: Node, view: View) -> str:
-        """The view, from the rows at hand on. A strip holds no others."""
-        name = self._view(view)
-        if view.area is Area.GROUP or (self._across and not view.has_lanes):
-            return name
-        return f"RW_FROM({memory_type(node, view.storage)}, {name}, {'0, row' if self._across else 'row, 0'})"
-
-    def _body(self) -> list[str]:
-        lines, rows = [], self._rows
-        some, count = ("", "") if self._across else ("_first", ", outer")
-
-        def address(node: Node, view: View) -> str:
-            return f"RW_AT({_t(node)}, {self._view(view)}, 0, row)"
-
-        for node, view in self._places.homes.items():
-            if node.level == Level.ROW:
-                lines.append(rows.define(node, f"load{some}_{_t(node)}({address(node, view)}{count})"))
-        # Each phase prefetches its share of the rows to come. Leaving it all to the heaviest was 10 to 30% slower.
-        done = list(accumulate((step.work for step in self._steps.values()), initial=0))
-        sixteenths = pairwise(round(16 * each / done[-1]) for each in done)
-        for phase, (first, stop) in zip(self._schedule.phases, sixteenths, strict=True):
-            lines += self._per_row(phase.prologue) + self._phase(phase, range(first, stop))
-        lines += self._per_row(self._schedule.epilogue)
-        for node, view in self._places.row_results.items():
-            lines.append(f"store{some}_{_t(node)}({address(node, view)}, {rows.name(node)}{count});")
-        return lines
-
-    def _per_row(self, nodes: list[Node]) -> list[str]:
-        lines = []
-        for node in nodes:
-            if isinstance(node, ir.Gather):
-                view = self._places.loads[node.row]
-                source = f"{memory_type(node, view.storage)}, {self._from_row(node, view)}"
-                extent = "outer, RW_LANES, 1" if self._across else "inner, outer, 0"
-                lines.append(self._rows.define(node, f"RW_GATHER({source}, {self._rows.name(node.column)}, {extent})"))
-            else:
-                lines += self._rows.statements([node])
-        return lines
-
-    def _step_of(self, phase: Phase) -> Step:
-        def varies(node: Node) -> Varies | None:
-            if node.level < Level.ELEMENT:
-                return Varies.NEVER if node.level == Level.UNIFORM or self._across else Varies.WITH_OUTER
-            view = self._source(phase, node)
-            return view and (Varies.WITH_BOTH if view.has_lanes else Varies.WITH_OUTER)
-
-        results = self._results(phase)
-        loop = Loop.ACROSS if self._across else Loop.ALONG
-        step = make_step([node for node, _ in results], accumulator_of(phase.folds), loop, varies)
-        views = [*(self._source(phase, node) for node in step.operands), *(view for _, view in results)]
-        return step.with_storages([view.storage if view else None for view in views])
-
-    def _source(self, phase: Phase, node: Node) -> View | None:
-        return self._places.strips[node] if node in phase.restores else self._places.loads.get(node)
-
-    def _results(self, phase: Phase) -> list[tuple[Node, View]]:
-        outputs = [(self._schedule.program.outputs[at].value, self._places.outputs[at]) for at in phase.outputs]
-        return [(node, self._places.strips[node]) for node in phase.stages] + outputs
-
-    def _prefetching(self, sixteenths: range) -> tuple[list[str], list[str]]:
-        """The statements for the start of each row, and for each vector, of which `{k}` is the place in its chain."""
-        with_row, with_vector = [], []
-        for number, node in enumerate(self._places.prefetched if sixteenths else ()):
-            view = self._places.loads[node]
-            t, name = memory_type(node, view.storage), self._view(view)
-            start = f"RW_AT({t}, {name}, row + o, inner * {sixteenths.start} / 16) + {name}.ahead"
-            with_row.append(f"const char *ahead{number} = {start};")
-            with_vector.append(f"RW_FETCH_SHARE({t}, ahead{number}, {len(sixteenths)}, {{k}});")
-        return with_row, with_vector
-
-    def _phase(self, phase: Phase, sixteenths: range) -> list[str]:
-        with_row, with_vector = self._prefetching(sixteenths)
-        loops = Loops(self._steps[phase], with_vector)
-        printer, lines = Printer(C, loops.state_names()), []
-        for node, name in loops.inputs.items():
-            if source := self._source(phase, node):
-                lines.append(f"const rw_view {name} = {self._from_row(node, source)};")
-            elif loops.step.operands[node] is Varies.NEVER:
-                printer.names[node] = self._rows.name(node)
-            else:
-                lines.append(f"RW_LINE_BY_LINE({_t(node)}, {name}, {self._rows.name(node)});")
-        for (name, node), (_, view) in zip(loops.outputs, self._results(phase), strict=True):
-            lines.append(f"const rw_view {name} = {self._from_row(node, view)};")
-
-        finals = {node: f"r{len(self._rows.names) + at}" for at, node in enumerate(_fields(phase))}
-        self._rows.names |= finals
+    def _copy(self, source: str, target: str, like: View) -> str:
+        t = _bits(like)
         if self._across:
-            lines += _down_columns(loops, printer, list(finals.values()))
-        else:
-            lines += _along_rows(loops, printer, list(finals.values()), with_row)
-        return [*(f"RW_MAYBE_UNUSED v{_t(node)} {name};" for node, name in finals.items()), *block("", lines)]
+            return f"store_{t}({target}.base, load_{t}({source}.base));"
+        return f"store_first_{t}({target}.base, load_first_{t}({source}.base, group), group);"
+
+    def _inline(self, call: Instruction, outer: str, inner: str, setting: Setting) -> list[str]:
+        assert isinstance(call, StepCall)
+        assert isinstance(call.step, Step)
+        sizes = f"RW_MAYBE_UNUSED const ptrdiff_t outer = {outer}, inner = {inner};"
+        return block("", [sizes, *nest(call.step, [self._view(view) for view in call.args], setting)])
+
+    def _per_row(self, instructions: list[Instruction]) -> list[str]:
+        lines = []
+        for each in instructions:
+            if isinstance(each, Gather):
+                assert isinstance(each.source, View)
+                read = "load" if each.columns.area is Area.ROW else "broadcast"
+                source = f"{_bits(each.source)}, {self._view(each.source)}, {read}_i64({self._view(each.columns)}.base)"
+                target = f"{self._view(each.result)}.base"
+                lines.append(f"RW_GATHER({target}, {source}, length, group, {int(self._across)});")
+            else:
+                lines += self._inline(each, "1", "RW_LANES", Setting(paced=False))
+        return lines
+
+    def _phase(self, phase: PhaseCode, sixteenths: range) -> list[str]:
+        with_line, with_vector = [], []
+        for number, view in enumerate(self._prefetched if sixteenths else ()):
+            t, name = _bits(view), self._argument(view)
+            start = f"RW_AT({t}, {name}, row + o, inner * {sixteenths.start} / 16) + {name}.ahead"
+            with_line.append(f"const char *ahead{number} = {start};")
+            with_vector.append(f"RW_FETCH_SHARE({t}, ahead{number}, {len(sixteenths)}, {{k}});")
+        sizes = ("length", "group") if self._across else ("group", "length")
+        setting = Setting(paced=False, padded=self._across, with_each_line=with_line, with_each_vector=with_vector)
+        lines = [line for call in phase.body for line in self._inline(call, *sizes, setting)]
+        lines += [line for call in phase.lane_join for line in self._inline(call, *sizes, Setting(paced=False))]
+        for field in phase.fields:
+            self._view(field.final)
+            lines.append(f"{self._locals[field.final]}[0] = {self._locals[field.left]}[0];")
+        return lines
 
 
-def _t(node: Node) -> str:
-    return SHORT_NAME[node.dtype]
-
-
-def _fields(phase: Phase) -> list[Node]:
-    return [field for fold in phase.folds for field in ir.fields_of(fold)]
-
-
-def _down_columns(loops: Loops, printer: Printer, finals: list[str]) -> list[str]:
-    if not finals:
-        return block("for (ptrdiff_t o = 0, i = 0; o < outer; o++)", loops.vector(printer, tail=False))
-    chain = loops.chain_across(printer, tail=False, unrolled=False)
-    full = ["const ptrdiff_t stop = first + RW_CHAIN_ACROSS;", *chain]
-    tree = _tree(loops.step.accumulator, "RW_CHAIN_ACROSS", "outer", full, chain)
-    return ["RW_MAYBE_UNUSED const ptrdiff_t i = 0;", *tree, *assigned(finals, states_of(loops.step.accumulator))]
-
-
-def _along_rows(loops: Loops, printer: Printer, finals: list[str], with_row: list[str]) -> list[str]:
-    each_row, accumulator = "for (ptrdiff_t o = 0; o < outer; o++)", loops.step.accumulator
-    if not finals:
-        return block(each_row, with_row + loops.map_line(printer, paced=False))
-    arrays = {f"lanes{field}": _t(node) for field, node in enumerate(accumulator.identity)}
-
-    def entries(position: str) -> list[str]:
-        return [f"{array}[{position}]" for array in arrays]
-
-    def side(name: str) -> list[str]:
-        return [f"{name}_lanes_{t}({array}[2 * k], {array}[2 * k + 1])" for array, t in arrays.items()]
-
-    row = with_row + loops.reads(printer, Varies.WITH_OUTER)
-    row += _tree(accumulator, LEAF_ALONG, "inner", loops.full_chain_along(printer), loops.chain_along(printer))
-    lines = [f"v{t} {array}[RW_LANES + 1];" for array, t in arrays.items()]
-    lines += block(each_row, row + assigned(entries("o"), states_of(accumulator)))
-    lines += assigned(entries("outer"), entries("0"))  # An odd number of rows ends in half a pair.
-    pair = joined(accumulator, side("even"), side("odd"), entries("k"))
-    level = block("for (size_t k = 0; k * RW_LANES < count; k++)", pair)
-    lines += block("for (size_t count = outer * RW_LANES / 2; count >= (size_t)outer; count /= 2)", level)
-    return lines + assigned(finals, entries("0"))
-
-
-def _tree(accumulator: Accumulator, leaf: str, length: str, full: list[str], last: list[str]) -> list[str]:
-    """Leaves the root in the state. `full` and `last` are the chains, of which only the last may be short.
-
-    Subtrees of equal size join, as the bits of a counter carry. The last leaf joins all that still wait.
-    """
-    states = states_of(accumulator)
-    waiting = [f"waiting{field}[depth]" for field in range(len(states))]
-    join = ["depth--;", *joined(accumulator, waiting, states, states)]
-    carry = block(f"for (size_t carry = (size_t)first / ({leaf}); carry & 1; carry >>= 1)", join)
-    push = [*full, *carry, *assigned(waiting, states), "depth++;"]
-    lines = [f"v{_t(node)} waiting{field}[RW_MOST_WAITING];" for field, node in enumerate(accumulator.identity)]
-    lines += [f"const ptrdiff_t last = ({length} - 1) & -({leaf});", "ptrdiff_t depth = 0;"]
-    lines += block(f"for (ptrdiff_t first = 0; first < last; first += {leaf})", push)
-    return [*lines, f"const ptrdiff_t first = last, stop = {length};", *last, *block("while (depth)", join)]
+def _bits(view: View) -> str:
+    """The suffix of functions that move a view's elements, whatever they mean."""
+    return memory_type(f"int{8 * view.lane_bytes}", view.storage)

@@ -116,7 +116,6 @@ class Tables:
             "length": self._columns(lowered.length),
             "work": lowered.work,
             "is_one_leaf": self._across and self._columns(lowered.length) <= self._problem.leaf_columns,
-            "joins_leaves": lowered.joins_leaves,
             "fetches_next_block": lowered is self._tiling.block_fetcher,
             "prologue": self._routine(lowered.prologue),
             "prefetches": self._prefetches(lowered.loads, Prefetch.NEXT_TILE),
@@ -156,7 +155,8 @@ class Tables:
             case Chain():
                 fields = {"first": first_field + each.fields.start, "stop": first_field + each.fields.stop}
                 picks = _add(self.picks, starmap(self._pick, each.picks))
-                kind, details = "chain", {"fields": fields, "picks": picks, "body": self._routine(each.body)}
+                routines = {"body": self._routine(each.body), "join": self._routine(each.join)}
+                kind, details = "chain", {"fields": fields, "picks": picks, **routines}
         return {"kind": engine.KINDS[kind], "details": {kind: details}}
 
     def _pick(self, source: View, leaves: View) -> Record:

@@ -8,7 +8,7 @@ from .movers cimport RW_LINE, rw_fetch, rw_tile, rw_view
 from .platform cimport rw_load_acquire, rw_seconds, rw_signal_raised, rw_store_release
 from .tables cimport CALL, GATHER, Constant, Field, Gather, Instruction, Place, PortState, Tables, Window, has_any
 from .tileio cimport gather, load_tile, look_a_block_ahead, open_tile, prefetch, store_tile
-from .trees cimport aim, call_step, finish_rows, fold_chains, join_leaves, push_subtree
+from .trees cimport aim, call_step, finish_rows, fold_chains, push_subtree
 
 # Ctrl-C is heard this often. The clock is read far more often than that, but seldom enough to cost nothing.
 cdef double POLL_SECONDS = 0.05
@@ -87,7 +87,7 @@ cdef inline void run_tile(Worker *w, const Phase *phase, bint is_last) noexcept 
         w.views[window.view].base += w.at.column * w.tables.places[window.strip].column_step
     for number in w.tables.numbers[phase.stores.first:phase.stores.stop]:
         open_tile(w, &w.tables.ports[number])
-    aim(w, phase, w.depth, w.depth)
+    aim(w, phase.fields, w.depth, w.depth)
     if phase.is_one_leaf:
         for field in w.tables.fields[phase.fields.first:phase.fields.stop]:
             w.views[field.left].base = w.views[field.final].base
@@ -97,8 +97,6 @@ cdef inline void run_tile(Worker *w, const Phase *phase, bint is_last) noexcept 
     for number in w.tables.numbers[phase.stores.first:phase.stores.stop]:
         store_tile(w, &w.tables.ports[number])
     if has_any(phase.fields):
-        if not phase.joins_leaves:
-            join_leaves(w, phase)
         push_subtree(w, phase, is_last)
 
 

@@ -63,7 +63,7 @@ cdef struct Gather:
 
 
 cdef struct Chain:
-    Range fields, picks, body
+    Range fields, picks, body, join
 
 
 cdef enum Kind:
@@ -90,7 +90,6 @@ cdef struct Field:
 cdef struct Phase:
     Py_ssize_t length, work
     bint is_one_leaf  # Its folds have nothing to join, so they write straight to their final views.
-    bint joins_leaves  # Its body leaves the tile's whole tree in the first leaf.
     bint fetches_next_block  # Its steps prefetch that, and not their own next leaf.
     Range prefetches, loads, stores  # Ports.
     Range cuts  # Columns that no tile straddles.

@@ -11,7 +11,7 @@ from .tileio cimport copy_item
 
 
 cdef extern from "tree.h" nogil:
-    int rw_joins(size_t leaf, bint is_last)
+    Py_ssize_t rw_joins(size_t leaf, Py_ssize_t waiting, bint is_last)
     size_t rw_next_level(size_t states, size_t rows)
 
 
@@ -29,42 +29,39 @@ cdef inline char *entry(Worker *w, const Field *field, Py_ssize_t position) noex
     return w.views[field.stack].base + position * w.views[field.stack].stride
 
 
-cdef inline void aim(Worker *w, const Phase *phase, Py_ssize_t left, Py_ssize_t right) noexcept nogil:
-    """Points the sides of every field at two entries."""
+cdef inline void aim(Worker *w, Range fields, Py_ssize_t left, Py_ssize_t right) noexcept nogil:
+    """Points the sides of some fields at two entries."""
     cdef const Field *field
-    for field in w.tables.fields[phase.fields.first:phase.fields.stop]:
+    for field in w.tables.fields[fields.first:fields.stop]:
         w.views[field.left].base = entry(w, field, left)
         w.views[field.right].base = entry(w, field, right)
         w.views[field.left].stride = w.views[field.right].stride = w.views[field.stack].stride
 
 
-cdef inline void join_entries(Worker *w, const Phase *phase, Py_ssize_t left, Py_ssize_t right) noexcept nogil:
-    aim(w, phase, left, right)
+cdef inline void join_entries(Worker *w, Range fields, Range join, Py_ssize_t left, Py_ssize_t right) noexcept nogil:
+    aim(w, fields, left, right)
     w.tile.outer, w.tile.inner = 1, w.width
-    call_steps(w, phase.join)
+    call_steps(w, join)
 
 
-cdef inline Py_ssize_t count_leaves(Worker *w) noexcept nogil:
-    return (w.at.columns + w.tables.leaf_columns - 1) // w.tables.leaf_columns
-
-
-cdef inline void join_leaves(Worker *w, const Phase *phase) noexcept nogil:
+cdef inline void join_leaves(Worker *w, const Chain *chain, Py_ssize_t leaves) noexcept nogil:
     """Makes one entry of the tile's leaves. Each subtree stays where its first leaf was."""
-    cdef Py_ssize_t leaves = count_leaves(w), leaf, left, right, _
+    cdef Py_ssize_t waiting = 1, leaf, left, right, _
     for leaf in range(1, leaves):
         right = leaf
-        for _ in range(rw_joins(leaf, leaf + 1 == leaves)):
+        for _ in range(rw_joins(leaf, waiting, leaf + 1 == leaves)):
             left = right & (right - 1)  # The lowest bit is the size of the subtree before.
-            join_entries(w, phase, w.depth + left, w.depth + right)
-            right = left
+            join_entries(w, chain.fields, chain.join, w.depth + left, w.depth + right)
+            right, waiting = left, waiting - 1
+        waiting += 1
 
 
 cdef inline void push_subtree(Worker *w, const Phase *phase, bint is_last) noexcept nogil:
     """Takes in the entry above the stack: a tile or a chunk. The last leaves the whole tree in the bottom entry."""
-    cdef int _
-    for _ in range(rw_joins(w.subtrees, is_last)):
+    cdef Py_ssize_t _
+    for _ in range(rw_joins(w.subtrees, w.depth, is_last)):
         w.depth -= 1
-        join_entries(w, phase, w.depth, w.depth + 1)
+        join_entries(w, phase.fields, phase.join, w.depth, w.depth + 1)
     w.depth = 0 if is_last else w.depth + 1
     w.subtrees = 0 if is_last else w.subtrees + 1
 
@@ -79,7 +76,7 @@ cdef inline void join_lanes(Worker *w, const Phase *phase) noexcept nogil:
     """Joins the lanes that each row has in the bottom entry."""
     cdef const Field *field
     cdef Py_ssize_t count = rw_next_level(w.width, w.at.rows)
-    aim(w, phase, 0, 1)
+    aim(w, phase.fields, 0, 1)
     if has_any(phase.lane_join):
         w.tile.outer, w.tile.inner = w.at.rows, w.width
         call_steps(w, phase.lane_join)
@@ -106,7 +103,8 @@ cdef inline void finish_rows(Worker *w, const Phase *phase) noexcept nogil:
 
 cdef inline void fold_chains(Worker *w, const Chain *chain) noexcept nogil:
     """Does a fold step's work with one-op steps, which update all the leaves together, a position at a time."""
-    cdef Py_ssize_t outer = w.tile.outer, inner = w.tile.inner, leaves = count_leaves(w), leaf
+    cdef Py_ssize_t outer = w.tile.outer, inner = w.tile.inner, leaf
+    cdef Py_ssize_t leaves = (w.at.columns + w.tables.leaf_columns - 1) // w.tables.leaf_columns
     cdef Py_ssize_t vectors = (inner + w.isa.lanes - 1) // w.isa.lanes
     cdef bint across = w.tables.header.across
     cdef const Field *field
@@ -121,3 +119,5 @@ cdef inline void fold_chains(Worker *w, const Chain *chain) noexcept nogil:
         w.tile.outer, w.tile.inner = leaves, w.width
         call_steps(w, chain.body)
         w.tile.outer, w.tile.inner = outer, inner
+    join_leaves(w, chain, leaves)
+    w.tile.outer, w.tile.inner = outer, inner

@@ -52,13 +52,12 @@ RW_INLINE void *gather_items(char *items, rw_view from, vi64 columns, ptrdiff_t 
     return items;
 }
 
-#define RW_GATHER(t, ...) load_##t(gather_items((char[RW_VECTOR_BYTES(t)]){0}, __VA_ARGS__, sizeof(lane_##t)))
-
-/* Declares a view in which line k has the one value that is lane k of `v`. */
-#define RW_LINE_BY_LINE(t, view, v) \
-    char view##_values[sizeof v];   \
-    store_##t(view##_values, v);    \
-    const rw_view view = {.base = view##_values, .stride = sizeof(lane_##t)}
+#define RW_GATHER(to, t, ...)                                                                                   \
+    {                                                                                                           \
+        char items[RW_VECTOR_BYTES(t)] = {0};                                                                   \
+        const __auto_type lanes = load_##t(gather_items(items, __VA_ARGS__, sizeof(lane_##t)));                 \
+        __builtin_memcpy(to, &lanes, sizeof lanes);                                                             \
+    }
 
 /* Lets RW_WALKED read a line without a branch, whether it has lanes or is one value: that is walked at a pace of 0. */
 #define RW_EITHER_KIND(t, view, line)                                    \

@@ -10,12 +10,12 @@
 
 #define RW_MOST_WAITING 16 /* In a whole step, whose rows have fewer than 2^16 leaves. */
 
-/* How many subtrees wait for a neighbour when leaf number `leaf` comes. */
-static inline int rw_waiting(size_t leaf) { return __builtin_popcountl(leaf); }
-
-/* How many of them it joins, from the latest back, each as the left side. Equal sizes join, as the bits of a counter
- * carry, and the last leaf joins all. Tiles and chunks are each a power of two of leaves, so they join by this rule too. */
-static inline int rw_joins(size_t leaf, int is_last) { return is_last ? rw_waiting(leaf) : __builtin_ctzl(~leaf); }
+/* Of the subtrees that are `waiting` for a neighbour when leaf number `leaf` comes, how many it joins: from the latest
+ * back, each as the left side. Equal sizes join, as the bits of a counter carry, and the last leaf joins all.
+ * Tiles and chunks are each a power of two of leaves, so they join by this rule too. */
+static inline ptrdiff_t rw_joins(size_t leaf, ptrdiff_t waiting, int is_last) {
+    return is_last ? waiting : __builtin_ctzl(~leaf);
+}
 
 /* The lane tree. The lanes of `rows` rows lie end to end, and each level joins every even one with the next.
  * This gives the states that are left after a level that begins with `states`; 0 once each row has just one. */
