@@ -106,7 +106,8 @@ def test_many_retraces_warn_once():
         (lambda x: x / len(x), True),
         (lambda x: x / x.size, True),
         (lambda x: x / x.shape[0], True),
-        (lambda x: x[1:], True),
+        (lambda x: x[1:], False),
+        (lambda x: x[len(x) // 2 :], True),
     ],
 )
 def test_what_ties_a_trace_to_a_length(body, is_tied):

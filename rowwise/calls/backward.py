@@ -38,7 +38,7 @@ class Frame:
     def summed_axes(self, value: Any, slot: Input) -> tuple[int, ...]:
         if slot.role in (Role.PER_ROW, Role.SCALAR):
             return ()
-        pairs = zip(self.sizes(value, slot.role), resized(self.shape, self.axes, slot.length), strict=True)
+        pairs = zip(self.sizes(value, slot.role), resized(self.shape, self.axes, slot.extent), strict=True)
         return tuple(axis for axis, (size, full) in enumerate(pairs) if size == 1 and full != 1)
 
     def cut(self, value: Any, role: Role, axis: int | None, rows: slice) -> Any:
@@ -87,4 +87,4 @@ def terms_by_block(backward: Backward, frame: Frame, length: int, inputs: list[A
             sizes = frame.sizes(inputs[slot], slots[slot].role)
             place = tuple(rows if each == axis and size != 1 else slice(None) for each, size in enumerate(sizes))
             values, columns = next(results), next(results) if is_scattered else None
-            yield Terms(slot, place, values, columns, resized(block[0].shape, frame.axes, slots[slot].length))
+            yield Terms(slot, place, values, columns, resized(block[0].shape, frame.axes, slots[slot].extent))

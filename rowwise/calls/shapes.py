@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import bad_call
+from ..ir.extent import PRIMARY, Extent, size_of
 from ..ir.program import Role
 from ..target.layout import spanned_axes
 from .arguments import Argument
@@ -37,9 +38,11 @@ def row_length(shape: tuple[int, ...], axes: tuple[int, ...]) -> int:
     return math.prod(shape[axis] for axis in axes)
 
 
-def resized(shape: Sequence[int], axes: tuple[int, ...], length: int | None) -> tuple[int, ...]:
-    """The primary's shape, with rows of `length` if that is given."""
-    return tuple(size if length is None or axis not in axes else length for axis, size in enumerate(shape))
+def resized(shape: Sequence[int], axes: tuple[int, ...], extent: Extent) -> tuple[int, ...]:
+    """The primary's shape, with rows of another extent."""
+    if extent == PRIMARY:
+        return tuple(shape)
+    return tuple(size_of(extent, size) if axis in axes else size for axis, size in enumerate(shape))
 
 
 def check_shape(

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ..cpu.engine import Shortcuts
 
 MANY_RETRACES = 12
+MOST_RANGES = 16  # The traces that are kept for one key, each for its own range of row lengths.
 
 
 class Traces:
@@ -31,7 +32,7 @@ class Traces:
         self.parameters = Parameters(body, declares_options=bool(broadcasting))
         self.gpu_replays: Any = None  # Like `shortcuts`, for arrays on a GPU. Their adapter makes it.
         self._num_phases = num_phases
-        self._programs: Recent[Hashable, Program] = Recent(128)
+        self._programs: Recent[Hashable, tuple[Program, ...]] = Recent(128)
         self._static_values: defaultdict[str, set[Hashable]] | None = defaultdict(set)
 
     @cached_property
@@ -65,11 +66,15 @@ class Traces:
         ]
         pairs = list(zip(arguments, values, strict=True))
         key = tuple((argument.name, value if argument.role else _static_key(argument)) for argument, value in pairs)
-        any_length = (key, None, length >= LONG_ROW)
-        program = self._programs.get(any_length) or self._programs.get((key, length))
+        many_lengths = (key, None, length >= LONG_ROW)
+        untied = self._programs.get(many_lengths) or ()
+        program = next((each for each in self._programs.get((key, length)) or untied if length in each.lengths), None)
         if program is None:
             program = trace(body, *spelled(arguments, values), length)
-            self._programs.put(any_length if program.length is None else (key, length), program)
+            if program.length is None:
+                self._programs.put(many_lengths, (program, *untied[: MOST_RANGES - 1]))
+            else:
+                self._programs.put((key, length), (program,))
             self._warn_of_many_retraces(arguments)
         return program
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from .. import ir
 from ..ir import Level, Node
+from ..ir.extent import Extent
 
 
 @dataclass(frozen=True)
@@ -78,12 +79,12 @@ def is_guarded_product(node: Node) -> bool:
     return False
 
 
-def fold_of(op: str, term: Term, length: int | None) -> Term:
+def fold_of(op: str, term: Term, extent: Extent) -> Term:
     """The sum or product of a term, in the form that tracing gives it, so that the same steps serve it."""
     name, neutral = {"add": ("sum", 0), "multiply": ("product", 1)}[op]
     state, other = (Term(side(0, term.node.dtype)) for side in (ir.State, ir.Other))
     monoid = ir.Monoid(name, (term.like(neutral).node,), (state.op(op, other).node,))
-    return Term(ir.Field(ir.Fold(monoid, length, term.node, (state.op(op, term).node,)), 0))
+    return Term(ir.Field(ir.Fold(monoid, extent, term.node, (state.op(op, term).node,)), 0))
 
 
 # Takes the result's gradient, the result, and the operands.
@@ -185,7 +186,7 @@ def sources(node: ir.Apply) -> tuple[Node, ...]:
 def through_fold(field: ir.Field, g: Term, index: Term) -> tuple[Node, Term] | None:
     """The per-element value that a floating field is folded from, and its gradient. None if it gets none."""
     fold, number = field.fold, field.number
-    name, length = fold.monoid.name, fold.length
+    name, extent = fold.monoid.name, fold.extent
     fields = [Term(each) for each in ir.fields_of(fold)]
     plain = None if name in ("logsumexp", "shift") else _plain_fold(fold, number)
     op, value = plain or (name, fold.contribution)
@@ -194,10 +195,10 @@ def through_fold(field: ir.Field, g: Term, index: Term) -> tuple[Node, Term] | N
         case "add", _:
             gradient = g
         case "multiply", _:
-            gradient = times(g, _product_of_others(x, length))
+            gradient = times(g, _product_of_others(x, extent))
         case "maximum" | "minimum" | "nanmax" | "nanmin", _:
             is_tied = x.equals(Term(field))
-            ties = fold_of("add", is_tied.to(index.node.dtype), length)
+            ties = fold_of("add", is_tied.to(index.node.dtype), extent)
             gradient = where(is_tied, g / ties.to(field.dtype), 0)
         case "argmax" | "argmin" | "nanargmax" | "nanargmin", _:
             gradient = where(index.equals(fields[1]), g, 0)
@@ -230,12 +231,12 @@ def _plain_fold(fold: ir.Fold, number: int) -> tuple[str | None, Node] | None:
     return (op, terms[0]) if is_plain else None
 
 
-def _product_of_others(x: Term, length: int | None) -> Term:
+def _product_of_others(x: Term, extent: Extent) -> Term:
     is_zero = x.equals(0)
-    zeros = fold_of("add", is_zero.to(x.node.dtype), length)
-    rest = fold_of("multiply", where(is_zero, 1, x), length)
+    zeros = fold_of("add", is_zero.to(x.node.dtype), extent)
+    rest = fold_of("multiply", where(is_zero, 1, x), extent)
     # One other zero is 0 either way, but as a factor it gives the second derivative.
-    other_zero = fold_of("add", where(is_zero, x, 0), length) - where(is_zero, x, 0)
+    other_zero = fold_of("add", where(is_zero, x, 0), extent) - where(is_zero, x, 0)
     other_zeros = zeros - is_zero.to(x.node.dtype)
     factor = where(other_zeros.equals(0), 1, where(other_zeros.equals(1), other_zero, 0))
     return times(factor, rest / where(is_zero, 1, x))

@@ -17,6 +17,7 @@ from typing import NamedTuple
 from .. import ir
 from ..ir import Level, Node
 from ..ir.dtypes import COMPUTE_DTYPE_OF, FLOATS
+from ..ir.extent import PRIMARY
 from ..ir.program import Input, Output, Program, Role, Structure
 from .derivatives import Term, fold_of
 from .gradient_sweep import Sweep
@@ -81,7 +82,7 @@ class Gradient:
 
     def _seed_inputs(self, given: tuple[int, ...]) -> list[Input]:
         outputs = (self._plain.outputs[position] for position in given)
-        return [Input(Role.ELEMENT if o.per_element else Role.PER_ROW, o.dtype, length=o.length) for o in outputs]
+        return [Input(Role.ELEMENT if o.per_element else Role.PER_ROW, o.dtype, extent=o.extent) for o in outputs]
 
     def _sweep(self, given: tuple[int, ...]) -> Sweep:
         """The gradients of the outputs are read from slots beyond the program's own."""
@@ -109,14 +110,14 @@ class Gradient:
             if inputs[slot].role in (Role.PER_ROW, Role.SCALAR):
                 direct[slot] = Output(node, node.dtype, False)
             elif slot in scattered or (axes and not _ignores_position(node, len(run_time))):
-                blockwise.append(Output(node, node.dtype, True, inputs[slot].length))
+                blockwise.append(Output(node, node.dtype, True, inputs[slot].extent))
                 block_slots.append((slot, False))
             elif axes:
                 summed[axes][slot] = node
             else:
-                direct[slot] = Output(node, inputs[slot].dtype, True, inputs[slot].length)
-        for slot, value, column, length in sweep.scatters:
-            blockwise += [Output(placed(node), node.dtype, True, length) for node in (value, column)]
+                direct[slot] = Output(node, inputs[slot].dtype, True, inputs[slot].extent)
+        for slot, value, column, extent in sweep.scatters:
+            blockwise += [Output(placed(node), node.dtype, True, extent) for node in (value, column)]
             block_slots.append((slot, True))
 
         leaves = _leaves(node for terms in summed.values() for node in terms.values())
@@ -125,7 +126,7 @@ class Gradient:
         places |= {node: place for place, node in enumerate(exported, len(run_time) + len(direct))}
 
         def over_rows(outputs: Iterable[Output]) -> Program:
-            return Program(inputs, tuple(outputs), Structure(tuple), captured=plain.captured, length=plain.length)
+            return Program(inputs, tuple(outputs), Structure(tuple), captured=plain.captured, lengths=plain.lengths)
 
         sums = tuple(_sums(terms, axes, places, inputs) for axes, terms in summed.items())
         rows = over_rows([*direct.values(), *_per_row(exported)])
@@ -168,7 +169,7 @@ def _sums(terms: dict[int, Node], axes: tuple[int, ...], places: dict[Node, int]
     dtypes = (known[places[leaf]].dtype if isinstance(leaf, ir.Load) else leaf.dtype for leaf in leaves)
     inputs = (known[0], *(Input(Role.ELEMENT, dtype) for dtype in dtypes))
     outputs = tuple(
-        Output(fold_of("add", Term(ir.rewrite([term], done=loads)[0]), None).node, known[slot].dtype, False)
+        Output(fold_of("add", Term(ir.rewrite([term], done=loads)[0]), PRIMARY).node, known[slot].dtype, False)
         for slot, term in terms.items()
     )
     return Sums(Program(inputs, outputs, Structure(tuple)), axes, tuple(places[leaf] for leaf in leaves), tuple(terms))

@@ -8,14 +8,15 @@ from typing import Literal, NamedTuple, assert_never
 
 from .. import ir
 from ..ir import Level, Node
-from ..ir.columns import ColumnMap, Span, column_map
+from ..ir.columns import FixedMap, Span, fixed_map
 from ..ir.dtypes import FLOATS
+from ..ir.extent import Assumptions, Extent
 from ..ir.program import Program
 from ..ir.reindex import read_at
 from .derivatives import RULES, Term, fold_of, is_guarded_product, sources, through_fold, where
 
-# What a gradient has one value for: the row, or each column of this length (None: the primary's).
-Extent = Literal["row"] | int | None
+# What a gradient has one value for: the row, or each column of an extent.
+Spread = Literal["row"] | Extent
 
 
 class Scatter(NamedTuple):
@@ -24,59 +25,59 @@ class Scatter(NamedTuple):
     slot: int
     value: Node
     column: Node
-    length: int | None
+    extent: Extent
 
 
 class Sweep:
     """`gradients` has, by slot, what one row adds to an input's gradient, `scatters` aside. A zero is left out.
 
-    The program must have no buffers. `seeds` are the gradients of its outputs, by position.
+    The program is from `for_length`, and has no buffers. `seeds` are the gradients of its outputs, by position.
     """
 
     def __init__(self, program: Program, wanted: Collection[int], seeds: Mapping[int, Node], index_dtype: str) -> None:
         self.scatters: list[Scatter] = []
         self._inputs, self._index = program.inputs, Term(ir.Index(index_dtype))
+        self._assumptions = Assumptions(program.length or 0)
         self._of_slot: defaultdict[int, list[Term]] = defaultdict(list)
-        self._pending: defaultdict[Node, dict[Extent, Term]] = defaultdict(dict)
+        self._pending: defaultdict[Node, dict[Spread, Term]] = defaultdict(dict)
         nodes = ir.walk(program.outputs[position].value for position in seeds)
         self._active = _active(nodes, wanted)
         for position, seed in seeds.items():
             output = program.outputs[position]
-            self._send(output.value, output.length if output.per_element else "row", Term(seed))
+            self._send(output.value, output.extent if output.per_element else "row", Term(seed))
         for node in reversed(nodes):
             received = self._pending.pop(node, {})
             if received and node.level < Level.ELEMENT:
-                totals = (g if extent == "row" else fold_of("add", g, extent) for extent, g in received.items())
+                totals = (g if spread == "row" else fold_of("add", g, spread) for spread, g in received.items())
                 received = {"row": reduce(add, totals)}
-            for extent, g in received.items():
-                self._visit(node, extent, g)
+            for spread, g in received.items():
+                self._visit(node, spread, g)
         self.gradients = {slot: reduce(add, terms).node for slot, terms in self._of_slot.items()}
 
-    def _send(self, node: Node, extent: Extent, g: Term) -> None:
+    def _send(self, node: Node, spread: Spread, g: Term) -> None:
         if node in self._active:
             pending, g = self._pending[node], g.to(node.dtype)
-            pending[extent] = pending[extent] + g if extent in pending else g
+            pending[spread] = pending[spread] + g if spread in pending else g
 
-    def _visit(self, node: Node, extent: Extent, g: Term) -> None:
+    def _visit(self, node: Node, spread: Spread, g: Term) -> None:
         match node:
             case ir.Scalar(slot) | ir.RowInput(slot) | ir.Load(slot):
                 self._of_slot[slot].append(g)
-            case ir.Remap(ir.Load(slot), columns) if extent != "row":
-                self._of_slot[slot] += self._at_sources(g, columns, extent)
-            case ir.Gather(ir.Load(slot), column) if extent != "row":
-                size = self._inputs[slot].length
-                last = Term(ir.Length("int64") if size is None else ir.constant(size, "int64")) - 1
+            case ir.Remap(ir.Load(slot), columns):
+                self._of_slot[slot] += self._at_sources(g, fixed_map(columns, self._assumptions.length))
+            case ir.Gather(ir.Load(slot), column) if spread != "row":
+                last = Term(ir.length(self._inputs[slot].extent)) - 1
                 clamped = Term(column).op("minimum", last).op("maximum", 0)
-                self.scatters.append(Scatter(slot, g.node, clamped.node, extent))
+                self.scatters.append(Scatter(slot, g.node, clamped.node, spread))
             case ir.Gather(ir.Load(slot), column):
                 self._of_slot[slot].append(self._only_at(Term(column).to(self._index.node.dtype), g))
             case ir.Field(fold):
                 if sent := through_fold(node, g, self._index):
-                    self._send(sent[0], fold.length, sent[1])
+                    self._send(sent[0], fold.extent, sent[1])
             case ir.Apply() if is_guarded_product(node):
-                self._send(node.args[2], extent, g)
+                self._send(node.args[2], spread, g)
             case ir.Apply():
-                self._through_op(node, extent, g)
+                self._through_op(node, spread, g)
             case ir.Constant() | ir.Length() | ir.Index() | ir.State() | ir.Other() | ir.Fold():
                 raise TypeError(f"{node} cannot receive a gradient")
             case ir.Buffer() | ir.Remap() | ir.Gather():
@@ -84,24 +85,21 @@ class Sweep:
             case _:
                 assert_never(node)
 
-    def _through_op(self, node: ir.Apply, extent: Extent, g: Term) -> None:
+    def _through_op(self, node: ir.Apply, spread: Spread, g: Term) -> None:
         operands = sources(node)
         values = [Term(each) for each in (node, *operands)]
         for operand, rule in zip(operands, RULES[node.op], strict=True):
             if rule and operand in self._active:
-                self._send(operand, extent, rule(g, *values))
+                self._send(operand, spread, rule(g, *values))
 
-    def _at_sources(self, g: Term, columns: ColumnMap, length: int | None) -> Iterator[Term]:
+    def _at_sources(self, g: Term, columns: FixedMap) -> Iterator[Term]:
         """A load's gradient, moved to the columns that it read."""
         # Slices and rolls have inverses that are maps too. Those whose columns are disjoint share one.
-        inverses: list[list[Span]] = []
+        inverses: list[list[Span[int]]] = []
         for span in columns:
             count = span.stop - span.start
             first, last = sorted((span.source, span.source + (count - 1) * span.step))
-            if span.step == 0:
-                total = fold_of("add", where(self._within(span.start, span.stop), g, 0), length)
-                yield self._only_at(span.source, total)
-            elif abs(span.step) == 1:
+            if abs(span.step) == 1:
                 inverse = Span(first, last + 1, span.start if span.step > 0 else span.stop - 1, span.step)
                 apart = (each for each in inverses if all(s.stop <= first or s.start > last for s in each))
                 if (shared := next(apart, None)) is None:
@@ -112,18 +110,18 @@ class Sweep:
                 steps = offset.op("floor_divide", span.step)
                 was_read = (steps * span.step).equals(offset).op("bitwise_and", self._within(first, last + 1))
                 column = where(was_read, steps, 0) + span.start
-                yield where(was_read, Term(read_at(g.node, column.to("int64").node)), 0)
+                yield where(was_read, Term(read_at(g.node, column.to("int64").node, self._assumptions)), 0)
         for spans in inverses:
-            runs = column_map(Span(span.start, span.stop, span.start, 1) for span in spans)
+            runs = fixed_map((Span(span.start, span.stop, span.start, 1) for span in spans), 0)
             masks = [self._within(run.start, run.stop) for run in runs]
             was_read = reduce(lambda a, b: a.op("bitwise_or", b), masks)
-            yield where(was_read, Term(read_at(g.node, column_map(spans))), 0)
+            yield where(was_read, Term(read_at(g.node, fixed_map(spans, 0), self._assumptions)), 0)
 
     def _within(self, start: int, stop: int) -> Term:
         before_stop = self._index < stop
         return before_stop.op("bitwise_and", self._index.like(start - 1) < self._index) if start else before_stop
 
-    def _only_at(self, column: Term | int, g: Term) -> Term:
+    def _only_at(self, column: Term, g: Term) -> Term:
         return where(self._index.equals(column), g, 0)
 
 

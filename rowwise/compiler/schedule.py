@@ -8,6 +8,7 @@ from .. import ir
 from ..errors import TraceError, bad_call
 from ..ir import Level, Node
 from ..ir.dtypes import lane_bytes
+from ..ir.extent import PRIMARY, Assumptions, Extent
 from ..ir.program import Program
 from ..ir.reindex import read_at
 
@@ -21,7 +22,7 @@ MAX_RECOMPUTED = 20_000
 class Phase:
     """One pass over the columns of a row."""
 
-    length: int | None  # None: the primary's.
+    extent: Extent
     folds: list[ir.Fold] = field(default_factory=list)
     outputs: list[int] = field(default_factory=list)  # Positions of the per-element outputs that it stores.
     stages: list[Node] = field(default_factory=list)  # Values that it writes to their strips.
@@ -93,7 +94,7 @@ def _without_buffers(program: Program) -> Program:
             return node
         moved = moved_to[node.column]
         recomputed -= len(moved)
-        value = read_at(node.row, node.column, moved)
+        value = read_at(node.row, node.column, Assumptions(program.length or 0), moved)
         recomputed += len(moved)
         if recomputed > MAX_RECOMPUTED:
             raise bad_call(
@@ -125,36 +126,36 @@ def _rounds(nodes: list[Node]) -> dict[Node, int]:
 
 
 def _phases(program: Program, nodes: list[Node], rounds: dict[Node, int]) -> list[tuple[int, Phase]]:
-    """The phases in order, each with its round. A round has one phase for each length."""
-    by_round: defaultdict[int, dict[int | None, Phase]] = defaultdict(dict)
+    """The phases in order, each with its round. A round has one phase for each extent."""
+    by_round: defaultdict[int, dict[Extent, Phase]] = defaultdict(dict)
 
-    def phase_at(number: int, length: int | None) -> Phase:
-        return by_round[number].setdefault(length, Phase(length))
+    def phase_at(number: int, extent: Extent) -> Phase:
+        return by_round[number].setdefault(extent, Phase(extent))
 
     for node in nodes:
         if isinstance(node, ir.Fold):
-            phase_at(rounds[node], node.length).folds.append(node)
+            phase_at(rounds[node], node.extent).folds.append(node)
     for buffer in buffers_read(nodes):
-        phase_at(rounds[buffer], buffer.length).stages.append(buffer)
+        phase_at(rounds[buffer], buffer.extent).stages.append(buffer)
 
     # Outputs are stored last of all, which is what lets `out=` be an input.
     stored = {position: output for position, output in enumerate(program.outputs) if output.per_element}
     last = max([*by_round, *(rounds[output.value] for output in stored.values())], default=0)
     for position, output in stored.items():
-        phase_at(last, output.length).outputs.append(position)
+        phase_at(last, output.extent).outputs.append(position)
     return [
         (number, phase)
         for number in sorted(by_round)
-        for phase in sorted(by_round[number].values(), key=lambda phase: (bool(phase.outputs), phase.length is None))
+        for phase in sorted(by_round[number].values(), key=lambda phase: (bool(phase.outputs), phase.extent == PRIMARY))
     ]
 
 
 def _fill_values(program: Program, phases: list[Phase], stage: bool) -> None:
-    """Lists what each phase computes, staging what an earlier phase of the same length has found at a high cost."""
+    """Lists what each phase computes, staging what an earlier phase of the same extent has found at a high cost."""
     staged = {node: phase for phase in phases for node in phase.stages}
-    worth_staging: defaultdict[int | None, dict[Node, Phase]] = defaultdict(dict)
+    worth_staging: defaultdict[Extent, dict[Node, Phase]] = defaultdict(dict)
     for phase in phases:
-        earlier = worth_staging[phase.length]
+        earlier = worth_staging[phase.extent]
         roots = [update for folded in phase.folds for update in folded.updates]
         roots += [program.outputs[position].value for position in phase.outputs] + phase.stages
         for node in _per_element(roots, earlier):
@@ -165,7 +166,7 @@ def _fill_values(program: Program, phases: list[Phase], stage: bool) -> None:
             if node not in staged:
                 staged[node] = earlier[node]
                 earlier[node].stages.append(node)
-                # A value has one strip, so phases of other lengths go on recomputing it.
+                # A value has one strip, so phases of other extents go on recomputing it.
                 for candidates in worth_staging.values():
                     if candidates is not earlier:
                         candidates.pop(node, None)

@@ -3,10 +3,12 @@
 They use the kernel's variables `row`, `column`, `end` and `e`, the position within a vector.
 """
 
+from collections.abc import Container
 from typing import NamedTuple
 
-from ..ir.columns import ColumnMap
+from ..ir.columns import ColumnMap, FixedMap
 from ..ir.dtypes import COMPUTE_DTYPE_OF, FLOATS, SHORT_NAME
+from ..ir.extent import spelled
 from .access import Access, Vectors
 
 
@@ -51,13 +53,13 @@ class Address(NamedTuple):
     def value(self, column: str | None = None) -> str:
         return self.scalar() if self.by_value else f"rw::widen({self.element(column)})"
 
-    def load(self, columns: ColumnMap | None) -> str:
+    def load(self, columns: ColumnMap | None, vector_maps: Container[ColumnMap]) -> str:
         """The vector at `column`, which is below `end`, or at the column that a map sends it to."""
         across, width, peeled = self.vectors
         kind, stored = self.access.kind, storage_type(self.access.dtype)
         if columns == ():
             return f"rw::Vector<{stored}, {width}>{{}}"
-        if columns and not across and width > 1 and (peeled or not _moves_whole_vectors(columns, width)):
+        if columns and not across and width > 1 and (peeled or columns not in vector_maps):
             kind = "scattered"
         if kind == "aligned":
             return f"rw::load<{width}>({self.name}_at + ({self._column_offset(_mapped('column', columns))}))"
@@ -82,7 +84,7 @@ class Address(NamedTuple):
         return self.access.columns.offset(f"{self.name}_column", column)
 
 
-def _moves_whole_vectors(columns: ColumnMap, width: int) -> bool:
+def moves_whole_vectors(columns: FixedMap, width: int) -> bool:
     return all(
         span.step == 1 and not (span.start % width or span.stop % width or span.source % width) for span in columns
     )
@@ -93,7 +95,7 @@ def _mapped(column: str, columns: ColumnMap | None) -> str:
     if columns is None:
         return column
     arms = (
-        f"{column} >= {start} && {column} < {stop} ? {source} + ({column} - {start}) * Column({step}) : "
-        for start, stop, source, step in columns
+        f"{column} >= {start} && {column} < {stop} ? {source} + ({column} - {start}) * {step} : "
+        for start, stop, source, step in ([f"Column({spelled(each, 'length')})" for each in span] for span in columns)
     )
     return f"({''.join(arms)}0)"

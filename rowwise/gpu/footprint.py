@@ -7,6 +7,7 @@ from .. import ir
 from ..compiler.schedule import Phase, Schedule, buffers_read
 from ..ir import Level, Node
 from ..ir.dtypes import FLOATS, lane_bytes, numpy_dtype
+from ..ir.extent import Extent
 from .access import Access
 
 
@@ -14,7 +15,7 @@ class Kept(NamedTuple):
     """An input or a staged value that is carried from one phase to later ones."""
 
     node: Node
-    length: int | None
+    extent: Extent
     dtype: str  # A storage dtype: inputs are kept as they were loaded.
     first: int
     last: int
@@ -29,13 +30,13 @@ class Footprint:
         self._inputs = inputs
         phases = schedule.phases
         looked_up = buffers_read(ir.walk(schedule.program.roots))
-        uses: dict[tuple[Node, int | None], list[int]] = {}
+        uses: dict[tuple[Node, Extent], list[int]] = {}
         for number, phase in enumerate(phases):
             for node in dict.fromkeys([*self.fresh(phase), *phase.stages, *phase.restores]):
-                uses.setdefault((node, phase.length), []).append(number)
+                uses.setdefault((node, phase.extent), []).append(number)
         self.kept = [
-            Kept(node, length, self.dtype(node), numbers[0], numbers[-1], node in looked_up or _asks_for_strip(node))
-            for (node, length), numbers in uses.items()
+            Kept(node, extent, self.dtype(node), numbers[0], numbers[-1], node in looked_up or _asks_for_strip(node))
+            for (node, extent), numbers in uses.items()
             if len(numbers) > 1 or node in looked_up
         ]
 

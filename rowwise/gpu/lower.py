@@ -12,6 +12,8 @@ from .. import ir
 from ..compiler.printer import Printer
 from ..compiler.schedule import Phase
 from ..ir import Node
+from ..ir.columns import ColumnMap
+from ..ir.extent import Extent, spelled
 from . import states
 from .access import Access, Vectors
 from .addresses import Address, storage_type
@@ -36,6 +38,7 @@ class Variant(NamedTuple):
     mapping: Mapping
     inputs: tuple[Access, ...]
     outputs: tuple[Access, ...]
+    vector_maps: frozenset[ColumnMap]  # The column maps that move whole vectors.
     levels: int  # Of the `rw::Cascade` of a thread that loops.
     long_rows: bool  # Column numbers need 64 bits.
 
@@ -57,7 +60,7 @@ class _Lowering:
         self.thread_rows = self.vectors.width if self.vectors.across else 1
         self.own_row = "e" if self.thread_rows > 1 else "0"
         kept = [] if self.mapping.row_in == "device memory" else footprint.kept
-        self.kept = {(each.node, each.length): (f"kept{number}", each) for number, each in enumerate(kept)}
+        self.kept = {(each.node, each.extent): (f"kept{number}", each) for number, each in enumerate(kept)}
         self.fields = [node for node in ir.walk(self.program.roots) if isinstance(node, ir.Field)]
         self.printer = Printer(states.CUDA)
 
@@ -245,7 +248,8 @@ class _Lowering:
         for node, name in arrays.items():
             vector, address = self._vector_type(self.footprint.dtype(node)), self.inputs[ir.slot_of(node)]
             declarations.append(f"{vector} {name}[{count}];")
-            loads.append(f"{name}[{place}] = column < end ? {address.load(ir.columns_of(node))} : {vector}{{}};")
+            load = address.load(ir.columns_of(node), self.variant.vector_maps)
+            loads.append(f"{name}[{place}] = column < end ? {load} : {vector}{{}};")
         return declarations + block(loop, [*scope, self._position(), *loads]) if loads else []
 
     def _step(self, number: int, phase: Phase, sources: dict[Node, str], total: str) -> list[str]:
@@ -287,8 +291,8 @@ class _Lowering:
 
     def _expression(self, printer: Printer, node: Node) -> str:
         match node:
-            case ir.Length():
-                return "length"
+            case ir.Length(extent):
+                return _spelled(extent)
             case ir.Index():
                 return "column" if self.vectors.across else "column + e"
             case ir.Scalar() | ir.Load() | ir.Remap():  # Only those passed by value: other loads come out of vectors.
@@ -296,14 +300,14 @@ class _Lowering:
             case ir.RowInput(slot):
                 return self.inputs[slot].value()
             case ir.Gather(ir.Buffer() as buffer, column):
-                name, kept = self.kept[buffer, buffer.length]
-                place = f"rw::clamp({printer.name(column)}, {_length(kept.length)})"
+                name, kept = self.kept[buffer, buffer.extent]
+                place = f"rw::clamp({printer.name(column)}, {_spelled(kept.extent)})"
                 strip = f"reinterpret_cast<const {storage_type(kept.dtype)}*>({name} + team * strip_vectors)"
                 return f"rw::widen({strip}[{place}{' + overhang' * self.vectors.peeled}])"
             case ir.Gather(_, column):
                 slot = ir.slot_of(node)
                 table = slot - self.program.argument_count
-                length = _length(len(self.program.captured[table]) if table >= 0 else self.program.inputs[slot].length)
+                length = _spelled(len(self.program.captured[table]) if table >= 0 else self.program.inputs[slot].extent)
                 return f"{length} ? {self.inputs[slot].value(f'rw::clamp({printer.name(column)}, {length})')} : 0"
             case ir.Apply() | ir.Buffer() | ir.Constant() | ir.State() | ir.Other() | ir.Fold() | ir.Field():
                 return printer.expression(node)
@@ -317,14 +321,14 @@ class _Lowering:
         return vector if self.vectors.across else f"{vector} * WIDTH{' - overhang' * self.vectors.peeled}"
 
     def _was_kept(self, node: Node, number: int, phase: Phase) -> bool:
-        return (node, phase.length) in self.kept and self.kept[node, phase.length][1].first < number
+        return (node, phase.extent) in self.kept and self.kept[node, phase.extent][1].first < number
 
     def _is_shared(self, kept: Kept) -> bool:
         return kept.in_strip or self.mapping.row_in == "shared memory"
 
     def _slot(self, node: Node, phase: Phase) -> str:
         """Where the thread keeps the vector at hand."""
-        name, kept = self.kept[node, phase.length]
+        name, kept = self.kept[node, phase.extent]
         if not self._is_shared(kept):
             return f"{name}[step]"
         return f"{name}[vector * TEAMS + team]" if self.vectors.across else f"{name}[team * strip_vectors + vector]"
@@ -333,9 +337,9 @@ class _Lowering:
         return f"rw::Vector<{storage_type(dtype)}, WIDTH>"
 
 
-def _length(length: int | None) -> str:
-    return "length" if length is None else str(length)
+def _spelled(extent: Extent) -> str:
+    return f"({spelled(extent, 'length')})"
 
 
 def _end(phase: Phase) -> str:
-    return f"const Column end = live ? Column({_length(phase.length)}) : 0;"
+    return f"const Column end = live ? Column{_spelled(phase.extent)} : 0;"

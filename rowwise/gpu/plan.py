@@ -6,12 +6,15 @@ from functools import cache
 
 from .. import ir
 from ..compiler.schedule import Schedule, schedule_of
+from ..ir.columns import fixed_map
+from ..ir.extent import size_of
 from ..ir.program import Program
 from ..resources import headers
 from ..target.context import Context
 from ..target.request import Request
 from . import tiers
 from .access import BY_VALUE, choose_access, choose_vectors, indexing_arguments
+from .addresses import moves_whole_vectors
 from .footprint import Footprint, state_bytes
 from .lower import Variant, lower
 from .tiers import Machine, Work
@@ -67,7 +70,7 @@ def make_plan(request: Request, alignments: Sequence[int], machine: Machine) -> 
     """`alignments` are those of the inputs' and then the outputs' addresses."""
     program, layout, operands = request.program, request.layout, request.inputs + request.outputs
     plain, staged = program.derive("cuda schedules", lambda: _schedules(program))
-    lengths = [layout.length if phase.length is None else phase.length for phase in plain.phases + staged.phases]
+    lengths = [size_of(phase.extent, layout.length) for phase in plain.phases + staged.phases]
     most_rows = machine.tuning.most_state_bytes // max([1, *map(state_bytes, plain.phases)])
     in_memory = [operand for operand, alignment in zip(operands, alignments, strict=True) if alignment != BY_VALUE]
     vectors = choose_vectors(in_memory, alignments[0], lengths, most_rows)
@@ -92,7 +95,9 @@ def make_plan(request: Request, alignments: Sequence[int], machine: Machine) -> 
         scratch_bytes = max(sum(map(state_bytes, phases)) * parts * layout.row_count, 1)
     runs = tiers.chunk_count(work, mapping) // (parts * tiers.RUN)
     levels = 0 if mapping.row_in == "registers" else -(-max(runs.bit_length(), 1) // 6) * 6
-    variant = Variant(vectors, mapping, inputs, outputs, levels, max(longest, layout.length) >= LONG_ROW)
+    maps = {node.columns for phase in phases for node in phase.values if isinstance(node, ir.Remap)}
+    vector_maps = frozenset(each for each in maps if moves_whole_vectors(fixed_map(each, layout.length), width))
+    variant = Variant(vectors, mapping, inputs, outputs, vector_maps, levels, max(longest, layout.length) >= LONG_ROW)
 
     sizes = [layout.row_count, layout.length, tiers.strip_vectors(work), parts]
     for operand in in_memory:

@@ -4,9 +4,10 @@ import numpy as np
 
 from .columns import ColumnMap
 from .dtypes import COMPUTE_DTYPE_OF, FLOATS
+from .extent import Extent
 from .graph import *  # noqa: F403
 from .nodes import *  # noqa: F403
-from .nodes import Apply, Buffer, Constant, Field, Fold, Gather, InputRead, Load, Node, Remap
+from .nodes import Apply, Buffer, Constant, Field, Fold, Gather, InputRead, Length, Load, Node, Remap
 from .optable import OPS
 
 
@@ -14,6 +15,10 @@ def constant(value: bool | float, dtype: str) -> Node:
     """`value` as a compute dtype. An integer must be within the dtype's range."""
     with np.errstate(over="ignore"):
         return Constant(np.dtype(dtype).type(value).item(), dtype)
+
+
+def length(extent: Extent, dtype: str = "int64") -> Node:
+    return constant(extent, dtype) if isinstance(extent, int) else Length(extent, dtype)
 
 
 def apply(name: str, *args: Node, to: str | None = None) -> Node:

@@ -4,26 +4,46 @@ Maps compose into maps and have one canonical form, so a body that rolls a row m
 """
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from .extent import Assumptions, Extent, size_of
+
+E = TypeVar("E", bound=Extent, covariant=True)
 
 
-class Span(NamedTuple):
+class Span(NamedTuple, Generic[E]):
     """Columns `start` up to `stop` read the source at `source`, `source + step`, and so on."""
 
-    start: int
-    stop: int
-    source: int
+    start: E
+    stop: E
+    source: E
     step: int
 
 
-# Ordered and disjoint. A column that no span covers reads as zero; the IR never uses its value.
-ColumnMap = tuple[Span, ...]
+# Ordered and disjoint. A column that no span covers may read as anything; the IR never uses its value.
+ColumnMap = tuple[Span[Extent], ...]
+FixedMap = tuple[Span[int], ...]  # For one row length.
 
 
-def column_map(spans: Iterable[Span]) -> ColumnMap:
+def fixed_map(spans: Iterable[Span[Extent]], length: int) -> FixedMap:
+    """The canonical map where the primary's rows have this length."""
+    sized = (Span(*(size_of(each, length) for each in span)) for span in spans)
+    return _merged(sorted(span for span in sized if span.stop > span.start))
+
+
+def column_map(spans: Iterable[Span[Extent]], assumptions: Assumptions) -> ColumnMap:
     """The canonical map of disjoint spans: ordered, none empty, and neighbours merged where they continue."""
-    merged: list[Span] = []
-    for span in sorted(span for span in spans if span.stop > span.start):
+    kept = []
+    for span in spans:
+        is_empty = size_of(span.stop - span.start, assumptions.length) <= 0
+        assumptions.assume_at_least(*((span.start, span.stop) if is_empty else (span.stop, span.start)))
+        kept += [] if is_empty else [span]
+    return _merged(sorted(kept, key=lambda span: size_of(span.start, assumptions.length)))
+
+
+def _merged(spans: list[Span[Any]]) -> tuple[Span[Any], ...]:
+    merged: list[Span[Any]] = []
+    for span in spans:
         if span.stop - span.start == 1:
             span = span._replace(step=1)
         if merged and _continues(merged[-1], span):
@@ -33,27 +53,30 @@ def column_map(spans: Iterable[Span]) -> ColumnMap:
     return tuple(merged)
 
 
-def _continues(left: Span, right: Span) -> bool:
+def _continues(left: Span[Extent], right: Span[Extent]) -> bool:
     next_source = left.source + (left.stop - left.start) * left.step
     return (left.stop, next_source, left.step) == (right.start, right.source, right.step)
 
 
-def compose(inner: ColumnMap | None, outer: ColumnMap) -> ColumnMap:
-    """The map that reads `inner` at the columns that `outer` names. None is the identity."""
-    if inner is None:
-        return outer
-    return column_map(_through(first, second) for second in outer for first in inner)
+def shift_of(columns: ColumnMap, extent: Extent) -> Extent | None:
+    """How far along a map moves, if that is all it does to a row of this extent."""
+    match columns:
+        case [Span(0, stop, source, 1)] if stop == extent:
+            return source
+    return None
 
 
-def _through(inner: Span, outer: Span) -> Span:
+def compose(inner: ColumnMap, outer: ColumnMap, assumptions: Assumptions) -> ColumnMap:
+    """The map that reads `inner` at the columns that `outer` names."""
+    return column_map((_through(first, second, assumptions) for second in outer for first in inner), assumptions)
+
+
+def _through(inner: Span[Extent], outer: Span[Extent], assumptions: Assumptions) -> Span[Extent]:
     """The part of `outer` that lands within `inner`, with `inner`'s sources. It may be empty."""
-    count = outer.stop - outer.start
-    if outer.step > 0:
-        first, last = -((outer.source - inner.start) // outer.step), (inner.stop - 1 - outer.source) // outer.step
-    elif outer.step < 0:
-        first, last = -((inner.stop - 1 - outer.source) // -outer.step), (outer.source - inner.start) // -outer.step
-    else:
-        first, last = 0, count if inner.start <= outer.source < inner.stop else -1
-    first, last = max(first, 0), min(last, count - 1)
+    before, after = outer.source - inner.start, inner.stop - 1 - outer.source
+    if outer.step < 0:
+        before, after = after, before
+    first = assumptions.most(-(before // abs(outer.step)), 0)
+    stop = assumptions.least(after // abs(outer.step) + 1, outer.stop - outer.start)
     source = inner.source + (outer.source + first * outer.step - inner.start) * inner.step
-    return Span(outer.start + first, outer.start + last + 1, source, inner.step * outer.step)
+    return Span(outer.start + first, outer.start + stop, source, inner.step * outer.step)

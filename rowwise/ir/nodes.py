@@ -1,6 +1,6 @@
 """The kinds of node, and the one table that says what each is like. Equal expressions are the same object.
 
-A per-element node is a function of the column. It has no length of its own: the fold or output that consumes it has.
+A per-element node is a function of the column. It has no extent of its own: the fold or output that consumes it has.
 
 A pass either asks `KINDS`, or matches on every kind and ends in `assert_never`. So when a kind is added to `Node`, mypy
 lists the passes that have yet to learn of it, and none of them can mistake it for another.
@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Self, TypeAlias, dataclass_transform
 from weakref import WeakValueDictionary
 
 from .columns import ColumnMap
+from .extent import Extent
 
 
 class Level(IntEnum):
@@ -86,8 +87,9 @@ class Constant(Interned):
 
 
 class Length(Interned):
-    """The primary's row length."""
+    """An extent as a value."""
 
+    extent: Extent
     dtype: str
 
 
@@ -131,7 +133,7 @@ class Buffer(Interned):
     """A row that is stored, so that it can be read at other columns. `shared` is what `Row.cache` was given."""
 
     value: "Node"
-    length: int | None
+    extent: Extent
     shared: bool
     dtype = property(lambda self: self.value.dtype)
 
@@ -176,10 +178,10 @@ class Monoid(NamedTuple):
 
 
 class Fold(Interned):
-    """A reduction over `length` columns (None: the primary's). `updates` give the state after one more column."""
+    """A reduction over the columns of an extent. `updates` give the state after one more column."""
 
     monoid: Monoid
-    length: int | None
+    extent: Extent
     contribution: "Node"
     updates: tuple["Node", ...]
     dtype = "state"

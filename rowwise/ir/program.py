@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from ..recent import cached_property
+from .extent import PRIMARY, Extent, Lengths
 from .graph import walk
 from .nodes import Load, Node, Reach
 
@@ -30,14 +31,14 @@ class Input(NamedTuple):
     role: Role
     dtype: str  # The storage dtype.
     weak: bool = False  # A Python float: stored as float64, but it takes the dtype of what it meets.
-    length: int | None = None  # Of rows that are not the primary's length: the gradient of such an output.
+    extent: Extent = PRIMARY  # It differs only for the gradient of an output whose extent does.
 
 
 class Output(NamedTuple):
     value: Node  # In the compute dtype of `dtype`. Storing it rounds or wraps it.
     dtype: str  # The storage dtype.
     per_element: bool
-    length: int | None = None  # Of a per-element output whose length is not the primary's.
+    extent: Extent = PRIMARY  # Of a per-element output.
 
 
 class Check(NamedTuple):
@@ -71,8 +72,8 @@ class Program:
     # 1-D arrays that the body captured, copied when it was traced. They are the last, per-column, inputs;
     # their lengths are their own.
     captured: tuple[np.ndarray, ...] = ()
-    # The row length that the trace is tied to. None if it serves every length on its side of LONG_ROW.
-    length: int | None = None
+    # The row lengths that it serves, on its side of LONG_ROW.
+    lengths: Lengths = field(default_factory=Lengths)
     # The message of the ValueError that an empty row raises, if the body has no answer for one.
     empty_error: str | None = None
     # Remarks for `explain`, such as where a float32 row is promoted to float64.
@@ -85,6 +86,11 @@ class Program:
             self._derived.setdefault(key, make())  # Of threads that each make one, all must use the same.
         derived: T = self._derived[key]
         return derived
+
+    @property
+    def length(self) -> int | None:
+        """The row length that it is tied to, if it serves just one."""
+        return self.lengths.shortest if self.lengths.shortest == self.lengths.longest else None
 
     @property
     def argument_count(self) -> int:
@@ -111,4 +117,4 @@ class Program:
     def ignores_column_order(self) -> bool:
         """Whether shuffling the columns of every operand alike would change the results by rounding at most."""
         reads_index = any(node.kind.reach is Reach.COLUMN_NUMBER for node in walk(self.roots))
-        return self.length is None and not reads_index and not self.slots_read_elsewhere
+        return self.length is None and not self.captured and not reads_index and not self.slots_read_elsewhere

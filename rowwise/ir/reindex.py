@@ -5,9 +5,12 @@ from typing import assert_never
 from .. import ir
 from . import Node
 from .columns import ColumnMap, compose
+from .extent import Assumptions, Extent
 
 
-def read_at(value: Node, columns: Node | ColumnMap, moved: dict[Node, Node] | None = None) -> Node:
+def read_at(
+    value: Node, columns: Node | ColumnMap, assumptions: Assumptions, moved: dict[Node, Node] | None = None
+) -> Node:
     """`value` rearranged by a static map, or at a computed int64 column, which the caller has brought within range.
 
     Calls for the same columns may share `moved`, so that no node is visited twice.
@@ -15,7 +18,7 @@ def read_at(value: Node, columns: Node | ColumnMap, moved: dict[Node, Node] | No
 
     def from_memory(row: ir.Load, inner: ColumnMap | None) -> Node:
         if isinstance(columns, tuple):
-            return ir.Remap(row, compose(inner, columns))
+            return ir.Remap(row, columns if inner is None else compose(inner, columns, assumptions))
         return ir.Gather(row, columns if inner is None else _mapped(columns, inner))
 
     def move(node: Node) -> Node:
@@ -40,8 +43,8 @@ def read_at(value: Node, columns: Node | ColumnMap, moved: dict[Node, Node] | No
 
 
 def _mapped(column: Node, columns: ColumnMap) -> Node:
-    def number(value: int) -> Node:
-        return ir.constant(value, column.dtype)
+    def number(value: Extent) -> Node:
+        return ir.length(value, column.dtype)
 
     source = None
     for span in columns:

@@ -29,7 +29,7 @@ def _across(row: Row, value: Any) -> Row:
 
 def _joined_state(row: Row, op: ReduceOp, tile_fn: Callable[..., State] | None = None) -> Any:
     if isinstance(op, Extreme):
-        row._tape.refuse_empty(row._length, f"an empty row has no {type(op).__name__}: check the array's shape")
+        row._tape.refuse_empty(row._extent, f"an empty row has no {type(op).__name__}: check the array's shape")
     return fold(row, op, tile_fn)
 
 
@@ -110,7 +110,7 @@ class RowCache(Row):
     def recompute(self, index: Any) -> Any:
         """Its value at any column, computed again from the input."""
         node = self._node.value if isinstance(self._node, ir.Buffer) else self._node
-        return take(Row(self._tape, node, name_of(self), length=self._length), index)
+        return take(Row(self._tape, node, name_of(self), extent=self._extent), index)
 
 
 @overload("cache")
@@ -118,8 +118,8 @@ def _cache(row: Row, compute: Callable[[Row, Row], Any], shared: bool) -> RowCac
     value = _across(row, _callback(row, compute))
     if value._node.level == ir.Level.STATE:
         raise untraceable("a monoid's running state cannot be cached: cache what goes into it")
-    node = ir.Buffer(value._node, value._length, bool(shared))
-    cached = RowCache(row._tape, node, name_of(value), length=value._length)
+    node = ir.Buffer(value._node, value._extent, bool(shared))
+    cached = RowCache(row._tape, node, name_of(value), extent=value._extent)
     cached._shared = bool(shared)
     return cached
 

@@ -8,7 +8,7 @@ import numpy as np
 from .. import ir
 from ..ir import Level, Node
 from ..ir.dtypes import COMPUTE_DTYPE_OF, NARROW_INTEGERS
-from .operands import SCALAR, Value, adopt, converted, length_of, like_tuple, node_as, stretched, type_of
+from .operands import SCALAR, Value, adopt, converted, extent_of, like_tuple, node_as, stretched, type_of
 from .promotion import Type, promote_pair
 from .tape import Tape, untraceable
 from .values import Row, Traced
@@ -45,7 +45,7 @@ class ReduceOp:
 
 
 def column_numbers(row: Row, dtype: str = "int64") -> Row:
-    return Row(row._tape, ir.cast(ir.Index(row._tape.index_dtype), dtype), dtype, length=row._length)
+    return Row(row._tape, ir.cast(ir.Index(row._tape.index_dtype), dtype), dtype, extent=row._extent)
 
 
 def fold(row: Row, op: ReduceOp, tile_fn: Callable[..., State] | None = None) -> Any:
@@ -77,12 +77,13 @@ def fold(row: Row, op: ReduceOp, tile_fn: Callable[..., State] | None = None) ->
             # A field that has met only Python scalars gets their own dtype, which may promote the others.
             fields.types = [Type(each.dtype) for each in types]
 
-    if any(length_of(value) not in (row._length, 1, SCALAR) for value in updated):
+    others = set(map(extent_of, updated)) - {1, SCALAR}
+    if not all(tape.assumptions.are_equal(other, row._extent) for other in others):
         raise untraceable(f"{type(op).__name__} mixes the row that it reduces with one of another length")
     monoid = ir.Monoid(name, fields.nodes(fields.identity), fields.nodes(joined))
     _check_closed(op, monoid)
-    updates = fields.nodes([stretched(tape, value, row._length) for value in updated])
-    folded = ir.Fold(monoid, row._length, x._node, updates)
+    updates = fields.nodes([stretched(tape, value, row._extent) for value in updated])
+    folded = ir.Fold(monoid, row._extent, x._node, updates)
     return fields.variables(lambda number, _: ir.Field(folded, number))
 
 

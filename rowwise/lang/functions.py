@@ -15,7 +15,7 @@ from .operands import (
     broadcast,
     converted,
     dtype_name,
-    length_of,
+    extent_of,
     make,
     name_of,
     refuse_out,
@@ -45,7 +45,7 @@ overload(np.isneginf)(lambda x: x == -np.inf)
 
 @overload(np.copy)
 def _copy(a: Traced, order: str = "K") -> Traced:
-    return make(a._tape, a._node, name_of(a), length_of(a), a._type.weak)
+    return make(a._tape, a._node, name_of(a), extent_of(a), a._type.weak)
 
 
 @overload(np.astype)

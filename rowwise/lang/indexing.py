@@ -11,8 +11,9 @@ import numpy as np
 
 from .. import ir
 from ..ir import Level, Node
-from ..ir.columns import Span, column_map
+from ..ir.columns import Span, column_map, shift_of
 from ..ir.dtypes import FLOATS
+from ..ir.extent import PRIMARY, Assumptions, Extent
 from . import build
 from .build import op
 from .folding import column_numbers
@@ -21,7 +22,7 @@ from .operands import (
     check_axis,
     converted,
     dtype_name,
-    length_of,
+    extent_of,
     make,
     name_of,
     node_as,
@@ -56,20 +57,35 @@ def _getitem(value: Traced, key: Any) -> Any:
 
 
 def _view(row: Row, key: slice) -> Row:
-    columns = range(*key.indices(len(row)))
-    view = _rearranged(row, [Span(0, len(columns), columns.start, columns.step)], len(columns))
+    span = _span_of(key, row._extent, row._tape.assumptions)
+    view = _rearranged(row, [span], span.stop)
     row._sharers[:] = [each for each in row._sharers if each() is not None] or [weakref.ref(row)]
     row._sharers.append(weakref.ref(view))
     view._sharers = row._sharers
     return view
 
 
-def _rearranged(row: Row, spans: Iterable[Span], size: int) -> Row:
-    tape, columns = row._tape, column_map(spans)
-    unmoved = size == len(row) and columns == (Span(0, size, 0, 1),)
-    return Row(
-        tape, row._node if unmoved else tape.read_at(row._node, columns), name_of(row), length=tape.canonical(size)
-    )
+def _span_of(key: slice, size: Extent, assumptions: Assumptions) -> Span[Extent]:
+    """Python's rules for a slice, on a row whose size may be an expression."""
+    step = key.indices(0)[2]
+    lowest, highest = (0, size) if step > 0 else (-1, size - 1)
+
+    def bound(given: Any, default: Extent) -> Extent:
+        if given is None:
+            return default
+        column = operator.index(given)
+        return assumptions.most(size + column, lowest) if column < 0 else assumptions.least(column, highest)
+
+    first, last = (lowest, highest) if step > 0 else (highest, lowest)
+    start, stop = bound(key.start, first), bound(key.stop, last)
+    distance = assumptions.most(stop - start if step > 0 else start - stop, 0)
+    return Span(0, (distance + abs(step) - 1) // abs(step), start, step)
+
+
+def _rearranged(row: Row, spans: Iterable[Span[Extent]], extent: Extent) -> Row:
+    tape, columns = row._tape, column_map(spans, row._tape.assumptions)
+    unmoved = extent == row._extent and shift_of(columns, extent) == 0
+    return Row(tape, row._node if unmoved else tape.read_at(row._node, columns), name_of(row), extent=extent)
 
 
 def take(row: Row, index: Any, mode: str = "raise", staged: bool = False) -> Any:
@@ -85,12 +101,12 @@ def take(row: Row, index: Any, mode: str = "raise", staged: bool = False) -> Any
         raise fault(IndexError, f"an index must be an integer, not {name_of(index)}: convert it with .astype")
     if index._node.level == Level.STATE:
         raise untraceable("a monoid's running state cannot be an index: index the row with the finished result")
-    if isinstance(index, Row) and index._length == row._length and index._node is column_numbers(row)._node:
+    if isinstance(index, Row) and index._extent == row._extent and index._node is column_numbers(row)._node:
         return row.copy()
 
     wanted = op("minimum", index._node, limits("int64")[1]) if name_of(index) == "uint64" else index._node
-    column, inside = _resolve(build.cast(wanted, "int64"), tape.size_node(row._length), mode)
-    outside = make(tape, op("invert", inside), "bool", length_of(index))
+    column, inside = _resolve(build.cast(wanted, "int64"), row._extent, mode, tape.assumptions)
+    outside = make(tape, op("invert", inside), "bool", extent_of(index))
     if outside._node is build.TRUE and not isinstance(index, Row):
         raise fault(IndexError, f"the index is out of bounds for a row of {len(row)} elements")
     advice = "In a body, both arms of np.where are evaluated, so guard an index with np.take's mode='clip'"
@@ -99,15 +115,17 @@ def take(row: Row, index: Any, mode: str = "raise", staged: bool = False) -> Any
     value = ir.Gather(node, column) if staged and isinstance(node, ir.Buffer) else tape.read_at(node, column)
     # The GPU does not wait to raise, so the value itself must show the fault.
     value = build.where(inside, value, np.nan if value.dtype in FLOATS else 0)
-    return make(tape, value, name_of(row), length_of(index))
+    return make(tape, value, name_of(row), extent_of(index))
 
 
-def _resolve(wanted: Node, size: Node, mode: str) -> tuple[Node, Node]:
+def _resolve(wanted: Node, extent: Extent, mode: str, assumptions: Assumptions) -> tuple[Node, Node]:
     """The column that an index names, and whether the row has it."""
+    size = ir.length(extent)
     if mode == "raise":
-        if isinstance(wanted, ir.Constant) and isinstance(size, ir.Constant):
-            inside = -size.value <= wanted.value < size.value
-            return ir.constant(wanted.value % size.value if inside else 0, "int64"), ir.constant(inside, "bool")
+        if isinstance(wanted, ir.Constant) and extent != PRIMARY:
+            inside = assumptions.is_less(max(wanted.value, -wanted.value - 1), extent)
+            fixed = (extent + wanted.value if wanted.value < 0 else wanted.value) if inside else 0
+            return ir.length(fixed), ir.constant(inside, "bool")
         if isinstance(wanted, ir.Constant) and wanted.value >= 0:
             return wanted, op("less", wanted, size)
         column = build.where(op("less", wanted, 0), op("add", wanted, size), wanted)
@@ -132,9 +150,12 @@ def _roll(a: Traced, shift: Any, axis: Any = None) -> Any:
         return a
     if isinstance(shift, Traced):
         return take(a, column_numbers(a) - shift, "wrap")
-    size = len(a)
-    shift = sum(map(operator.index, np.ravel(shift))) % max(size, 1)
-    return _rearranged(a, [Span(0, shift, size - shift, 1), Span(shift, size, 0, 1)], size)
+    size, assumptions = a._extent, a._tape.assumptions
+    cut = sum(map(operator.index, np.ravel(shift)))
+    if assumptions.is_less(size, abs(cut)):
+        cut %= max(len(a), 1)
+    wrapped = size + cut if cut < 0 else cut
+    return _rearranged(a, [Span(0, wrapped, size - wrapped, 1), Span(wrapped, size, 0, 1)], size)
 
 
 @overload(np.flip)
@@ -201,18 +222,16 @@ def _hstack(tup: Sequence[Any], *, dtype: Any = None) -> Row:
     assert tape is not None
     parts = [as_row(tape, part) for part in tup]
     name = promote(*map(type_of, parts)).dtype if dtype is None else dtype_name(dtype)
-    starts, nodes, size = [], [], 0
-    for part in filter(len, parts):
-        value = converted(part, name, rounds=dtype is not None)
-        starts.append(size)
-        nodes.append(tape.read_at(value._node, (Span(size, size + len(part), 0, 1),)))
-        size += len(part)
-    result = node_as(0, name) if not nodes else None
-    for start, node in zip(starts, _sharing_loads(tape, nodes), strict=True):
-        before = op("less", ir.Index(tape.index_dtype), start)
-        result = node if result is None else build.where(before, result, node)
-    assert result is not None
-    return Row(tape, result, name, length=tape.canonical(size))
+    starts: list[Extent] = [0]
+    nodes = []
+    for part in (each for each in parts if each._extent != 0):
+        value, start = converted(part, name, rounds=dtype is not None), starts[-1]
+        starts.append(tape.within_limit(start + part._extent))
+        nodes.append(tape.read_at(value._node, column_map([Span(start, starts[-1], 0, 1)], tape.assumptions)))
+    result, *later = _sharing_loads(tape, nodes) or [node_as(0, name)]
+    for start, node in zip(starts[1:], later, strict=False):
+        result = build.where(op("less", ir.Index(tape.index_dtype), ir.length(start, tape.index_dtype)), result, node)
+    return Row(tape, result, name, extent=starts[-1])
 
 
 def _sharing_loads(tape: Tape, parts: list[Node]) -> list[Node]:
@@ -230,7 +249,7 @@ def _sharing_loads(tape: Tape, parts: list[Node]) -> list[Node]:
             seen[read.row] += 1
     shared: dict[Node, Node] = {}
     for (row, _), reads in groups.items():
-        columns = column_map(span for read in reads for span in read.columns)
+        columns = column_map((span for read in reads for span in read.columns), tape.assumptions)
         tape.charge(len(columns))
         shared |= dict.fromkeys(reads, ir.Remap(row, columns))
     return ir.rewrite(parts, done=shared, below=ir.per_element_operands)

@@ -1,4 +1,4 @@
-"""Bringing an operation's operands together: their trace, their common length and their dtypes."""
+"""Bringing an operation's operands together: their trace, their common extent and their dtypes."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -8,6 +8,7 @@ import numpy as np
 from .. import ir
 from ..ir import Level, Node
 from ..ir.dtypes import COMPUTE_DTYPE_OF, storage_name
+from ..ir.extent import PRIMARY, Extent
 from . import build
 from .promotion import Type, is_float, is_integer, limits, promote
 from .tape import Tape, fault, untraceable
@@ -66,7 +67,7 @@ def adopt(tape: Tape, value: Any) -> Value:
         raise untraceable(f"a body sees one row, not an array of shape {array.shape}: pass that as an argument")
     if array.size == 1:
         return make(tape, ir.constant(array.astype(compute).item(), compute), dtype, 1 if array.ndim else SCALAR)
-    return Row(tape, ir.Load(tape.capture(array), compute), dtype, length=tape.canonical(len(array)))
+    return Row(tape, ir.Load(tape.capture(array), compute), dtype, extent=tape.within_limit(len(array)))
 
 
 def traced(tape: Tape, value: Any) -> Traced:
@@ -75,13 +76,13 @@ def traced(tape: Tape, value: Any) -> Traced:
     dtype, weak = type_of(value)
     if isinstance(value, Traced) and not weak:
         return value
-    return make(tape, node_as(value, dtype), dtype, length_of(value))
+    return make(tape, node_as(value, dtype), dtype, extent_of(value))
 
 
 def as_row(tape: Tape, value: Any) -> Row:
     """`value` as `np.atleast_1d` would give it."""
     value = traced(tape, value)
-    return value if isinstance(value, Row) else Row(tape, value._node, value._type.dtype, length=1)
+    return value if isinstance(value, Row) else Row(tape, value._node, value._type.dtype, extent=1)
 
 
 def node_as(value: Value, dtype: str) -> Node:
@@ -92,31 +93,36 @@ def node_as(value: Value, dtype: str) -> Node:
     return ir.constant(float(value) if is_float(dtype) else value, COMPUTE_DTYPE_OF[dtype])
 
 
-SCALAR = -1  # In place of a length: one value for the whole row.
+SCALAR = -1  # In place of an extent: one value for the whole row.
 
 
-def length_of(value: Value) -> int | None:
-    return value._length if isinstance(value, Row) else SCALAR
+def extent_of(value: Value) -> Extent:
+    return value._extent if isinstance(value, Row) else SCALAR
 
 
-def make(tape: Tape, node: Node, dtype: str, length: int | None, weak: bool = False) -> Traced:
-    return Traced(tape, node, dtype, weak) if length == SCALAR else Row(tape, node, dtype, weak, length)
+def make(tape: Tape, node: Node, dtype: str, extent: Extent, weak: bool = False) -> Traced:
+    return Traced(tape, node, dtype, weak) if extent == SCALAR else Row(tape, node, dtype, weak, extent)
 
 
-def common_length(tape: Tape, values: Iterable[Value]) -> int | None:
-    lengths = set(map(length_of, values))
-    full = lengths - {SCALAR, 1}
-    if len(full) > 1:
-        sizes = sorted({tape.size(length) for length in full} - {1})
-        if len(sizes) > 1:
-            raise fault(ValueError, f"rows of lengths {sizes[0]} and {sizes[1]} could not be broadcast together")
-        return sizes[0]
-    return full.pop() if full else 1 if 1 in lengths else SCALAR
+def common_extent(tape: Tape, values: Iterable[Value]) -> Extent:
+    """Of equal extents, the primary's is preferred, and then a constant."""
+    extents = sorted(dict.fromkeys(map(extent_of, values)), key=lambda each: (each != PRIMARY, type(each) is not int))
+    common: Extent = SCALAR
+    equal = tape.assumptions.are_equal
+    for extent in (each for each in extents if each != SCALAR):
+        if common in (SCALAR, 1) or (extent != 1 and not equal(common, extent) and equal(common, 1)):
+            common = extent
+        elif not (extent == 1 or equal(common, extent) or equal(extent, 1)):
+            first, second = sorted(map(tape.assumptions.fixed, (common, extent)))
+            raise fault(ValueError, f"rows of lengths {first} and {second} could not be broadcast together")
+    return common
 
 
-def stretched(tape: Tape, value: Value, length: int | None) -> Value:
-    """`value`, ready to meet rows of `length`. A row of one element becomes that element."""
-    if not isinstance(value, Row) or value._length == length or value._node.level < Level.ELEMENT:
+def stretched(tape: Tape, value: Value, extent: Extent) -> Value:
+    """`value`, ready to meet rows of `extent`. A row of one element becomes that element."""
+    if not isinstance(value, Row) or value._extent == extent or value._node.level < Level.ELEMENT:
+        return value
+    if value._extent != 1 and tape.assumptions.are_equal(value._extent, extent):
         return value
     return Traced(tape, tape.read_at(value._node, ir.constant(0, "int64")), *value._type)
 
@@ -137,8 +143,8 @@ class Operands:
         tape.charge()
         adopted = [adopt(tape, value) for value in values]
         self.tape = tape
-        self.length = common_length(tape, adopted)
-        self.values = [stretched(tape, value, self.length) for value in adopted]
+        self.extent = common_extent(tape, adopted)
+        self.values = [stretched(tape, value, self.extent) for value in adopted]
         self.types = [type_of(value) for value in adopted]
 
     @property
@@ -160,12 +166,12 @@ class Operands:
     def result(self, node: Node, dtype: str) -> Traced:
         # A monoid's field that has met only Python scalars has no dtype yet, and a ufunc must not give it one.
         weak = node.level == Level.STATE and all(each.weak for each in self.types)
-        return make(self.tape, node, dtype, self.length, weak)
+        return make(self.tape, node, dtype, self.extent, weak)
 
 
 def converted(value: Traced, dtype: str, rounds: bool = False) -> Traced:
     """`value` in another dtype. A narrow float is rounded only if `rounds` is set."""
-    return make(value._tape, build.convert(value._node, value._type.dtype, dtype, rounds), dtype, length_of(value))
+    return make(value._tape, build.convert(value._node, value._type.dtype, dtype, rounds), dtype, extent_of(value))
 
 
 def name_of(value: Any) -> str:

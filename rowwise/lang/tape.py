@@ -11,6 +11,7 @@ from .. import ir
 from ..errors import TraceError
 from ..ir import Node
 from ..ir.columns import ColumnMap
+from ..ir.extent import PRIMARY, Assumptions, Extent
 from ..ir.program import LONG_ROW, Check
 from ..ir.reindex import read_at
 
@@ -52,7 +53,6 @@ def untraceable(message: str) -> TraceError:
 
 class Tape:
     def __init__(self, length: int, input_count: int) -> None:
-        self._length = length
         self._input_count = input_count
         self._operations = 0
         self._captured_bytes = 0
@@ -60,7 +60,7 @@ class Tape:
         self._captured_slots: dict[tuple[np.dtype, bytes], int] = {}
         self.index_dtype = "int32" if length < LONG_ROW else "int64"
         self.is_open = True
-        self.is_tied = False
+        self.assumptions = Assumptions(length)
         self.captured: list[np.ndarray] = []
         self.checks: dict[Node, Check] = {}
         self.empty_error: str | None = None
@@ -76,23 +76,11 @@ class Tape:
                 "is traced: use whole-row operations, or loop around the kernel instead"
             )
 
-    def size(self, length: int | None) -> int:
-        """A length as a number. Asking for the primary's, which is None, ties the trace to it."""
-        if length is not None:
-            return length
-        self.is_tied = True
-        return self._length
-
-    def canonical(self, size: int) -> int | None:
-        if size >= (LONG_ROW if self.index_dtype == "int32" else 2**62):
-            raise untraceable(
-                f"a row of {size:,} elements passes the limit for one that a body builds: return its parts"
-            )
-        # A length of 1 stays a number: it broadcasts, so it suits a primary of any length.
-        return None if size != 1 and size == self.size(None) else size
-
-    def size_node(self, length: int | None) -> Node:
-        return ir.Length("int64") if length is None else ir.constant(length, "int64")
+    def within_limit(self, extent: Extent) -> Extent:
+        if not self.assumptions.is_less(extent, LONG_ROW if self.index_dtype == "int32" else 2**62):
+            row = f"a row of {self.assumptions.fixed(extent):,} elements"
+            raise untraceable(f"{row} passes the limit for one that a body builds: return its parts")
+        return extent
 
     def capture(self, array: np.ndarray) -> int:
         """The slot of a copy of a 1-D array that the body uses."""
@@ -111,9 +99,11 @@ class Tape:
         """`value` at a computed column, or rearranged. Each node that this has to build counts as an operation."""
         if value.level == ir.Level.STATE:
             raise untraceable("a monoid's running state has no other columns to read: index what goes into it")
+        if isinstance(columns, tuple):
+            self.assumptions.is_less(0, PRIMARY)  # A column that a map leaves out may be read as the first.
         moved = self._moved.setdefault(columns, {})
         known = len(moved)
-        result = read_at(value, columns, moved)
+        result = read_at(value, columns, self.assumptions, moved)
         self.charge(len(moved) - known)
         return result
 
@@ -121,11 +111,11 @@ class Tape:
         if failed is not ir.constant(False, "bool") and failed not in self.checks:
             self.checks[failed] = Check(failed, error, located(message, in_body=True))
 
-    def refuse_empty(self, length: int | None, message: str) -> None:
-        if length == 0:
+    def refuse_empty(self, extent: Extent, message: str) -> None:
+        if extent == PRIMARY:
+            self.empty_error = self.empty_error or located(message, in_body=True)
+        elif self.assumptions.is_less(extent, 1):
             raise fault(ValueError, message)
-        if length is None and self.empty_error is None:
-            self.empty_error = located(message, in_body=True)
 
     def note(self, remark: str) -> None:
         self.notes[located(remark, in_body=True)] = None

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from .. import ir
+from ..compiler.lengths import tied_to
 from ..errors import TraceError, bad_call
 from ..ir import Level
 from ..ir.dtypes import COMPUTE_DTYPE_OF, storage_name
+from ..ir.extent import PRIMARY
 from ..ir.program import Input, Output, Program, Role, Structure
 from . import build
 from .operands import map_values, name_of, traced
@@ -40,16 +42,17 @@ def trace(body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any
         raise bad_call(TraceError, message) from error.with_traceback(None)
     finally:
         tape.is_open = False
-    return Program(
+    program = Program(
         inputs=(*inputs, *(Input(Role.PER_COLUMN, storage_name(array.dtype)) for array in tape.captured)),
         outputs=outputs,
         structure=structure,
         checks=tuple(tape.checks.values()),
         captured=tuple(tape.captured),
-        length=length if tape.is_tied else None,
+        lengths=tape.assumptions.lengths,
         empty_error=tape.empty_error,
         notes=tuple(tape.notes),
     )
+    return program if program.length is None else tied_to(program, length)
 
 
 def _input(tape: Tape, slot: int, spec: Input) -> Traced:
@@ -77,8 +80,8 @@ def _output(tape: Tape, body: Callable[..., Any], value: Any) -> Output:
     value = traced(tape, value)
     if value._node.level == Level.STATE:
         raise _bad_result(body, "a monoid's running state")
-    length = value._length if isinstance(value, Row) else None
-    return Output(value._node, name_of(value), isinstance(value, Row), length)
+    extent = value._extent if isinstance(value, Row) else PRIMARY
+    return Output(value._node, name_of(value), isinstance(value, Row), extent)
 
 
 def _describe(body: Callable[..., Any]) -> str:

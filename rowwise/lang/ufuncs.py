@@ -13,7 +13,7 @@ from ..ir import Node
 from ..ir.dtypes import NARROW_FLOATS
 from . import build, formulas
 from .build import op
-from .operands import Operands, broadcast, converted, dtype_name, length_of, make, map_values, name_of, refuse_out
+from .operands import Operands, broadcast, converted, dtype_name, extent_of, make, map_values, name_of, refuse_out
 from .promotion import Type, float_for, is_float, is_integer, limits, promote
 from .tape import fault, untraceable
 from .values import OVERLOADS, Row, Traced, overload, unsupported
@@ -248,7 +248,7 @@ def _operator(ufunc: np.ufunc, *inputs: Any) -> Any:
         operands.types = [Type("int64", weak=True)] * len(inputs)
 
     def weakened(value: Traced) -> Traced:
-        return make(value._tape, value._node, name_of(value), length_of(value), weak=True)
+        return make(value._tape, value._node, name_of(value), extent_of(value), weak=True)
 
     return map_values(weakened, UFUNCS[ufunc.__name__](operands))
 
@@ -260,7 +260,7 @@ def _in_place(row: Row, result: Row) -> Row:
     source, target = ("float32" if is_float(name) else name for name in (name_of(result), name_of(row)))
     if not np.can_cast(source, target, "same_kind"):
         raise fault(TypeError, f"cannot store {name_of(result)} in place in {name_of(row)}: write x = x + y instead")
-    if result._length != row._length and len(result) != len(row):
+    if not row._tape.assumptions.are_equal(result._extent, row._extent):
         raise fault(ValueError, f"cannot store {len(result)} elements in place in {len(row)}: write x = x + y instead")
     if any((sharer := each()) is not None and sharer is not row for each in row._sharers):
         raise untraceable("an in-place operator cannot change a row and its slice together: write x = x + y instead")

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..ir import Node
 from ..ir.dtypes import numpy_dtype
+from ..ir.extent import PRIMARY, Extent
 from .promotion import Type
 from .tape import Tape, fault, untraceable
 
@@ -197,11 +198,11 @@ class Traced:
 class Row(Traced):
     """A value for each element of the row. It behaves as a 1-D NumPy array, and carries the explicit layer."""
 
-    __slots__ = ("_length", "_sharers")
+    __slots__ = ("_extent", "_sharers")
 
-    def __init__(self, tape: Tape, node: Node, dtype: str, weak: bool = False, length: int | None = None) -> None:
+    def __init__(self, tape: Tape, node: Node, dtype: str, weak: bool = False, extent: Extent = PRIMARY) -> None:
         super().__init__(tape, node, dtype, weak)
-        self._length = length  # None: the primary's.
+        self._extent = extent
         # The rows that would share its memory in NumPy: its slices, or the row that it is a slice of.
         self._sharers: list[weakref.ref[Row]] = []
 
@@ -214,7 +215,7 @@ class Row(Traced):
         return 1
 
     def __len__(self) -> int:
-        return self._tape.size(self._length)
+        return self._tape.assumptions.fixed(self._extent)
 
     def __iter__(self) -> Iterator[Traced]:
         if len(self) > MAX_UNPACKED:

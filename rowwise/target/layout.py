@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from ..ir.extent import PRIMARY, Extent, size_of
 from ..ir.program import Role
 
 
@@ -84,8 +85,13 @@ class Layout:
         row_strides = [abs(primary.strides[axis]) for axis in self.kept_axes if primary.strides[axis]]
         return column_stride > primary.dtype.itemsize and min(row_strides, default=column_stride) < column_stride
 
-    def operand(self, array: Strided, axes: Sequence[int], length: int | None = None) -> Operand:
-        """`array`, whose dims are the last of `axes`. With `length`, its one column dim has that size."""
+    def resized_to(self, extent: Extent) -> int | None:
+        """The columns of an extent, unless they are as many as the primary's."""
+        return None if extent == PRIMARY or (size := size_of(extent, self.length)) == self.length else size
+
+    def operand(self, array: Strided, axes: Sequence[int], extent: Extent = PRIMARY) -> Operand:
+        """`array`, whose dims are the last of `axes`. With another extent than the primary's, it has one column dim."""
+        length = self.resized_to(extent)
         dims = zip(reversed(axes), reversed(array.shape), reversed(array.strides), strict=False)
         strides = {axis: stride for axis, size, stride in dims if size != 1}
         rows = [Dim(self.shape[axis], strides.get(axis, 0)) for axis in self._row_axes]

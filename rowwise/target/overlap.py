@@ -26,7 +26,7 @@ def clobbers_input(out: np.ndarray, position: int, request: Request, inputs: Seq
     for slot, array in enumerate(inputs):
         replaces_each_element = (
             output.per_element
-            and output.length is None
+            and request.layout.resized_to(output.extent) is None
             and program.inputs[slot].role is Role.ELEMENT
             and slot not in program.slots_read_elsewhere
             and (array.ctypes.data, array.itemsize) == (out.ctypes.data, out.itemsize)

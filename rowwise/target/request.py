@@ -42,7 +42,7 @@ def make_request(
     if layout.length == 0 and program.empty_error:
         raise bad_call(ValueError, program.empty_error)
     slots, ndim = zip(inputs, program.inputs, strict=False), len(layout.shape)
-    operands = [layout.operand(array, spanned_axes(slot.role, ndim, axes), slot.length) for array, slot in slots]
+    operands = [layout.operand(array, spanned_axes(slot.role, ndim, axes), slot.extent) for array, slot in slots]
     for array in program.captured:
         operands.append(Operand(array.dtype, (Dim(layout.row_count, 0),), (Dim(len(array), array.strides[0]),)))
 
@@ -54,18 +54,18 @@ def make_request(
             _check_out(out, result)
             result = Result(out.shape, out.strides, out.dtype)
         results.append(result)
-        outputs.append(layout.operand(result, spanned, output.length))
+        outputs.append(layout.operand(result, spanned, output.extent))
     program = _storing_as(program, tuple(storage_name(result.dtype) for result in results))
     return Request(program, layout, tuple(operands), tuple(outputs), tuple(results))
 
 
 def _fresh_result(output: Output, layout: Layout, spanned: tuple[int, ...]) -> Result:
     sizes = {axis: layout.shape[axis] if output.per_element or axis not in layout.axes else 1 for axis in spanned}
-    if output.length is not None:
+    if (columns := layout.resized_to(output.extent)) is not None:
         if len(layout.axes) != 1:
-            message = f"an output of {output.length} columns from rows of {layout.length} needs exactly one axis"
+            message = f"an output of {columns} columns from rows of {layout.length} needs exactly one axis"
             raise bad_call(TraceError, f"{message}, not {layout.axes}: reshape the array so that a row is one axis")
-        sizes[layout.axes[0]] = output.length
+        sizes[layout.axes[0]] = columns
     dtype = numpy_dtype(output.dtype)
     strides, stride = {}, dtype.itemsize
     for axis in reversed(layout.order):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ...ir import Node
 from ...ir.columns import ColumnMap
+from ...ir.extent import PRIMARY, Extent
 from .steps import AnyStep
 
 
@@ -47,7 +48,7 @@ class Port(NamedTuple):
 
     operand: int  # An input's slot; the outputs are numbered on from the last of those.
     view: View
-    length: int | None = None  # Of the phases that use it.
+    extent: Extent = PRIMARY  # Of the phases that use it.
     columns: ColumnMap | None = None
 
 
@@ -58,7 +59,7 @@ class StepCall(NamedTuple):
 
 class Gather(NamedTuple):
     source: int | View  # An input, a strip, or in a whole step the view of an input.
-    length: int | None  # Of a strip.
+    extent: Extent  # Of a strip.
     columns: View
     result: View
 
@@ -92,7 +93,7 @@ class Field(NamedTuple):
 class PhaseCode:
     """One phase."""
 
-    length: int | None
+    extent: Extent
     prologue: list[Instruction]
     loads: list[Port] = field(default_factory=list)
     stores: list[Port] = field(default_factory=list)
@@ -107,11 +108,12 @@ class PhaseCode:
 @dataclass
 class Code:
     variant: Variant
-    constants: dict[Node, View] = field(default_factory=dict)  # The row's length is one too.
+    constants: dict[Node, View] = field(default_factory=dict)  # Extents are among them.
     scalars: list[Port] = field(default_factory=list)
     start: list[Instruction] = field(default_factory=list)
     row_loads: list[Port] = field(default_factory=list)
     phases: list[PhaseCode] = field(default_factory=list)
+    extents: set[Extent] = field(default_factory=set)  # Of the phases, even where one whole step stands for them all.
     epilogue: list[Instruction] = field(default_factory=list)
     checks: list[View] = field(default_factory=list)
     row_stores: list[Port] = field(default_factory=list)

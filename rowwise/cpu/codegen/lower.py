@@ -6,6 +6,7 @@ from ... import ir
 from ...compiler.schedule import Phase, Schedule, schedule_of
 from ...ir import Level, Node
 from ...ir.dtypes import lane_bytes
+from ...ir.extent import PRIMARY, Extent
 from ...ir.program import Program, Role
 from .. import tuning
 from .code import Area, Code, Field, Gather, Instruction, PhaseCode, Port, Variant, View
@@ -42,6 +43,7 @@ class _Lowering:
                 code.row_loads.append(Port(node.slot, self._settle(node)))
         self._loads: list[Port] = []  # Of the phase at hand.
         code.phases = [self._lower_phase(phase) for phase in schedule.phases]
+        code.extents = {phase.extent for phase in code.phases}
         self._lower_ending()
         if variant.whole:
             self._make_whole(nodes)
@@ -93,45 +95,47 @@ class _Lowering:
                 if not routine.is_known(column):
                     routine.compute([(column, held := routine.temporary("int64"))])
                     routine.known[column] = held
-                source, length = (row.slot, None) if isinstance(row, ir.Load) else (self._strip(row), row.length)
-                source = self._load(row, None) if self.code.variant.whole else source
+                source, extent = (row.slot, PRIMARY) if isinstance(row, ir.Load) else (self._strip(row), row.extent)
+                source = self._load(row, PRIMARY) if self.code.variant.whole else source
                 routine.known[node] = routine.temporary(node.dtype)
-                routine.instructions.append(Gather(source, length, routine.view(column), routine.known[node]))
+                routine.instructions.append(Gather(source, extent, routine.view(column), routine.known[node]))
 
     def _strip(self, node: Node) -> View:
         return View(Area.STRIP, self._schedule.strips[node], lane_bytes(node.dtype))
 
-    def _load(self, node: Node, length: int | None) -> View:
+    def _load(self, node: Node, extent: Extent) -> View:
         slot, columns, variant = ir.slot_of(node), ir.columns_of(node), self.code.variant
         spec, has_lanes = self._schedule.program.inputs[slot], slot not in variant.laneless
         has_lanes |= not variant.across and columns is not None
         storage = spec.dtype if slot in variant.narrow and columns is None else None
         is_prefetched = variant.across and not variant.whole and has_lanes and spec.role is Role.ELEMENT
-        view = View(Area.MOVING, (node, length), lane_bytes(node.dtype), has_lanes, storage, is_prefetched)
-        self._loads.append(Port(slot, view, length, columns))
+        view = View(Area.MOVING, (node, extent), lane_bytes(node.dtype), has_lanes, storage, is_prefetched)
+        self._loads.append(Port(slot, view, extent, columns))
         return view
 
     def _store(self, lowered: PhaseCode, position: int) -> View:
         output, operand = self._schedule.program.outputs[position], len(self._schedule.program.inputs) + position
         storage = output.dtype if operand in self.code.variant.narrow else None
         view = View(Area.MOVING, ("output", position), lane_bytes(output.value.dtype), storage=storage)
-        lowered.stores.append(Port(operand, view, lowered.length))
+        lowered.stores.append(Port(operand, view, lowered.extent))
         return view
 
     def _make_whole(self, nodes: list[Node]) -> None:
         code, inputs = self.code, self._schedule.program.inputs
         loads = list(dict.fromkeys([*(port for phase in code.phases for port in phase.loads), *self._loads]))
-        fresh = [port.view for port in loads if port.view.has_lanes and inputs[port.operand].role is Role.ELEMENT]
+        by_slot = {port.operand: port.view for port in reversed(loads) if port.view.has_lanes}
+        fresh = [view for slot, view in sorted(by_slot.items()) if inputs[slot].role is Role.ELEMENT]
         prefetches = not code.variant.across and not is_light(self._schedule, tuning.TUNING.light_work)
         call = whole_call(code, nodes, fresh if prefetches else [])
         stores = [port for phase in code.phases for port in phase.stores]
-        code.phases = [PhaseCode(None, [], loads, stores, body=[call], work=element_work(self._schedule))]
+        code.phases = [PhaseCode(PRIMARY, [], loads, stores, body=[call], work=element_work(self._schedule))]
         code.epilogue, code.fused = [], [call.step]
+        code.extents.add(PRIMARY)
 
     def _lower_phase(self, phase: Phase) -> PhaseCode:
-        variant, lowered = self.code.variant, PhaseCode(phase.length, self._per_row(phase.prologue))
+        variant, lowered = self.code.variant, PhaseCode(phase.extent, self._per_row(phase.prologue))
         routine = Routine(self._shared, Area.TILE)
-        routine.known |= {node: self._load(node, phase.length) for node in phase.values if ir.is_load(node)}
+        routine.known |= {node: self._load(node, phase.extent) for node in phase.values if ir.is_load(node)}
         lowered.loads, self._loads = self._loads, []
 
         area = Area.GROUP if variant.whole else Area.MOVING

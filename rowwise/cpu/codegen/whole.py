@@ -11,6 +11,7 @@ from itertools import accumulate, pairwise
 from ... import ir
 from ...compiler.schedule import Phase, Schedule
 from ...ir import Level, Node
+from ...ir.extent import PRIMARY, Extent
 from .. import tuning
 from .code import Area, Code, Gather, Instruction, PhaseCode, StepCall, View
 from .loops import Setting, block, memory_type, nest
@@ -19,20 +20,20 @@ from .steps import Step, WholeStep
 MOST_FIELDS = 16  # Of a phase. Each takes up to 4 KB of the stack.
 
 
-def can_be_whole(schedule: Schedule, across: bool) -> bool:
-    """Every phase must span the primary's columns, and only a per-row value may come from a computed column."""
+def can_be_whole(schedule: Schedule) -> bool:
+    """Only a per-row value may come from a computed column, and only that of an argument."""
     program, nodes = schedule.program, ir.walk(schedule.program.roots)
 
     def is_within_reach(node: Node) -> bool:
         match node:
-            case ir.Gather(ir.Load(slot)):
-                return node.level == Level.ROW and slot < program.argument_count and program.inputs[slot].length is None
-            case ir.Remap():  # Along rows, inputs are read in place, and only a copy can follow a column map.
-                return across
+            case ir.Gather(ir.Load(slot)) if node.level == Level.ROW:
+                return slot < program.argument_count and program.inputs[slot].extent == PRIMARY
+            case ir.Remap(ir.Load()):  # TileIO follows the map.
+                return True
         return node.kind.reach is not ir.Reach.OTHER_COLUMNS
 
     def fits(phase: Phase) -> bool:
-        return phase.length is None and sum(len(fold.updates) for fold in phase.folds) <= MOST_FIELDS
+        return sum(len(fold.updates) for fold in phase.folds) <= MOST_FIELDS
 
     is_small = bool(schedule.phases) and len(nodes) <= tuning.TUNING.most_whole_nodes
     return is_small and all(map(is_within_reach, nodes)) and all(map(fits, schedule.phases))
@@ -54,6 +55,8 @@ class _WholeFunction:
         self._code, self._across, self._prefetched = code, code.variant.across, prefetched
         self._stacks = {field.left for phase in code.phases for field in phase.fields}
         self._locals: dict[View, str] = {}
+        self._size_lines: list[str] = []
+        self._sizes: dict[Extent, str] = {}
         self.arguments: dict[View, str] = {}
 
     def lines(self) -> list[str]:
@@ -70,13 +73,14 @@ class _WholeFunction:
 
         if self._across:
             loop = "for (ptrdiff_t row = tile->first_row; row < rows; row += RW_LANES)"
-            body = ["const ptrdiff_t group = RW_LANES;", *body, f"RW_WORKED({done[-1]} * RW_LANES * length);"]
-            start, end = "const ptrdiff_t length = tile->outer, rows = tile->inner;", ["tile->due = due;"]
+            body = ["const ptrdiff_t group = RW_LANES;", *body, f"RW_WORKED({done[-1]} * RW_LANES * tile->outer);"]
+            start, end = "const ptrdiff_t rows = tile->inner;", ["tile->due = due;"]
         else:
             loop = "for (ptrdiff_t row = 0; row < rows; row += most)"
             body = ["const ptrdiff_t group = rw_least(most, rows - row);", "RW_ASSUME(group > 0);", *body]
-            start, end = "const ptrdiff_t rows = tile->outer, length = tile->inner, most = tile->group_rows;", []
+            start, end = "const ptrdiff_t rows = tile->outer, most = tile->group_rows;", []
         lines = [f"const rw_view {name} = tile->views[args[{at}]];" for at, name in enumerate(self.arguments.values())]
+        lines += self._size_lines
         for view, name in self._locals.items():
             vectors = "RW_LANES + RW_MOST_WAITING" if view in self._stacks else "1"
             lines.append(f"v{_bits(view)} {name}[{vectors}];")
@@ -84,6 +88,15 @@ class _WholeFunction:
 
     def _argument(self, view: View) -> str:
         return self.arguments.setdefault(view, f"view{len(self.arguments)}")
+
+    def _size(self, extent: Extent) -> str:
+        """Even a constant is read when the step runs, so that one step serves every row length."""
+        if extent not in self._sizes:
+            node = ir.Length(extent, "int64")
+            view = self._code.constants.setdefault(node, View(Area.UNIFORM, node, 8, has_lanes=False))
+            self._sizes[extent] = name = f"size{len(self._sizes)}"
+            self._size_lines.append(f"const ptrdiff_t {name} = *(const int64_t *){self._argument(view)}.base;")
+        return self._sizes[extent]
 
     def _in_block(self, view: View) -> str:
         """Where the engine has a per-row value of the rows at hand."""
@@ -120,19 +133,19 @@ class _WholeFunction:
                 read = "load" if each.columns.area is Area.ROW else "broadcast"
                 source = f"{_bits(each.source)}, {self._view(each.source)}, {read}_i64({self._view(each.columns)}.base)"
                 target = f"{self._view(each.result)}.base"
-                lines.append(f"RW_GATHER({target}, {source}, length, group, {int(self._across)});")
+                lines.append(f"RW_GATHER({target}, {source}, {self._size(PRIMARY)}, group, {int(self._across)});")
             else:
                 lines += self._inline(each, "1", "RW_LANES", Setting(paced=False))
         return lines
 
     def _phase(self, phase: PhaseCode, sixteenths: range) -> list[str]:
-        with_line, with_vector = [], []
+        with_line, with_vector, columns = [], [], self._size(phase.extent)
         for number, view in enumerate(self._prefetched if sixteenths else ()):
             t, name = _bits(view), self._argument(view)
             start = f"RW_AT({t}, {name}, row + o, inner * {sixteenths.start} / 16) + {name}.ahead"
             with_line.append(f"const char *ahead{number} = {start};")
             with_vector.append(f"RW_FETCH_SHARE({t}, ahead{number}, {len(sixteenths)}, {{k}});")
-        sizes = ("length", "group") if self._across else ("group", "length")
+        sizes = (columns, "group") if self._across else ("group", columns)
         setting = Setting(paced=False, padded=self._across, with_each_line=with_line, with_each_vector=with_vector)
         lines = [line for call in phase.body for line in self._inline(call, *sizes, setting)]
         lines += [line for call in phase.lane_join for line in self._inline(call, *sizes, Setting(paced=False))]

@@ -3,8 +3,11 @@
 from dataclasses import replace
 
 from ... import ir
-from ...compiler.schedule import buffers_read, schedule_of
+from ...compiler.schedule import Schedule, buffers_read, schedule_of
+from ...ir.columns import shift_of
+from ...ir.extent import PRIMARY
 from ...ir.program import Role
+from ...target.layout import Operand
 from ...target.request import Request
 from ..codegen.code import Code, Variant
 from ..codegen.lower import element_work, lower
@@ -42,7 +45,7 @@ class Planner:
     def seconds(self, code: Code) -> float:
         """A rough guess at one thread's time, if everything is in cache."""
         problem, lanes, tuning = self.problem, self.problem.machine.lanes, self.problem.tuning
-        row = sum((each.work + 1) * problem.columns(each.length) for each in code.phases) + code.row_work
+        row = sum((each.work + 1) * problem.columns(each.extent) for each in code.phases) + code.row_work
         return problem.layout.row_count * (row + tuning.row_vectors * lanes) / lanes / tuning.vectors_per_second
 
     def could_use_a_team(self, seconds: float) -> bool:
@@ -78,7 +81,7 @@ def _stages(problem: Problem) -> bool:
     """Strips must fit in cache. If only those of a narrow block do, they must spare more than its short runs cost."""
     program = problem.request.program
     schedule = schedule_of(program, staged=True)
-    row_bytes = problem.longest(phase.length for phase in schedule.phases) * sum(schedule.strip_bytes)
+    row_bytes = problem.longest(phase.extent for phase in schedule.phases) * sum(schedule.strip_bytes)
 
     def fit(rows: int) -> bool:
         return round_up(rows, problem.row_multiple) * row_bytes <= problem.strip_budget
@@ -94,14 +97,26 @@ def _stages(problem: Problem) -> bool:
 
 
 def _suits_a_whole_step(problem: Problem, variant: Variant, fresh: list[int], in_place: list[int]) -> bool:
-    request, length = problem.request, problem.layout.length
-    if problem.layout.rows_are_adjacent or not 0 < length <= problem.tuning.longest_whole_row:
+    schedule = schedule_of(problem.request.program, variant.staged)
+    length = problem.longest([PRIMARY, *(phase.extent for phase in schedule.phases)])
+    if problem.layout.rows_are_adjacent or not problem.layout.length or length > problem.tuning.longest_whole_row:
         return False
-    if not problem.across:
-        # It needs every column at once of the inputs that all rows share. A copy takes at most 8 bytes for each.
-        shared = (operand for slot, operand in enumerate(request.inputs) if slot not in fresh)
-        copied = [each for each in shared if not (is_native(each) and lies_in_lines(each, False, 1))]
-        copied_bytes = 8 * length * sum(any(dim.stride for dim in each.columns) for each in copied)
-        if in_place != fresh or copied_bytes > problem.strip_budget:
-            return False
-    return can_be_whole(schedule_of(request.program, variant.staged), problem.across)
+    # Along rows it needs every column at once of whatever is copied. A copy takes at most 8 bytes for each.
+    copies_fit = 8 * length * _copies(problem, schedule, fresh) <= problem.strip_budget
+    return (problem.across or (in_place == fresh and copies_fit)) and can_be_whole(schedule)
+
+
+def _copies(problem: Problem, schedule: Schedule, fresh: list[int]) -> int:
+    """The rows that TileIO would copy for a whole step: inputs that all rows share, and those read through a map."""
+
+    def is_usable(operand: Operand) -> bool:
+        return is_native(operand) and lies_in_lines(operand, False, 1)
+
+    inputs = problem.request.inputs
+    shared = [each for slot, each in enumerate(inputs) if slot not in fresh and any(d.stride for d in each.columns)]
+    return sum(not is_usable(each) for each in shared) + sum(
+        shift_of(node.columns, phase.extent) is None or not is_usable(inputs[node.row.slot])
+        for phase in schedule.phases
+        for node in phase.values
+        if isinstance(node, ir.Remap) and isinstance(node.row, ir.Load)
+    )

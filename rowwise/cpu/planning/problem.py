@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from ...ir.extent import Extent, size_of
 from ...target.request import Request
 from .. import engine
 from ..codegen.code import Code
@@ -53,12 +54,11 @@ class Problem:
         room = max(sizes.last * tuning.last_share, threads * sizes.second * tuning.strip_share)
         self.strip_budget = min(int(room), tuning.most_strip_bytes) // threads
 
-    def columns(self, length: int | None) -> int:
-        """Of a phase."""
-        return self.layout.length if length is None else length
+    def columns(self, extent: Extent) -> int:
+        return size_of(extent, self.layout.length)
 
-    def longest(self, lengths: Iterable[int | None]) -> int:
-        return max([1, *map(self.columns, lengths)])
+    def longest(self, extents: Iterable[Extent]) -> int:
+        return max([1, *map(self.columns, extents)])
 
     def longest_phase(self, code: Code) -> int:
-        return self.longest(each.length for each in code.phases)
+        return self.longest(code.extents)

@@ -12,7 +12,7 @@ import numpy as np
 
 from ... import ir
 from ...ir import Node
-from ...ir.columns import Span
+from ...ir.columns import ColumnMap, Span, fixed_map
 from ...ir.dtypes import COMPUTE_DTYPE_OF, SHORT_NAME, lane_bytes
 from ...target.layout import Dim, Operand
 from .. import engine
@@ -44,7 +44,7 @@ class Tables:
         self.numbers: list[int] = []
         self.cuts: list[int] = []
         self.dims: list[Dim] = []
-        self.spans: list[Span] = []
+        self.spans: list[Span[int]] = []
         self.windows: list[Record] = []
         self.picks: list[Record] = []
         self.constants: list[Record] = []
@@ -103,7 +103,7 @@ class Tables:
     def _bits(self, node: Node) -> int:
         """A constant's lane, as the int64 that starts with the same bytes."""
         if isinstance(node, ir.Length):
-            return self._request.layout.length
+            return self._columns(node.extent)
         assert isinstance(node, ir.Constant)
         lane = np.array(-node.value, "int32") if node.dtype == "bool" else np.array(node.value, node.dtype)
         return int(np.frombuffer(lane.tobytes().ljust(8, b"\0"), "int64")[0])
@@ -113,9 +113,9 @@ class Tables:
         own = [(window, strip) for window, strip in lowered.strips if strip not in self._hosts]
         hosted = [self._hosts[strip]._replace(view=window) for window, strip in lowered.strips if strip in self._hosts]
         return {
-            "length": self._columns(lowered.length),
+            "length": self._columns(lowered.extent),
             "work": lowered.work,
-            "is_one_leaf": self._across and self._columns(lowered.length) <= self._problem.leaf_columns,
+            "is_one_leaf": self._across and self._columns(lowered.extent) <= self._problem.leaf_columns,
             "fetches_next_block": lowered is self._tiling.block_fetcher,
             "prologue": self._routine(lowered.prologue),
             "prefetches": self._prefetches(lowered.loads, Prefetch.NEXT_TILE),
@@ -162,9 +162,10 @@ class Tables:
     def _pick(self, source: View, leaves: View) -> Record:
         return self._views(source=source, leaves=leaves) | {"lane_bytes": leaves.lane_bytes}
 
-    def _port(self, array: int, operand: Operand, spans: Sequence[Span] | None = None, **facts: Any) -> int:
+    def _port(self, array: int, operand: Operand, spans: ColumnMap | None = None, **facts: Any) -> int:
         name, count = operand.dtype.name, math.prod(dim.size for dim in operand.columns)
         short_name, is_output = SHORT_NAME[name], array >= len(self._request.inputs)
+        fixed = [Span(0, count, 0, 1)] if spans is None else fixed_map(spans, self._request.layout.length)
         defaults = dict.fromkeys(("strip", "own_columns", "view", "home", "fetch"), NONE)
         record = {
             "array": array,
@@ -178,7 +179,7 @@ class Tables:
             },
             "row_dims": _add(self.dims, operand.rows),
             "column_dims": _add(self.dims, operand.columns),
-            "spans": _add(self.spans, [Span(0, count, 0, 1)] if spans is None else spans),
+            "spans": _add(self.spans, fixed),
             "length": count,
             "across": self._across,
             "has_lanes": True,
@@ -214,7 +215,7 @@ class Tables:
         return self._load_ports[port]
 
     def _own_columns(self, port: Port) -> int:
-        return self._columns(port.length) if self._whole else NONE
+        return self._columns(port.extent) if self._whole else NONE
 
     def _bypasses(self, output: Operand) -> bool:
         size = self._request.layout.row_count * math.prod(dim.size for dim in output.columns) * output.dtype.itemsize
@@ -241,5 +242,5 @@ class Tables:
         view, size = self._number(gather.source), gather.source.lane_bytes
         place = self._scratch.places[view]
         rows = Dim(self._tiling.rows, size if self._across else place.stride)
-        strip = Operand(np.dtype(f"i{size}"), (rows,), (Dim(self._columns(gather.length), place.column_step),))
+        strip = Operand(np.dtype(f"i{size}"), (rows,), (Dim(self._columns(gather.extent), place.column_step),))
         return self._port(NONE, strip, across=across, strip=view)

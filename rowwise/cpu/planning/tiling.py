@@ -6,6 +6,7 @@ from enum import Enum, auto
 from itertools import pairwise
 
 from ...compiler.schedule import schedule_of
+from ...ir.columns import fixed_map
 from ..codegen.code import Code, PhaseCode, Port
 from .operands import all_loads, bytes_moved, is_same_for_every_row, only_reads, worth_keeping
 from .problem import Problem, round_up
@@ -39,7 +40,7 @@ class Tiling:
 
 
 def for_a_whole_step(problem: Problem, code: Code, threads: int) -> Tiling:
-    request, tuning, length = problem.request, problem.tuning, problem.layout.length
+    request, tuning, length = problem.request, problem.tuning, problem.longest_phase(code)
     caches, lanes = problem.machine.caches, problem.machine.lanes
     row_bytes = length * max(bytes_moved(request, code)[0], NARROWEST_LANE if problem.across else 1)
     if problem.across:
@@ -101,7 +102,7 @@ def cuts(problem: Problem, lowered: PhaseCode) -> list[int]:
 
     A fold's tiles must be subtrees, so it has none.
     """
-    spans = [span for port in lowered.loads for span in port.columns or ()]
+    spans = [span for port in lowered.loads for span in fixed_map(port.columns or (), problem.layout.length)]
     edges = sorted({0, *(edge for span in spans for edge in (span.start, span.stop))})
     is_worth_it = all(stop - start >= problem.tuning.shortest_cut for start, stop in pairwise(edges))
     return edges if spans and is_worth_it and not problem.across and not lowered.fields else []

@@ -15,7 +15,9 @@ import numpy as np
 
 from ...calls.arguments import Argument, as_numpy, is_on_gpu
 from ...calls.call import Action, Call, Onward
+from ...calls.shapes import row_length
 from ...calls.targets import target_named
+from ...compiler.lengths import for_length
 from ...errors import bad_call
 from ...ir.program import Program
 from ...target.context import Context
@@ -33,6 +35,7 @@ def adapt(call: Call, onward: Onward) -> Any:
     if call.out is not None:
         raise bad_call(TypeError, "a call on Dask arrays is lazy, so it takes no out=: use dask.array.store")
     program, _, arrays, axes, keepdims, _ = call.trace(_checked)
+    program = for_length(program, row_length(arrays[0].shape, axes))
     # Raises now what the whole array would, such as for the max of nothing.
     make_request(program, [Result(array.shape, (0,) * array.ndim, array.dtype) for array in arrays], axes)
     graph = Graph(call.name, program, arrays, axes, call.options.target)

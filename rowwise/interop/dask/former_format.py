@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from ... import ir
 from ...ir import Node
 from ...ir.columns import Span
+from ...ir.extent import PRIMARY, Extent, Lengths
 from ...ir.program import Check, Input, Output, Program, Role
 from .packing import Packed
 
@@ -17,9 +18,11 @@ class Portable(Packed):
         nodes: list[Node] = []
         for op, args, dtype, _, attr in listed:
             nodes.append(_node(op, [nodes[arg] for arg in args], dtype, attr, nodes))
-        outputs = tuple(Output(nodes[number], *rest) for number, *rest in outputs)
+        outputs = tuple(Output(nodes[at], dtype, each, _extent(size)) for at, dtype, each, size in outputs)
         checks = tuple(Check(nodes[number], *rest) for number, *rest in checks)
-        return Program(inputs, outputs, checks=checks, captured=captured, length=length)
+        inputs = tuple(each._replace(extent=_extent(each.extent)) for each in inputs)
+        lengths = Lengths() if length is None else Lengths(length, length)
+        return Program(inputs, outputs, checks=checks, captured=captured, lengths=lengths)
 
 
 class _Unpickler(pickle.Unpickler):
@@ -33,21 +36,27 @@ class _Cache(NamedTuple):
     shared: bool
 
 
+def _extent(length: Any) -> Extent:
+    return PRIMARY if length is None else length
+
+
 def _node(op: str, args: list[Any], dtype: str, attr: Any, nodes: list[Node]) -> Node:
     match op, attr:
         case "constant" | "scalar" | "row_input" | "state" | "other", _:
             return getattr(ir, op.title().replace("_", ""))(attr, dtype)
-        case "length" | "index", _:
-            return getattr(ir, op.title())(dtype)
+        case "length", _:
+            return ir.length(PRIMARY)
+        case "index", _:
+            return ir.Index(dtype)
         case "load", (slot, columns):
             return ir.Load(slot, dtype) if columns is None else ir.Remap(ir.Load(slot, dtype), columns)
         case "gather" | "lookup", slot:
             return ir.Gather(ir.Load(slot, dtype) if op == "gather" else args[0], args[-1])
         case "cache", (length, shared):
-            return ir.Buffer(args[0], length, shared)
+            return ir.Buffer(args[0], _extent(length), shared)
         case "fold", (name, identity, join, length):
             monoid = ir.Monoid(name, tuple(nodes[each] for each in identity), tuple(nodes[each] for each in join))
-            return ir.Fold(monoid, length, args[0], tuple(args[1:]))
+            return ir.Fold(monoid, _extent(length), args[0], tuple(args[1:]))
         case "field", number:
             return ir.Field(args[0], number)
     return ir.apply(op, *args, to=attr)

@@ -104,7 +104,7 @@ class Graph:
     def _chunks_of(self, output: Output) -> Chunks:
         if not output.per_element:
             return self._chunks_with((1,))
-        return self._chunks if output.length is None else self._chunks_with((output.length,))
+        return self._chunks_with((output.extent,)) if isinstance(output.extent, int) else self._chunks
 
     def _on_chunks(
         self, piece: Piece, chunks: Chunks, result: Chunks, dtype: Any, label: str, reads_primary: bool = True

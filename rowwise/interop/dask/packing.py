@@ -35,7 +35,7 @@ def _below(node: Node) -> tuple[Node, ...]:
 
 def _pack(program: Program) -> Packed:
     numbers = {node: number for number, node in enumerate(ir.walk(program.roots, _below))}
-    parts = {name: getattr(program, name) for name in ("inputs", "outputs", "checks", "length")}
+    parts = {name: getattr(program, name) for name in ("inputs", "outputs", "checks", "lengths")}
     # Not of the pickle, whose bytes depend on which equal objects are the same object.
     spelling = [ir.spelled(node, numbers) for node in numbers], [numbers[root] for root in program.roots], parts
     digest = hashlib.sha256(repr(spelling).encode())

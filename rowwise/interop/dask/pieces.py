@@ -14,6 +14,7 @@ import numpy as np
 from ... import ir
 from ...compiler.schedule import schedule_of
 from ...ir import Level, Node, Reach
+from ...ir.extent import PRIMARY
 from ...ir.program import Check, Input, Output, Program, Role
 
 
@@ -75,10 +76,10 @@ def _needs_whole_rows(program: Program) -> bool:
             case ir.Gather(ir.Load(slot)):
                 return node.level == Level.ROW or slot >= program.argument_count
             case ir.Fold():
-                return node.length is None
+                return node.extent == PRIMARY
         return node.kind.reach in (Reach.NONE, Reach.OWN_COLUMN, Reach.COLUMN_NUMBER)
 
-    is_resized = any(output.length is not None for output in program.outputs)
+    is_resized = any(output.extent != PRIMARY for output in program.outputs)
     return is_resized or not all(map(is_within_a_chunk, ir.walk(program.roots)))
 
 
@@ -100,7 +101,7 @@ class _Splitter:
     def _for_a_chunk(self, node: Node) -> Node:
         self._rounds[node] = number = max((self._rounds.get(arg, 0) for arg in node.args), default=0)
         match node:
-            case ir.Length(dtype):
+            case ir.Length(_, dtype):
                 return ir.Scalar(self._declare(Source("length"), Input(Role.SCALAR, dtype)), dtype)
             case ir.Index(dtype):
                 return self._column(dtype)
@@ -145,7 +146,7 @@ class _Splitter:
 
         identity = ir.constant(False, "bool"), ir.constant(0, dtype)
         monoid = ir.Monoid(None, identity, either(ir.Other(0, "bool"), ir.Other(1, dtype)))
-        return ir.Fold(monoid, None, value, either(is_here, value))
+        return ir.Fold(monoid, PRIMARY, value, either(is_here, value))
 
     def _joined(self, fold: ir.Fold, number: int) -> list[Node]:
         """Adds a fold to a round, and gives its fields as later pieces read them."""
@@ -197,7 +198,7 @@ def _joining(folds: Sequence[ir.Fold]) -> Program:
         dtypes = list(enumerate(each.dtype for each in monoid.identity))
         loads: dict[Node, Node] = {ir.Other(at, dtype): ir.Load(len(inputs) + at, dtype) for at, dtype in dtypes}
         first = ir.Load(len(inputs), monoid.identity[0].dtype)
-        fold = ir.Fold(monoid._replace(name=None), None, first, tuple(ir.rewrite(monoid.join, done=loads)))
+        fold = ir.Fold(monoid._replace(name=None), PRIMARY, first, tuple(ir.rewrite(monoid.join, done=loads)))
         inputs += [Input(Role.ELEMENT, dtype) for _, dtype in dtypes]
         outputs += [Output(field, field.dtype, False) for field in ir.fields_of(fold)]
     return Program(tuple(inputs), tuple(outputs))

@@ -9,6 +9,7 @@ from ...calls.arguments import Argument
 from ...calls.backward import Frame
 from ...calls.call import Call, Onward
 from ...calls.shapes import row_length
+from ...compiler.lengths import for_length
 from ...errors import bad_call
 from ...recent import Recent
 from ...target.request import Result
@@ -33,6 +34,7 @@ def run_recorded(call: Call, onward: Onward, records: bool, as_operator: bool) -
     traced = examples.trace(lambda argument: _input(argument, values), _outline)
     program, inputs, arrays, axes, keepdims, _ = traced
     length = row_length(_outline(arrays[0]).shape, axes)
+    program = for_length(program, length)
     if as_operator and program.length is not None:
         torch._check(row_length(arrays[0].shape, axes) == length)
 

@@ -27,7 +27,7 @@ class Operators:
         options = passes.axes, passes.keepdims, passes.wanted
         key = (passes.program, passes.target, options, argument_key(passes.constants))
         # Inductor's disk cache goes by the text of a graph, so the name must tell all that shapes the results.
-        outputs = [(each.dtype, each.per_element, each.length) for each in passes.gradient.forward.outputs]
+        outputs = [(each.dtype, each.per_element, each.extent) for each in passes.gradient.forward.outputs]
         constants = [place for place, constant in enumerate(passes.constants) if constant is not None]
         self._name = _names.setdefault(key, f"{body_name} {next(_numbers)} {outputs} {options} {constants}")
         _by_name.setdefault(self._name, passes)
