@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import rowwise as rw
-from rowwise.compiler.schedule import MAX_RECOMPUTED
+from rowwise.compiler.buffers import MAX_RECOMPUTED
 from rowwise.dispatch.kernels import Builtin
 from rowwise.lang import Traced, tape, values
 from rowwise.lang.ufuncs import SPECIAL, UFUNCS

@@ -19,6 +19,7 @@ from ..ir import Level, Node
 from ..ir.dtypes import COMPUTE_DTYPE_OF, FLOATS
 from ..ir.extent import PRIMARY
 from ..ir.program import Input, Output, Program, Role, Structure
+from .buffers import without_buffers
 from .derivatives import Term, fold_of
 from .gradient_sweep import Sweep
 from .schedule import schedule_of
@@ -61,8 +62,9 @@ class Gradient:
         self._arguments = program.inputs[: program.argument_count]
         count = len(program.outputs)
         fields = [node for node in ir.walk(program.roots) if isinstance(node, ir.Field)]
-        # Scheduling with no staging replaces the buffers. As outputs, the fields can be recognised afterwards.
-        self._plain = schedule_of(replace(program, outputs=program.outputs + _per_row(fields)), staged=False).program
+        # As outputs, the fields can be recognised once the buffers under them are gone.
+        with_fields = replace(program, outputs=program.outputs + _per_row(fields))
+        self._plain = schedule_of(without_buffers(with_fields, program.length or 0), staged=False).program
         originals = {output.value: field for output, field in zip(self._plain.outputs[count:], fields, strict=True)}
 
         self._saved: list[Node] = []

@@ -5,17 +5,11 @@ from collections.abc import Container
 from dataclasses import dataclass, field
 
 from .. import ir
-from ..errors import TraceError, bad_call
 from ..ir import Level, Node
 from ..ir.dtypes import lane_bytes
-from ..ir.extent import PRIMARY, Assumptions, Extent
+from ..ir.extent import PRIMARY, Extent
 from ..ir.program import Program
-from ..ir.reindex import read_at
-
-# A value that costs this many additions to recompute is worth a store and a load.
-STAGING_COST = 8
-# Recomputing a buffer copies its expression for each column read, so a chain of them grows exponentially.
-MAX_RECOMPUTED = 20_000
+from .buffers import STAGING_COST, buffers_read
 
 
 @dataclass(eq=False)
@@ -44,14 +38,12 @@ class Schedule:
 
 
 def schedule_of(program: Program, staged: bool) -> Schedule:
-    """If `staged`, buffers and costly values are kept in strips for later phases. Otherwise they are recomputed."""
+    """Buffers are kept in strips. If `staged`, so are the costly values that later phases need."""
     return program.derive(("schedule", staged), lambda: _schedule(program, staged))
 
 
 def _schedule(program: Program, stage: bool) -> Schedule:
     program = _without_last_roundings(program)
-    if not stage:
-        program = _without_buffers(program)
     nodes = ir.walk(program.roots)
     rounds = _rounds(nodes)
     numbered = _phases(program, nodes, rounds)
@@ -63,7 +55,9 @@ def _schedule(program: Program, stage: bool) -> Schedule:
         first_of_round.setdefault(number, phase)
     epilogue: list[Node] = []
     last_use = {node: position for position, phase in enumerate(phases) for node in phase.restores}
-    last_use |= dict.fromkeys(buffers_read(nodes), len(phases))
+    for position, phase in enumerate(phases):
+        last_use |= {buffer: max(position, last_use.get(buffer, 0)) for buffer in buffers_read(phase.values)}
+    last_use |= dict.fromkeys(buffers_read(node for node in nodes if node.level == Level.ROW), len(phases))
     for node in nodes:
         if node.level == Level.ROW and not isinstance(node, ir.Fold | ir.Field):
             before = first_of_round.get(rounds[node])
@@ -80,39 +74,6 @@ def _without_last_roundings(program: Program) -> Program:
         if isinstance(value, ir.Apply) and (value.op, value.to) == ("narrow", dtype):
             roots[position] = value.args[0]
     return program if roots == program.roots else program.with_roots(roots)
-
-
-def _without_buffers(program: Program) -> Program:
-    moved_to: defaultdict[Node, dict[Node, Node]] = defaultdict(dict)
-    recomputed = 0
-
-    def recompute(node: Node) -> Node:
-        nonlocal recomputed
-        if isinstance(node, ir.Buffer):
-            return node.value
-        if not isinstance(node, ir.Gather):
-            return node
-        moved = moved_to[node.column]
-        recomputed -= len(moved)
-        value = read_at(node.row, node.column, Assumptions(program.length or 0), moved)
-        recomputed += len(moved)
-        if recomputed > MAX_RECOMPUTED:
-            raise bad_call(
-                TraceError,
-                f"recomputing the body's chain of cache.load passes the limit of {MAX_RECOMPUTED:,} operations. "
-                "It is recomputed for a row too long to stage, and for the GPU, gradients and Dask: "
-                "take fewer steps in the body, and loop around the kernel instead",
-            )
-        return value
-
-    has_buffers = any(isinstance(node, ir.Buffer) for node in ir.walk(program.roots))
-    return program.with_roots(ir.rewrite(program.roots, recompute)) if has_buffers else program
-
-
-def buffers_read(nodes: list[Node]) -> list[ir.Buffer]:
-    """The buffers that `nodes` read at other columns, which therefore need a strip whatever they cost."""
-    rows = dict.fromkeys(node.args[0] for node in nodes if node.kind.reach is ir.Reach.OTHER_COLUMNS)
-    return [row for row in rows if isinstance(row, ir.Buffer)]
 
 
 def _rounds(nodes: list[Node]) -> dict[Node, int]:

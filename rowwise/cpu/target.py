@@ -22,14 +22,15 @@ def planner_for(request: Request) -> Planner:
 
 def compile(request: Request) -> None:
     if jit_mode() != "off":
-        fusion_of(request.program, planner_for(request).variant).fuse(request.program, asked_for=True)
+        planner = planner_for(request)
+        fusion_of(planner.program, planner.variant).fuse(planner.program, asked_for=True)
 
 
 def plan(request: Request, in_place: bool = False) -> Plan:
     planner = planner_for(request)
-    fusion = fusion_of(request.program, planner.variant)
+    fusion = fusion_of(planner.program, planner.variant)
     seconds = planner.seconds(fusion.linked.code)
-    fusion.consider(request.program, seconds)
+    fusion.consider(planner.program, seconds)
     linked, machine = fusion.linked, planner.problem.machine
     geometry = (request.inputs, request.outputs, request.results, request.layout.rows_are_adjacent)
     key = (geometry, machine, in_place)
@@ -43,9 +44,9 @@ def plan(request: Request, in_place: bool = False) -> Plan:
 def explain(request: Request) -> Context:
     planner = planner_for(request)
     variant, axes, lanes = planner.variant, request.layout.axes, planner.problem.machine.lanes
-    code = fusion_of(request.program, variant).linked.code
+    code = fusion_of(planner.program, variant).linked.code
     tiling = planner.tiling(code)
-    schedule = schedule_of(request.program, variant.staged)
+    schedule = schedule_of(planner.program, variant.staged)
     grain = "op" if code.runs_op_by_op else "phase"
     unfused = (f"runs one {grain} at a time until it is fused; `source` is the fused code",) if code.missing else ()
     return Context(

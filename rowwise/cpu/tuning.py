@@ -33,6 +33,8 @@ class Tuning(NamedTuple):
     longest_whole_row: int = 2**18  # A whole step cannot hear Ctrl-C within a row, and its stack is limited. Reasoned.
     most_whole_nodes: int = 600  # A larger body gains little from a whole step, which compiles slowly. Reasoned.
     short_runs_work: int = 32  # What reading a strided array in short runs costs. Reasoned.
+    spill_work: int = 48  # What writing a buffer to memory and reading it back costs. Reasoned.
+    spilled_rows: int = 4  # The most rows of a block whose buffers spill, which bounds the extra memory. Reasoned.
     lookup_seconds: float = 0.002  # What looking for fused steps in the disk cache takes. Reasoned.
     compile_seconds: float = 0.15  # What compiling them takes, and then for each node. Reasoned.
     compile_seconds_per_node: float = 0.002

@@ -62,10 +62,10 @@ class Address(NamedTuple):
         if columns and not across and width > 1 and (peeled or columns not in vector_maps):
             kind = "scattered"
         if kind == "aligned":
-            return f"rw::load<{width}>({self.name}_at + ({self._column_offset(_mapped('column', columns))}))"
+            return f"rw::load<{width}>({self.name}_at + ({self._column_offset(mapped('column', columns))}))"
         if kind == "peeled":
             return f"rw::load_peeled<{width}>({self.name}_at, column, end)"
-        element = self.element(_mapped("column" if across or kind == "repeated" else "(column + e)", columns))
+        element = self.element(mapped("column" if across or kind == "repeated" else "(column + e)", columns))
         if peeled and kind == "scattered":
             element = f"rw::inside<Column>(column + e, end) ? {element} : {stored}()"
         return f"rw::load_each<{width}>([&](int e) {{ return {element}; }})"
@@ -90,7 +90,7 @@ def moves_whole_vectors(columns: FixedMap, width: int) -> bool:
     )
 
 
-def _mapped(column: str, columns: ColumnMap | None) -> str:
+def mapped(column: str, columns: ColumnMap | None) -> str:
     """Where a map sends a column. One that it does not cover reads column 0, whose value goes unused."""
     if columns is None:
         return column

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .. import ir
-from ..compiler.schedule import Phase, Schedule, buffers_read
+from ..compiler.buffers import buffers_read
+from ..compiler.schedule import Phase, Schedule
 from ..ir import Level, Node
 from ..ir.dtypes import FLOATS, lane_bytes, numpy_dtype
 from ..ir.extent import Extent

@@ -16,7 +16,7 @@ from ..ir.columns import ColumnMap
 from ..ir.extent import Extent, spelled
 from . import states
 from .access import Access, Vectors
-from .addresses import Address, storage_type
+from .addresses import Address, mapped, storage_type
 from .footprint import Footprint, Kept, rounds, state_bytes
 from .states import block
 from .tiers import RUN, Mapping, join_bytes
@@ -142,7 +142,7 @@ class _Lowering:
         if stores:
             lines += block(f"if (live && lane == 0{' && blockIdx.y == 0' * self.is_split})", self._each_row(stores))
         if any(kept.in_strip for _, kept in self.kept.values()):
-            lines.append("rw::sync_lanes<LANES>();  // The next row may overwrite the strips.")
+            lines.append("rw::sync_lanes<LANES * SPACING>();  // The next row may overwrite the strips.")
         return lines
 
     def _per_row(self, nodes: Sequence[Node]) -> list[str]:
@@ -168,7 +168,7 @@ class _Lowering:
         if phase.folds:
             work.append(f"{total} = rw::join_lanes<LANES, SPACING>({total});")
         if any(kept.in_strip and kept.first == number for _, kept in self.kept.values()):
-            work.append("rw::sync_lanes<LANES>();  // The strips are written.")
+            work.append("rw::sync_lanes<LANES * SPACING>();  // The strips are written.")
         for field in self.fields:
             if field.fold in phase.folds:
                 holder, fold = f"{total}.row[{self.own_row}]", phase.folds.index(field.fold)
@@ -295,15 +295,14 @@ class _Lowering:
                 return _spelled(extent)
             case ir.Index():
                 return "column" if self.vectors.across else "column + e"
+            case ir.Remap(ir.Buffer() as buffer, columns):
+                return self._from_strip(buffer, mapped("column" if self.vectors.across else "(column + e)", columns))
             case ir.Scalar() | ir.Load() | ir.Remap():  # Only those passed by value: other loads come out of vectors.
                 return self.inputs[ir.slot_of(node)].scalar()
             case ir.RowInput(slot):
                 return self.inputs[slot].value()
             case ir.Gather(ir.Buffer() as buffer, column):
-                name, kept = self.kept[buffer, buffer.extent]
-                place = f"rw::clamp({printer.name(column)}, {_spelled(kept.extent)})"
-                strip = f"reinterpret_cast<const {storage_type(kept.dtype)}*>({name} + team * strip_vectors)"
-                return f"rw::widen({strip}[{place}{' + overhang' * self.vectors.peeled}])"
+                return self._from_strip(buffer, f"rw::clamp({printer.name(column)}, {_spelled(buffer.extent)})")
             case ir.Gather(_, column):
                 slot = ir.slot_of(node)
                 table = slot - self.program.argument_count
@@ -312,6 +311,13 @@ class _Lowering:
             case ir.Apply() | ir.Buffer() | ir.Constant() | ir.State() | ir.Other() | ir.Fold() | ir.Field():
                 return printer.expression(node)
         assert_never(node)
+
+    def _from_strip(self, buffer: ir.Buffer, column: str) -> str:
+        name, kept = self.kept[buffer, buffer.extent]
+        if self.vectors.across:
+            return f"{name}[{column} * TEAMS + team][{self.own_row}]"
+        strip = f"reinterpret_cast<const {storage_type(kept.dtype)}*>({name} + team * strip_vectors)"
+        return f"rw::widen({strip}[{column}{' + overhang' * self.vectors.peeled}])"
 
     def _position(self) -> str:
         vector = f"{'chunk + ' * self.loops}step * LANES + lane"

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from .. import ir
+from ..compiler.buffers import without_buffers
 from ..compiler.schedule import Schedule, schedule_of
 from ..ir.columns import fixed_map
 from ..ir.extent import size_of
@@ -36,7 +37,8 @@ class Plan:
     @property
     def kernel(self) -> str:
         """The generated code, without the headers."""
-        return self.request.program.derive(("cuda", self.variant), lambda: lower(self.footprint, self.variant))
+        program = self.footprint.schedule.program
+        return program.derive(("cuda", self.variant), lambda: lower(self.footprint, self.variant))
 
     def context(self) -> Context:
         program, axes = self.request.program, self.request.layout.axes
@@ -69,7 +71,7 @@ def prelude() -> str:
 def make_plan(request: Request, alignments: Sequence[int], machine: Machine) -> Plan:
     """`alignments` are those of the inputs' and then the outputs' addresses."""
     program, layout, operands = request.program, request.layout, request.inputs + request.outputs
-    plain, staged = program.derive("cuda schedules", lambda: _schedules(program))
+    plain, staged = _schedules(program, layout.length)
     lengths = [size_of(phase.extent, layout.length) for phase in plain.phases + staged.phases]
     most_rows = machine.tuning.most_state_bytes // max([1, *map(state_bytes, plain.phases)])
     in_memory = [operand for operand, alignment in zip(operands, alignments, strict=True) if alignment != BY_VALUE]
@@ -107,7 +109,7 @@ def make_plan(request: Request, alignments: Sequence[int], machine: Machine) -> 
     return Plan(request, variant, footprint, launches, tiers.shared_bytes(work, mapping), scratch_bytes, tuple(sizes))
 
 
-def _schedules(program: Program) -> tuple[Schedule, Schedule]:
+def _schedules(program: Program, length: int) -> tuple[Schedule, Schedule]:
     # Raising would mean waiting for the kernel. Where a check fails, the IR itself gives NaN, 0 or -1.
-    unchecked = replace(program, checks=())
-    return schedule_of(unchecked, staged=False), schedule_of(unchecked, staged=True)
+    unchecked = program.derive("unchecked", lambda: replace(program, checks=()))
+    return schedule_of(without_buffers(unchecked, length), staged=False), schedule_of(unchecked, staged=True)

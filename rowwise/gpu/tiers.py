@@ -121,8 +121,7 @@ def _across(work: Work, machine: Machine) -> Iterator[Mapping]:
         teams = min(2 * narrowest, widest)
         yield Mapping("split", tuning.medium_block // teams, teams, looping_steps, "device memory")
     for staged, footprint in ((True, work.staged), (False, work.plain)):
-        # A strip is laid out along one row, so here a cache that needs one is recomputed.
-        if footprint.kept and not footprint.strip_bytes:
+        if footprint.kept:
             lanes = _power_of_two(count, _steps(work, footprint.register_bytes, tuning.thread_bytes, tuning))
             teams = max(tuning.medium_block // lanes, narrowest)
             if lanes * teams <= tuning.large_block:
@@ -138,7 +137,7 @@ def _across(work: Work, machine: Machine) -> Iterator[Mapping]:
 
 def _in_shared_memory(work: Work, tier: Literal["block", "tiled"], teams: int, tuning: Tuning) -> Iterator[Mapping]:
     for staged, footprint in ((True, work.staged), (False, work.plain)):
-        if footprint.kept and not (footprint.strip_bytes and tier == "tiled"):
+        if footprint.kept:
             # The block may have the multiprocessor to itself, so each thread keeps more loads in flight.
             steps = _steps(work, footprint.fresh_bytes, 2 * tuning.looping_thread_bytes, tuning)
             yield Mapping(tier, tuning.large_block // teams, teams, steps, "shared memory", staged)

@@ -141,7 +141,7 @@ class Buffer(Interned):
 class Remap(Interned):
     """A row at the column to which a static map sends this one."""
 
-    row: Load
+    row: Load | Buffer
     columns: ColumnMap
     dtype = property(lambda self: self.row.dtype)
 

@@ -1,4 +1,4 @@
-"""Reading a per-element expression at other columns, by pushing the new columns down to its inputs."""
+"""Reading a per-element expression at other columns, by pushing the new columns down to what is in memory."""
 
 from typing import assert_never
 
@@ -16,7 +16,7 @@ def read_at(
     Calls for the same columns may share `moved`, so that no node is visited twice.
     """
 
-    def from_memory(row: ir.Load, inner: ColumnMap | None) -> Node:
+    def from_memory(row: ir.Load | ir.Buffer, inner: ColumnMap | None) -> Node:
         if isinstance(columns, tuple):
             return ir.Remap(row, columns if inner is None else compose(inner, columns, assumptions))
         return ir.Gather(row, columns if inner is None else _mapped(columns, inner))

@@ -85,7 +85,8 @@ def _span_of(key: slice, size: Extent, assumptions: Assumptions) -> Span[Extent]
 def _rearranged(row: Row, spans: Iterable[Span[Extent]], extent: Extent) -> Row:
     tape, columns = row._tape, column_map(spans, row._tape.assumptions)
     unmoved = extent == row._extent and shift_of(columns, extent) == 0
-    return Row(tape, row._node if unmoved else tape.read_at(row._node, columns), name_of(row), extent=extent)
+    node = row._node if unmoved else tape.rearranged(row._node, row._extent, columns)
+    return Row(tape, node, name_of(row), extent=extent)
 
 
 def take(row: Row, index: Any, mode: str = "raise", staged: bool = False) -> Any:
@@ -227,7 +228,8 @@ def _hstack(tup: Sequence[Any], *, dtype: Any = None) -> Row:
     for part in (each for each in parts if each._extent != 0):
         value, start = converted(part, name, rounds=dtype is not None), starts[-1]
         starts.append(tape.within_limit(start + part._extent))
-        nodes.append(tape.read_at(value._node, column_map([Span(start, starts[-1], 0, 1)], tape.assumptions)))
+        columns = column_map([Span(start, starts[-1], 0, 1)], tape.assumptions)
+        nodes.append(tape.rearranged(value._node, part._extent, columns))
     result, *later = _sharing_loads(tape, nodes) or [node_as(0, name)]
     for start, node in zip(starts[1:], later, strict=False):
         result = build.where(op("less", ir.Index(tape.index_dtype), ir.length(start, tape.index_dtype)), result, node)
@@ -241,7 +243,7 @@ def _sharing_loads(tape: Tape, parts: list[Node]) -> list[Node]:
     """
     walks = [ir.walk([part], ir.per_element_operands) for part in parts]
     tape.charge(sum(map(len, walks)))
-    groups: defaultdict[tuple[ir.Load, int], list[ir.Remap]] = defaultdict(list)
+    groups: defaultdict[tuple[ir.Load | ir.Buffer, int], list[ir.Remap]] = defaultdict(list)
     for nodes in walks:
         seen: Counter[Node] = Counter()
         for read in (node for node in nodes if isinstance(node, ir.Remap) and node.columns):

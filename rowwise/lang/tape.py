@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from .. import ir
+from ..compiler.buffers import Costs
 from ..errors import TraceError
 from ..ir import Node
 from ..ir.columns import ColumnMap
@@ -56,7 +57,8 @@ class Tape:
         self._input_count = input_count
         self._operations = 0
         self._captured_bytes = 0
-        self._moved: dict[Node | ColumnMap, dict[Node, Node]] = {}
+        self._moved: dict[Node | tuple[ColumnMap, Extent], dict[Node, Node]] = {}
+        self._costs = Costs()
         self._captured_slots: dict[tuple[np.dtype, bytes], int] = {}
         self.index_dtype = "int32" if length < LONG_ROW else "int64"
         self.is_open = True
@@ -95,13 +97,26 @@ class Tape:
             self.captured.append(np.frombuffer(key[1], dtype))
         return self._captured_slots[key]
 
-    def read_at(self, value: Node, columns: Node | ColumnMap) -> Node:
-        """`value` at a computed column, or rearranged. Each node that this has to build counts as an operation."""
+    def read_at(self, value: Node, column: Node) -> Node:
+        """`value` at a computed column. Each node that this has to build counts as an operation."""
+        return self._moved_to(value, column, self._moved.setdefault(column, {}))
+
+    def rearranged(self, value: Node, extent: Extent, columns: ColumnMap) -> Node:
+        """`value`, a row of this extent, through a column map. Its costly parts are read from buffers."""
+        self.assumptions.is_less(0, PRIMARY)  # A column that a map leaves out may be read as the first.
+        moved, is_costly = self._moved.setdefault((columns, extent), {}), self._costs.is_costly
+
+        def below(node: Node) -> tuple[Node, ...]:
+            return () if node in moved or is_costly(node) else ir.per_element_operands(node)
+
+        for node in ir.walk([value], below) if value.level == ir.Level.ELEMENT else ():
+            if node not in moved and is_costly(node):
+                moved[node] = ir.Remap(ir.Buffer(node, extent, False), columns)
+        return self._moved_to(value, columns, moved)
+
+    def _moved_to(self, value: Node, columns: Node | ColumnMap, moved: dict[Node, Node]) -> Node:
         if value.level == ir.Level.STATE:
             raise untraceable("a monoid's running state has no other columns to read: index what goes into it")
-        if isinstance(columns, tuple):
-            self.assumptions.is_less(0, PRIMARY)  # A column that a map leaves out may be read as the first.
-        moved = self._moved.setdefault(columns, {})
         known = len(moved)
         result = read_at(value, columns, self.assumptions, moved)
         self.charge(len(moved) - known)

@@ -1,12 +1,14 @@
 """Running a body once, on traced values, to get its program."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
 import numpy as np
 
 from .. import ir
+from ..compiler.buffers import without_idle_buffers
 from ..compiler.lengths import tied_to
 from ..errors import TraceError, bad_call
 from ..ir import Level
@@ -48,10 +50,11 @@ def trace(body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any
         structure=structure,
         checks=tuple(tape.checks.values()),
         captured=tuple(tape.captured),
-        lengths=tape.assumptions.lengths,
         empty_error=tape.empty_error,
         notes=tuple(tape.notes),
     )
+    program = without_idle_buffers(program, tape.assumptions)
+    program = replace(program, lengths=tape.assumptions.lengths)
     return program if program.length is None else tied_to(program, length)
 
 

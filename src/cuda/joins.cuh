@@ -103,7 +103,7 @@ template <int LANES, int SPACING, class State> RW_INLINE State join_parts(const 
     return join_lanes<LANES, SPACING>(state);
 }
 
-// Orders the shared-memory accesses of the adjacent threads that share a row.
+// Orders the shared-memory accesses of the threads that share a row, which lie within LANES adjacent ones.
 template <int LANES> RW_INLINE void sync_lanes() {
     if constexpr (LANES > WARP) __syncthreads();
     else __syncwarp();

@@ -237,6 +237,11 @@ def permuted(x, columns):
     return np.take(x - x.mean(), columns), np.take(x, 3 * columns, mode="wrap"), np.take(x, 3 * columns, mode="clip")
 
 
+def smoothing(x):
+    soft = np.tanh(x - x.mean())
+    return soft[2:] + 2 * soft[1:-1] + soft[:-2], np.roll(soft, 1) * soft, soft[::-1][x.argmax()]
+
+
 def differences(x):
     steps = np.diff(x)
     return steps / np.abs(steps).max(), np.sum(x[::2]), np.roll(x, 3) - x[::-1]
@@ -268,6 +273,7 @@ BODIES = [
     _body(constants),
     _body(at_the_maximum, lambda draw: (draw.normal(), draw.integers())),
     _body(permuted, lambda draw: (draw.normal(), draw.integers(low=-draw.length, high=draw.length)), floor=1),
+    _body(smoothing, floor=4),
     _body(differences, floor=1, fits=_at_least(2)),
     _body(longer_output),
     _body(captured_window),

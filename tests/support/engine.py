@@ -38,7 +38,7 @@ def planned(kernel, *args, **options):
     """How the call would run now, with the steps that have been compiled so far."""
     request = kernel._request(args, options)
     planner = target.planner_for(request)
-    linked = fusion.fusion_of(request.program, planner.variant).linked
+    linked = fusion.fusion_of(planner.program, planner.variant).linked
     tiling = planner.tiling(linked.code)
     written = tables.Tables(planner.problem, linked.code, tiling, linked.address, in_place=False)
     return Planned(linked.code, tiling, written)

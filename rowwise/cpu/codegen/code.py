@@ -41,6 +41,7 @@ class View(NamedTuple):
     has_lanes: bool = True
     storage: str | None = None  # A narrow dtype, which the steps themselves convert.
     is_prefetched: bool = False  # A fused step prefetches it.
+    shift: Extent = 0  # Within a whole step: the column of a strip at which it starts.
 
 
 class Port(NamedTuple):
@@ -50,6 +51,15 @@ class Port(NamedTuple):
     view: View
     extent: Extent = PRIMARY  # Of the phases that use it.
     columns: ColumnMap | None = None
+
+
+class StripRead(NamedTuple):
+    """A buffer's strip, which TileIO reads through a column map as it would an input."""
+
+    strip: View
+    extent: Extent  # Of the strip.
+    view: View
+    columns: ColumnMap
 
 
 class StepCall(NamedTuple):
@@ -97,6 +107,7 @@ class PhaseCode:
     prologue: list[Instruction]
     loads: list[Port] = field(default_factory=list)
     stores: list[Port] = field(default_factory=list)
+    strip_reads: list[StripRead] = field(default_factory=list)
     strips: list[tuple[View, View]] = field(default_factory=list)  # A window on a strip, and the strip.
     fields: list[Field] = field(default_factory=list)
     body: list[Instruction] = field(default_factory=list)

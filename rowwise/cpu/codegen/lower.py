@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 from ... import ir
 from ...compiler.schedule import Phase, Schedule, schedule_of
 from ...ir import Level, Node
+from ...ir.columns import shift_of
 from ...ir.dtypes import lane_bytes
 from ...ir.extent import PRIMARY, Extent
 from ...ir.program import Program, Role
 from .. import tuning
-from .code import Area, Code, Field, Gather, Instruction, PhaseCode, Port, Variant, View
+from .code import Area, Code, Field, Gather, Instruction, PhaseCode, Port, StripRead, Variant, View
 from .routines import Results, Routine, Shared
 from .steps import AnyStep
 from .whole import whole_call
@@ -113,6 +114,13 @@ class _Lowering:
         self._loads.append(Port(slot, view, extent, columns))
         return view
 
+    def _read_strip(self, lowered: PhaseCode, node: ir.Remap, buffer: ir.Buffer) -> View:
+        if self.code.variant.whole:
+            return self._strip(buffer)._replace(area=Area.GROUP, shift=shift_of(node.columns, lowered.extent) or 0)
+        view = View(Area.MOVING, (node, lowered.extent), lane_bytes(node.dtype))
+        lowered.strip_reads.append(StripRead(self._strip(buffer), buffer.extent, view, node.columns))
+        return view
+
     def _store(self, lowered: PhaseCode, position: int) -> View:
         output, operand = self._schedule.program.outputs[position], len(self._schedule.program.inputs) + position
         storage = output.dtype if operand in self.code.variant.narrow else None
@@ -137,6 +145,9 @@ class _Lowering:
         routine = Routine(self._shared, Area.TILE)
         routine.known |= {node: self._load(node, phase.extent) for node in phase.values if ir.is_load(node)}
         lowered.loads, self._loads = self._loads, []
+        for node in phase.values:
+            if isinstance(node, ir.Remap) and isinstance(node.row, ir.Buffer):
+                routine.known[node] = self._read_strip(lowered, node, node.row)
 
         area = Area.GROUP if variant.whole else Area.MOVING
         windows = {node: self._strip(node)._replace(area=area) for node in phase.restores + phase.stages}

@@ -11,6 +11,7 @@ from itertools import accumulate, pairwise
 from ... import ir
 from ...compiler.schedule import Phase, Schedule
 from ...ir import Level, Node
+from ...ir.columns import shift_of
 from ...ir.extent import PRIMARY, Extent
 from .. import tuning
 from .code import Area, Code, Gather, Instruction, PhaseCode, StepCall, View
@@ -21,19 +22,21 @@ MOST_FIELDS = 16  # Of a phase. Each takes up to 4 KB of the stack.
 
 
 def can_be_whole(schedule: Schedule) -> bool:
-    """Only a per-row value may come from a computed column, and only that of an argument."""
+    """A buffer may only be shifted. Only a per-row value may come from a computed column, of an argument."""
     program, nodes = schedule.program, ir.walk(schedule.program.roots)
 
     def is_within_reach(node: Node) -> bool:
         match node:
             case ir.Gather(ir.Load(slot)) if node.level == Level.ROW:
                 return slot < program.argument_count and program.inputs[slot].extent == PRIMARY
-            case ir.Remap(ir.Load()):  # TileIO follows the map.
+            case ir.Remap():
                 return True
         return node.kind.reach is not ir.Reach.OTHER_COLUMNS
 
     def fits(phase: Phase) -> bool:
-        return sum(len(fold.updates) for fold in phase.folds) <= MOST_FIELDS
+        reads = (node for node in phase.values if isinstance(node, ir.Remap) and isinstance(node.row, ir.Buffer))
+        only_shifts = all(shift_of(read.columns, phase.extent) is not None for read in reads)
+        return only_shifts and sum(len(fold.updates) for fold in phase.folds) <= MOST_FIELDS
 
     is_small = bool(schedule.phases) and len(nodes) <= tuning.TUNING.most_whole_nodes
     return is_small and all(map(is_within_reach, nodes)) and all(map(fits, schedule.phases))
@@ -109,6 +112,10 @@ class _WholeFunction:
             # A row's stack lies over the entries of later rows, which are not yet in use.
             stride = f"sizeof *{name}" if view in self._stacks else 0 if view.has_lanes else view.lane_bytes
             return f"RW_LOCAL({name}, {stride})"
+        if view.shift != 0:
+            shift = view.shift if isinstance(view.shift, int) else self._size(view.shift)
+            place = f"{shift}, 0" if self._across else f"0, {shift}"
+            return f"RW_FROM({_bits(view)}, {self._argument(view._replace(shift=0))}, {place})"
         if view.area is not Area.MOVING or (self._across and not view.has_lanes):
             return self._argument(view)
         return f"RW_FROM({_bits(view)}, {self._argument(view)}, {'0, row' if self._across else 'row, 0'})"

@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from ... import ir
-from ...compiler.schedule import Schedule, buffers_read, schedule_of
+from ...compiler.buffers import without_buffers, work_saved
+from ...compiler.schedule import Schedule, schedule_of
 from ...ir.columns import shift_of
 from ...ir.extent import PRIMARY
 from ...ir.program import Role
@@ -23,12 +24,17 @@ class Planner:
     """It chooses the `variant` at once. The tiling depends on which of the variant's steps have been compiled."""
 
     def __init__(self, request: Request, machine: Machine, tuning: Tuning) -> None:
-        self.problem = problem = Problem(request, machine, tuning)
+        problem = Problem(request, machine, tuning)
+        staged = _stages(problem)
+        if not staged:
+            request = replace(request, program=without_buffers(request.program, request.layout.length))
+            problem = Problem(request, machine, tuning)
+        self.problem, self.program = problem, request.program
         laneless = frozenset(slot for slot in range(1, len(request.inputs)) if _is_laneless(problem, slot))
         fresh = _fresh(request, laneless)
         in_place = [at for at in fresh if lies_in_lines(problem.operands[at], problem.across, problem.segment)]
         narrow = frozenset(at for at in in_place if not is_native(problem.operands[at]))
-        self.variant = by_phase = Variant(problem.across, _stages(problem), laneless, narrow)
+        self.variant = by_phase = Variant(problem.across, staged, laneless, narrow)
         if _suits_a_whole_step(problem, by_phase, fresh, in_place) and not self._is_better_split(by_phase):
             self.variant = by_phase._replace(whole=True, narrow=frozenset() if problem.across else narrow)
 
@@ -54,7 +60,7 @@ class Planner:
 
     def _is_better_split(self, variant: Variant) -> bool:
         """Rows too few for the threads on offer give up their whole step, but only if the tiling does split them."""
-        problem, program = self.problem, self.problem.request.program
+        problem, program = self.problem, self.program
         if not has_too_few_rows(problem, problem.layout.row_count, problem.machine.threads):
             return False
         fused = program.derive(("cpu fused", variant), lambda: lower(program, variant, lambda step: True))
@@ -78,7 +84,10 @@ def _fresh(request: Request, laneless: frozenset[int]) -> list[int]:
 
 
 def _stages(problem: Problem) -> bool:
-    """Strips must fit in cache. If only those of a narrow block do, they must spare more than its short runs cost."""
+    """Strips should fit in cache. If only those of a narrow block do, they must spare more than its short runs cost.
+
+    If none do, buffers that spare enough work spill to memory.
+    """
     program = problem.request.program
     schedule = schedule_of(program, staged=True)
     row_bytes = problem.longest(phase.extent for phase in schedule.phases) * sum(schedule.strip_bytes)
@@ -88,12 +97,13 @@ def _stages(problem: Problem) -> bool:
 
     if fit(problem.rows_for_long_runs):
         return True
+    tuning, saved = problem.tuning, work_saved(program, problem.layout.length)
     if not fit(problem.fewest_rows):
-        return False
-    # Recomputing a chain of these may be refused.
-    if buffers_read(ir.walk(program.roots)):
-        return True
-    return element_work(schedule_of(program, staged=False)) - element_work(schedule) > problem.tuning.short_runs_work
+        return saved > tuning.spill_work and round_up(problem.fewest_rows, problem.row_multiple) <= tuning.spilled_rows
+    if saved > tuning.short_runs_work:
+        return True  # Asked first, since recomputing a long chain of buffers is slow to plan, and may be refused.
+    recomputing = schedule_of(without_buffers(program, problem.layout.length), staged=False)
+    return element_work(recomputing) - element_work(schedule) > tuning.short_runs_work
 
 
 def _suits_a_whole_step(problem: Problem, variant: Variant, fresh: list[int], in_place: list[int]) -> bool:

@@ -14,9 +14,10 @@ from ... import ir
 from ...ir import Node
 from ...ir.columns import ColumnMap, Span, fixed_map
 from ...ir.dtypes import COMPUTE_DTYPE_OF, SHORT_NAME, lane_bytes
+from ...ir.extent import Extent
 from ...target.layout import Dim, Operand
 from .. import engine
-from ..codegen.code import Area, Chain, Code, Field, Gather, Instruction, PhaseCode, Port, StepCall, View
+from ..codegen.code import Area, Chain, Code, Field, Gather, Instruction, PhaseCode, Port, StepCall, StripRead, View
 from ..codegen.steps import AnyStep
 from .operands import all_loads, fresh_inputs, is_native, is_same_for_every_row, strips_in_outputs
 from .problem import Problem
@@ -112,6 +113,7 @@ class Tables:
         fields = _add(self.fields, map(self._field, lowered.fields))
         own = [(window, strip) for window, strip in lowered.strips if strip not in self._hosts]
         hosted = [self._hosts[strip]._replace(view=window) for window, strip in lowered.strips if strip in self._hosts]
+        loads = [*map(self._load_port, lowered.loads), *map(self._strip_read_port, lowered.strip_reads)]
         return {
             "length": self._columns(lowered.extent),
             "work": lowered.work,
@@ -119,7 +121,7 @@ class Tables:
             "fetches_next_block": lowered is self._tiling.block_fetcher,
             "prologue": self._routine(lowered.prologue),
             "prefetches": self._prefetches(lowered.loads, Prefetch.NEXT_TILE),
-            "loads": _add(self.numbers, map(self._load_port, lowered.loads)),
+            "loads": _add(self.numbers, loads),
             "stores": _add(self.numbers, map(self._store_port, lowered.stores + hosted)),
             "cuts": _add(self.cuts, cuts(self._problem, lowered)),
             "windows": _add(self.windows, (self._views(view=window, strip=strip) for window, strip in own)),
@@ -239,8 +241,15 @@ class Tables:
         across = per_row or self._across
         if not isinstance(gather.source, View):
             return self._port(gather.source, self._operands[gather.source], across=across)
-        view, size = self._number(gather.source), gather.source.lane_bytes
+        return self._strip_port(gather.source, gather.extent, across=across)
+
+    def _strip_read_port(self, read: StripRead) -> int:
+        views = self._views(view=read.view, home=read.view._replace(area=Area.TILE))
+        return self._strip_port(read.strip, read.extent, spans=read.columns, is_direct=True, **views)
+
+    def _strip_port(self, strip: View, extent: Extent, **facts: Any) -> int:
+        view, size = self._number(strip), strip.lane_bytes
         place = self._scratch.places[view]
         rows = Dim(self._tiling.rows, size if self._across else place.stride)
-        strip = Operand(np.dtype(f"i{size}"), (rows,), (Dim(self._columns(gather.extent), place.column_step),))
-        return self._port(NONE, strip, across=across, strip=view)
+        memory = Operand(np.dtype(f"i{size}"), (rows,), (Dim(self._columns(extent), place.column_step),))
+        return self._port(NONE, memory, strip=view, **facts)

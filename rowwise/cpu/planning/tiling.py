@@ -102,7 +102,8 @@ def cuts(problem: Problem, lowered: PhaseCode) -> list[int]:
 
     A fold's tiles must be subtrees, so it has none.
     """
-    spans = [span for port in lowered.loads for span in fixed_map(port.columns or (), problem.layout.length)]
+    maps = [*(port.columns for port in lowered.loads), *(read.columns for read in lowered.strip_reads)]
+    spans = [span for columns in maps for span in fixed_map(columns or (), problem.layout.length)]
     edges = sorted({0, *(edge for span in spans for edge in (span.start, span.stop))})
     is_worth_it = all(stop - start >= problem.tuning.shortest_cut for start, stop in pairwise(edges))
     return edges if spans and is_worth_it and not problem.across and not lowered.fields else []
@@ -122,7 +123,7 @@ def _tile_elements(problem: Problem, code: Code) -> int:
     if code.tile_bytes:
         in_first_cache = caches.first * tuning.one_op_tile_share // (lane + code.tile_bytes)
         elements = min(elements, max(in_first_cache, tuning.small_block))
-    ports = max((len(each.loads) + len(each.stores) for each in code.phases), default=0)
+    ports = max((len(each.loads) + len(each.strip_reads) + len(each.stores) for each in code.phases), default=0)
     return _power_of_two(min(elements, tuning.most_tile_bytes // (code.tile_bytes + NARROWEST_LANE * ports + 1)))
 
 

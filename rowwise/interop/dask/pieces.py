@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple, assert_never
 import numpy as np
 
 from ... import ir
+from ...compiler.buffers import without_buffers
 from ...compiler.schedule import schedule_of
 from ...ir import Level, Node, Reach
 from ...ir.extent import PRIMARY
@@ -64,7 +65,7 @@ def split(program: Program, skipping_axes: tuple[int, ...]) -> Split | None:
     """
 
     def make() -> Split | None:
-        uncached = schedule_of(program, staged=False).program
+        uncached = schedule_of(without_buffers(program, program.length or 0), staged=False).program
         return None if _needs_whole_rows(uncached) else _Splitter(uncached, skipping_axes).split()
 
     return program.derive(("split", skipping_axes), make)
