@@ -6,6 +6,7 @@ from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import rowwise as rw
 from rowwise.compiler.buffers import MAX_RECOMPUTED
@@ -61,3 +62,22 @@ def test_completion_offers_only_public_names():
     assert offered(rw.testing) == {"check_monoid"}
     assert offered(rw.sum) == offered(rw.kernel(lambda x: x)) == {"body", "compile", "explain"}
     assert not offered(rw.launch)
+
+
+def test_the_architecture_page_names_files_that_exist():
+    paths = re.findall(r"`((?:rowwise|src|tests|docs)/[\w/.]*)`", page("architecture.md"))
+    assert paths
+    assert [path for path in paths if not (DOCS.parent / path).exists()] == []
+
+
+@pytest.mark.parametrize(("language", "target"), [("c", "cpu"), ("cuda", "gpu")])
+def test_the_architecture_page_quotes_the_generated_code(language, target):
+    def fenced(name):
+        return re.search(rf"^```{name}\n(.*?)^```", page("architecture.md"), re.MULTILINE | re.DOTALL)[1]
+
+    example = {}
+    exec(fenced("python"), example)
+    source = example["shares"].explain(example["x"], target=target).source
+    generated = (line.strip() for line in source.splitlines())
+    quoted = [line.strip() for line in fenced(language).splitlines() if not line.startswith("//")]
+    assert [line for line in quoted if line not in generated] == []  # Each search goes on from the last.
