@@ -37,6 +37,7 @@ from .lang.monoids import (
     ReduceSum as ReduceSum,
     Welford as Welford,
 )
+from .lang.slopes import stop_gradient as stop_gradient
 from .lang.values import Row as Row
 from .ops.exponential import (
     cross_entropy as cross_entropy,

@@ -30,11 +30,15 @@ class Costs:
 
     def is_costly(self, value: Node) -> bool:
         costs = self._costs
-        for node in ir.walk([value], lambda node: () if node in costs else ir.per_element_operands(node)):
+        for node in ir.walk([value], lambda node: () if node in costs else _computed_from(node)):
             if node not in costs:
-                below = sum(costs[each] for each in set(ir.per_element_operands(node)) if costs[each] < STAGING_COST)
+                below = sum(costs[each] for each in set(_computed_from(node)) if costs[each] < STAGING_COST)
                 costs[node] = ir.cost(node) + below if node.level == Level.ELEMENT else 0
         return costs[value] >= STAGING_COST
+
+
+def _computed_from(node: Node) -> tuple[Node, ...]:
+    return (node.value,) if isinstance(node, ir.Surrogate) else ir.per_element_operands(node)
 
 
 def buffers_read(nodes: Iterable[Node]) -> list[ir.Buffer]:

@@ -1,7 +1,8 @@
 """The derivative of every floating op of the op table, and of the folds that have one.
 
-A rule takes `g`, the gradient of a result, and gives the gradient of an operand. Where an op has a kink or a tie, the
-answer is PyTorch's.
+A rule takes `g`, the gradient of a result, and gives the gradient of an operand. docs/gradients.md says which value it
+gives at a kink or a tie. A second derivative differentiates the rules themselves, so a branch that only keeps a rule's
+value safe must be hidden with `differentiated_as`.
 """
 
 import math
@@ -30,6 +31,9 @@ class Term:
 
     def equals(self, other: "Term | float") -> "Term":
         return self.op("equal", other)
+
+    def differentiated_as(self, model: "Term") -> "Term":
+        return Term(ir.Surrogate(self.node, model.node, self.like(1).node))
 
     def __lt__(self, other: "Term | float") -> "Term":
         return self.op("less", other)
@@ -67,16 +71,8 @@ def times(g: Term, slope: Term) -> Term:
     This is what keeps a masked logit, or the arm of a `where` that was not taken, from spoiling a gradient.
     """
     if isinstance(slope.node, ir.Constant) and math.isfinite(slope.node.value):
-        return g * slope
-    return where(g.equals(0).op("bitwise_or", slope.equals(0)), 0, g * slope)
-
-
-def is_guarded_product(node: Node) -> bool:
-    """Whether `times` made it. A second derivative must see the product, which has a slope at zero too."""
-    match node:
-        case ir.Apply("where", [_, _, ir.Apply("multiply", [g, slope])]):
-            return times(Term(g), Term(slope)).node is node
-    return False
+        return g if slope.node.value == 1 else g * slope
+    return where(g.equals(0).op("bitwise_or", slope.equals(0)), 0, g * slope).differentiated_as(g * slope)
 
 
 def fold_of(op: str, term: Term, extent: Extent) -> Term:
@@ -111,8 +107,24 @@ def _bell(x: Term) -> Term:
     return (-(x * x)).op("exp") * (2 / math.sqrt(math.pi))
 
 
+def _is_infinite(x: Term) -> Term:
+    return x.op("absolute").equals(math.inf)
+
+
+def _direction(x: Term, other: Term, size: Term) -> Term:
+    """`x / size`, where that is `hypot(x, other)`, and its limit if `x` is infinite."""
+    limit = where(_is_infinite(other), x.like(math.sqrt(0.5)), 1).op("copysign", x)
+    return where(_is_infinite(x), limit, where(size.equals(0), 0, x / size))
+
+
 def _over_hypot_squared(x: Term, a: Term, b: Term) -> Term:
-    return times(times(x, 1 / a.op("hypot", b)), 1 / a.op("hypot", b))
+    size = a.op("hypot", b)
+    return where(size.equals(0).op("bitwise_or", size.equals(math.inf)), 0, x / size / size)
+
+
+def _by_exponent(y: Term, base: Term, exponent: Term) -> Term:
+    jumps = base.equals(0).op("bitwise_and", exponent.equals(0))
+    return where(jumps, 0, times(y, base.op("log")))
 
 
 # One entry for each operand; None where the result does not change with it, jumps aside.
@@ -135,10 +147,11 @@ RULES: dict[str, tuple[Rule | None, ...]] = {
     "expm1": (_slope(lambda y, x: x.op("exp")),),
     "log": (_slope(lambda y, x: 1 / x),),
     "log1p": (_slope(lambda y, x: 1 / (x + 1)),),
-    "tanh": (_slope(lambda y, x: 1 - y * y),),
+    # These two are not written with `1 - y`, which cancels to 0 long before the slope underflows.
+    "tanh": (_slope(lambda y, x: (1 / x.op("cosh")) * (1 / x.op("cosh"))),),
+    "sigmoid": (_slope(lambda y, x: y * (-x).op("sigmoid")),),
     "erf": (_slope(lambda y, x: _bell(x)),),
     "erfc": (_slope(lambda y, x: -_bell(x)),),
-    "sigmoid": (_slope(lambda y, x: y * (1 - y)),),
     "sin": (_slope(lambda y, x: x.op("cos")),),
     "cos": (_slope(lambda y, x: -x.op("sin")),),
     "tan": (_slope(lambda y, x: y * y + 1),),
@@ -154,33 +167,20 @@ RULES: dict[str, tuple[Rule | None, ...]] = {
     "arcsinh": (_slope(lambda y, x: 1 / x.op("hypot", 1)),),
     "arccosh": (_slope(lambda y, x: (x - 1).op("rsqrt") * (x + 1).op("rsqrt")),),
     "arctanh": (_slope(lambda y, x: 1 / ((1 - x) * (x + 1))),),
-    "hypot": (_slope(lambda y, a, b: times(a, 1 / y)), _slope(lambda y, a, b: times(b, 1 / y))),
+    "hypot": (_slope(lambda y, a, b: _direction(a, b, y)), _slope(lambda y, a, b: _direction(b, a, y))),
     "fmod": (_same, _slope(lambda y, a, b: ((y - a) / b).op("rint"))),
     "nextafter": (_same, None),
     "arctan2": (
         _slope(lambda y, a, b: _over_hypot_squared(b, a, b)),
         _slope(lambda y, a, b: _over_hypot_squared(-a, a, b)),
     ),
-    "power": (_slope(lambda y, a, b: times(b, a.op("power", b - 1))), _slope(lambda y, a, b: times(y, a.op("log")))),
+    "power": (_slope(lambda y, a, b: times(b, a.op("power", b - 1))), _slope(_by_exponent)),
     # A gradient passes straight through rounding to a narrower float.
     "cast": (lambda g, y, x: g.to(x.node.dtype),),
     "narrow": (_same,),
-    # Its operand is the float whose bits were edited: see `sources`. Either edit scales that float.
-    "reinterpret": (_slope(lambda y, x: where(y.equals(x).op("bitwise_or", x.equals(0)), 1, y / x)),),
+    # A formula that edits a float's bits says itself what the derivative is.
+    "reinterpret": (None,),
 }
-
-
-def sources(node: ir.Apply) -> tuple[Node, ...]:
-    """The operands that an op's rule takes.
-
-    `np.frexp`, and rounding a float64 to float16, edit the bits of a float. That must not cut its gradient off.
-    """
-    if node.op != "reinterpret":
-        return node.args
-    bits = node.args[0]
-    while ir.op_of(bits) in ("bitwise_and", "bitwise_or", "subtract"):
-        bits = bits.args[0]
-    return bits.args if ir.op_of(bits) == "reinterpret" else node.args
 
 
 def through_fold(field: ir.Field, g: Term, index: Term) -> tuple[Node, Term] | None:
@@ -204,7 +204,7 @@ def through_fold(field: ir.Field, g: Term, index: Term) -> tuple[Node, Term] | N
             gradient = where(index.equals(fields[1]), g, 0)
         # The result, `max + log1p(rest)`, is the same for any `max` that the terms are scaled by.
         case "logsumexp", 1:
-            term = where(x.equals(math.inf), 0, x - fields[0]).op("exp")
+            term = where(x.equals(math.inf), 0, x - fields[0]).differentiated_as(x).op("exp")
             gradient = where(x.equals(-math.inf), 0, times(g, term))
         case "welford", 1:
             gradient = g / fields[0]
@@ -215,7 +215,7 @@ def through_fold(field: ir.Field, g: Term, index: Term) -> tuple[Node, Term] | N
         case _:
             raise NotImplementedError(
                 "rowwise cannot differentiate this body's own monoid: a field of its state is not a plain sum, "
-                "product, maximum or minimum. Write it with NumPy's reductions, or detach the tensors that it reduces"
+                "product, maximum or minimum. Write it with NumPy's reductions, or pass its result to rw.stop_gradient"
             )
     return value, gradient
 
@@ -232,11 +232,15 @@ def _plain_fold(fold: ir.Fold, number: int) -> tuple[str | None, Node] | None:
 
 
 def _product_of_others(x: Term, extent: Extent) -> Term:
-    is_zero = x.equals(0)
-    zeros = fold_of("add", is_zero.to(x.node.dtype), extent)
-    rest = fold_of("multiply", where(is_zero, 1, x), extent)
+    """Zeros and infinities cannot be divided out of the whole product, so they are left out of it and counted."""
+
+    def over_others(term: Term) -> Term:
+        return fold_of("add", term, extent) - term
+
+    is_zero, is_infinite = x.equals(0), _is_infinite(x)
+    ordinary = where(is_zero, 1, where(is_infinite, x.like(1).op("copysign", x), x))
+    zeros, infinities = (over_others(each.to(x.node.dtype)) for each in (is_zero, is_infinite))
     # One other zero is 0 either way, but as a factor it gives the second derivative.
-    other_zero = fold_of("add", where(is_zero, x, 0), extent) - where(is_zero, x, 0)
-    other_zeros = zeros - is_zero.to(x.node.dtype)
-    factor = where(other_zeros.equals(0), 1, where(other_zeros.equals(1), other_zero, 0))
-    return times(factor, rest / where(is_zero, 1, x))
+    factor = where(zeros.equals(1), over_others(where(is_zero, x, 0)), 0)
+    factor = where(zeros.equals(0), where(infinities.equals(0), x.like(1), math.inf), factor)
+    return times(factor, fold_of("multiply", ordinary, extent) / ordinary)

@@ -22,7 +22,6 @@ from ..ir.program import Input, Output, Program, Role, Structure
 from .buffers import without_buffers
 from .derivatives import Term, fold_of
 from .gradient_sweep import Sweep
-from .schedule import schedule_of
 
 # For each input whose gradient is wanted: its slot, and the primary's axes along which a row-shaped one is broadcast.
 Wanted = tuple[tuple[int, tuple[int, ...]], ...]
@@ -61,10 +60,10 @@ class Gradient:
         self._wanted, self._index_dtype = dict(wanted), index_dtype
         self._arguments = program.inputs[: program.argument_count]
         count = len(program.outputs)
-        fields = [node for node in ir.walk(program.roots) if isinstance(node, ir.Field)]
-        # As outputs, the fields can be recognised once the buffers under them are gone.
-        with_fields = replace(program, outputs=program.outputs + _per_row(fields))
-        self._plain = schedule_of(without_buffers(with_fields, program.length or 0), staged=False).program
+        # Models may have folds of their own, whose fields are saved like any other.
+        fields = ir.without_surrogates(node for node in ir.walk(program.roots) if isinstance(node, ir.Field))
+        # As outputs, the fields can be recognised after the buffers have been replaced.
+        self._plain = without_buffers(replace(program, outputs=program.outputs + _per_row(fields)), program.length or 0)
         originals = {output.value: field for output, field in zip(self._plain.outputs[count:], fields, strict=True)}
 
         self._saved: list[Node] = []
@@ -72,13 +71,16 @@ class Gradient:
         with suppress(NotImplementedError):
             sweep = self._sweep(tuple(p for p, output in enumerate(program.outputs) if is_differentiable(output.dtype)))
             roots = [*sweep.gradients.values(), *(n for each in sweep.scatters for n in (each.value, each.column))]
-            needed = ir.walk(roots, lambda node: () if node in originals else node.args)
+            needed = ir.walk(ir.without_surrogates(roots), lambda node: () if node in originals else node.args)
             self._saved = [node for node in needed if node in originals]
         outputs = program.outputs + _per_row(originals[node] for node in self._saved)
         self.forward = replace(program, outputs=outputs, structure=Structure(tuple))
 
     def backward(self, given: tuple[int, ...], uses_saved: bool = True) -> Backward:
-        """For when only the outputs at the positions `given` have a gradient."""
+        """For when only the outputs at the positions `given` have a gradient.
+
+        Programs that are to be differentiated in turn must not use saved values, which would be constants.
+        """
         saved = self._saved if uses_saved else []
         return self.forward.derive(("backward", given, bool(saved)), lambda: self._backward(given, saved))
 
@@ -141,7 +143,13 @@ class Gradient:
         # The sweep has the arguments, the captured arrays, and then the outputs' gradients.
         slots = [*range(arguments), *range(run_time_count, run_time_count + captured)]
         slots += range(arguments + len(fields), run_time_count)
-        return lambda root: ir.with_slots([root], dict(enumerate(slots)), done)[0]
+
+        def placed(root: Node) -> Node:
+            # With saved values there is no further derivative, so nothing need be kept for the models.
+            roots = ir.without_surrogates([root]) if fields else [root]
+            return ir.with_slots(roots, dict(enumerate(slots)), done)[0]
+
+        return placed
 
 
 def _per_row(nodes: Iterable[Node]) -> tuple[Output, ...]:

@@ -13,7 +13,7 @@ from ..ir.dtypes import FLOATS
 from ..ir.extent import Assumptions, Extent
 from ..ir.program import Program
 from ..ir.reindex import read_at
-from .derivatives import RULES, Term, fold_of, is_guarded_product, sources, through_fold, where
+from .derivatives import RULES, Term, fold_of, through_fold, times, where
 
 # What a gradient has one value for: the row, or each column of an extent.
 Spread = Literal["row"] | Extent
@@ -48,11 +48,11 @@ class Sweep:
         for node in reversed(nodes):
             received = self._pending.pop(node, {})
             if received and node.level < Level.ELEMENT:
-                totals = (g if spread == "row" else fold_of("add", g, spread) for spread, g in received.items())
+                totals = (g if spread == "row" else _total(g, spread) for spread, g in received.items())
                 received = {"row": reduce(add, totals)}
             for spread, g in received.items():
                 self._visit(node, spread, g)
-        self.gradients = {slot: reduce(add, terms).node for slot, terms in self._of_slot.items()}
+        self.gradients = {slot: reduce(add, terms).node for slot, terms in self._of_slot.items() if terms}
 
     def _send(self, node: Node, spread: Spread, g: Term) -> None:
         if node in self._active:
@@ -74,8 +74,8 @@ class Sweep:
             case ir.Field(fold):
                 if sent := through_fold(node, g, self._index):
                     self._send(sent[0], fold.extent, sent[1])
-            case ir.Apply() if is_guarded_product(node):
-                self._send(node.args[2], spread, g)
+            case ir.Surrogate(_, model, slope):
+                self._send(model, spread, times(g, Term(slope)))
             case ir.Apply():
                 self._through_op(node, spread, g)
             case ir.Constant() | ir.Length() | ir.Index() | ir.State() | ir.Other() | ir.Fold():
@@ -86,9 +86,8 @@ class Sweep:
                 assert_never(node)
 
     def _through_op(self, node: ir.Apply, spread: Spread, g: Term) -> None:
-        operands = sources(node)
-        values = [Term(each) for each in (node, *operands)]
-        for operand, rule in zip(operands, RULES[node.op], strict=True):
+        values = [Term(each) for each in (node, *node.args)]
+        for operand, rule in zip(node.args, RULES[node.op], strict=True):
             if rule and operand in self._active:
                 self._send(operand, spread, rule(g, *values))
 
@@ -125,6 +124,13 @@ class Sweep:
         return where(self._index.equals(column), g, 0)
 
 
+def _total(g: Term, extent: Extent) -> Term:
+    """The sum over the row. What is subtracted from every element is negated once, not in the loop."""
+    if ir.op_of(g.node) == "negative":
+        return -fold_of("add", Term(g.node.args[0]), extent)
+    return fold_of("add", g, extent)
+
+
 def _active(nodes: list[Node], wanted: Collection[int]) -> set[Node]:
     """The floats, and folds, that change smoothly with the wanted inputs."""
     active: set[Node] = set()
@@ -134,7 +140,9 @@ def _active(nodes: list[Node], wanted: Collection[int]) -> set[Node]:
         if isinstance(node, ir.InputRead):
             is_active = node.slot in wanted
         elif isinstance(node, ir.Apply):
-            is_active = any(rule and each in active for each, rule in zip(sources(node), RULES[node.op], strict=True))
+            is_active = any(rule and each in active for each, rule in zip(node.args, RULES[node.op], strict=True))
+        elif isinstance(node, ir.Surrogate):
+            is_active = node.model in active
         else:
             is_active = any(arg in active for arg in node.args)
         if is_active:

@@ -45,7 +45,7 @@ def tied_to(program: Program, length: int) -> Program:
                 return ir.Remap(row, fixed_map(columns, length))
             case ir.Constant() | ir.Scalar() | ir.RowInput() | ir.Load() | ir.Index() | ir.Apply():
                 return node
-            case ir.Gather() | ir.State() | ir.Other() | ir.Field():
+            case ir.Surrogate() | ir.Gather() | ir.State() | ir.Other() | ir.Field():
                 return node
         assert_never(node)
 

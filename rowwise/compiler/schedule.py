@@ -43,7 +43,7 @@ def schedule_of(program: Program, staged: bool) -> Schedule:
 
 
 def _schedule(program: Program, stage: bool) -> Schedule:
-    program = _without_last_roundings(program)
+    program = _without_last_roundings(program.with_roots(ir.without_surrogates(program.roots)))
     nodes = ir.walk(program.roots)
     rounds = _rounds(nodes)
     numbered = _phases(program, nodes, rounds)

@@ -310,6 +310,8 @@ class _Lowering:
                 return f"{length} ? {self.inputs[slot].value(f'rw::clamp({printer.name(column)}, {length})')} : 0"
             case ir.Apply() | ir.Buffer() | ir.Constant() | ir.State() | ir.Other() | ir.Fold() | ir.Field():
                 return printer.expression(node)
+            case ir.Surrogate():
+                raise TypeError(f"scheduling must replace {node}")
         assert_never(node)
 
     def _from_strip(self, buffer: ir.Buffer, column: str) -> str:

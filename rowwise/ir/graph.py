@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from .nodes import InputRead, Interned, Level, Node, nodes_in
+from .nodes import InputRead, Interned, Level, Node, Surrogate, nodes_in
 
 # Which of a node's arguments to enter: all, its operands, or none.
 Below = Callable[[Node], tuple[Node, ...]]
@@ -70,6 +70,11 @@ def _with_args(node: Node, args: tuple[Node, ...]) -> Node:
 def with_slots(roots: Iterable[Node], slots: Mapping[int, int], done: dict[Node, Node] | None = None) -> list[Node]:
     """`roots`, reading each input from another slot."""
     return rewrite(roots, lambda n: type(n)(slots[n.slot], n.dtype) if isinstance(n, InputRead) else n, done)
+
+
+def without_surrogates(roots: Iterable[Node]) -> list[Node]:
+    """`roots`, for when only their values matter."""
+    return rewrite(roots, lambda node: node.value if isinstance(node, Surrogate) else node)
 
 
 def spelled(node: Node, numbers: Mapping[Node, int]) -> str:

@@ -129,6 +129,18 @@ class Apply(Interned):
     to: str | None
 
 
+class Surrogate(Interned):
+    """A float with the value of `value`, but whose derivative is `slope` times that of `model`.
+
+    Only the gradient reads the last two. Scheduling puts `value` in its place, so no target meets one.
+    """
+
+    value: "Node"
+    model: "Node"
+    slope: "Node"
+    dtype = property(lambda self: self.value.dtype)
+
+
 class Buffer(Interned):
     """A row that is stored, so that it can be read at other columns. `shared` is what `Row.cache` was given."""
 
@@ -196,7 +208,8 @@ class Field(Interned):
 
 
 InputRead: TypeAlias = Scalar | RowInput | Load
-Node: TypeAlias = Constant | Length | InputRead | Index | Apply | Buffer | Remap | Gather | State | Other | Fold | Field
+Leaf: TypeAlias = Constant | Length | InputRead | Index | State | Other
+Node: TypeAlias = Leaf | Apply | Surrogate | Buffer | Remap | Gather | Fold | Field
 
 
 class Kind(NamedTuple):
@@ -214,6 +227,7 @@ KINDS: dict[type, Kind] = {
     Load: Kind(Level.ELEMENT, Reach.OWN_COLUMN, ends_a_pass=False, cost=0),
     Index: Kind(Level.ELEMENT, Reach.COLUMN_NUMBER, ends_a_pass=False, cost=0),
     Apply: Kind(Level.UNIFORM, Reach.NONE, ends_a_pass=False, cost=0),
+    Surrogate: Kind(Level.UNIFORM, Reach.NONE, ends_a_pass=False, cost=0),
     Buffer: Kind(Level.ELEMENT, Reach.NONE, ends_a_pass=True, cost=0),
     Remap: Kind(Level.ELEMENT, Reach.OTHER_COLUMNS, ends_a_pass=False, cost=0),
     Gather: Kind(Level.ROW, Reach.OTHER_COLUMNS, ends_a_pass=False, cost=60),

@@ -31,7 +31,7 @@ def read_at(
                 return _mapped(node, columns) if isinstance(columns, tuple) else ir.cast(columns, dtype)
             case ir.Buffer():
                 return node.value
-            case ir.Apply() | ir.Gather():  # Their operands have moved.
+            case ir.Apply() | ir.Surrogate() | ir.Gather():  # Their operands have moved.
                 return node
             case ir.Constant() | ir.Length() | ir.Scalar() | ir.RowInput() | ir.Field():  # The same at every column.
                 return node

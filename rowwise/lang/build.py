@@ -43,6 +43,20 @@ def _node(operand: Operand, dtype: str) -> Node:
     return operand if isinstance(operand, ir.Interned) else ir.constant(operand, dtype)
 
 
+def differentiated_as(value: Node, model: Node) -> Node:
+    """`value`, with the derivatives of `model`."""
+    return ir.Surrogate(value, model, ir.constant(1, value.dtype)) if value.dtype in FLOATS else value
+
+
+def with_slope(x: Node, slope: Node) -> Node:
+    """A term for a model: it changes `slope` times as fast as `x`."""
+    return ir.Surrogate(x, x, slope)
+
+
+def stop_gradient(value: Node) -> Node:
+    return value if isinstance(value, ir.Constant) else differentiated_as(value, ir.constant(0, value.dtype))
+
+
 def known(node: Node) -> bool | float | None:
     """The value of a constant."""
     return node.value if isinstance(node, ir.Constant) else None
@@ -143,4 +157,5 @@ def _rounded_to_odd(value: Node) -> Node:
     back = cast(nearest, "float64")
     overshot = op("less", op("absolute", value), op("absolute", back))
     bits = op("subtract", ir.apply("reinterpret", nearest, to="int32"), cast(overshot, "int32"))
-    return ir.apply("reinterpret", op("bitwise_or", bits, cast(op("not_equal", back, value), "int32")), to="float32")
+    odd = op("bitwise_or", bits, cast(op("not_equal", back, value), "int32"))
+    return differentiated_as(ir.apply("reinterpret", odd, to="float32"), nearest)

@@ -80,7 +80,7 @@ def fold(row: Row, op: ReduceOp, tile_fn: Callable[..., State] | None = None) ->
     others = set(map(extent_of, updated)) - {1, SCALAR}
     if not all(tape.assumptions.are_equal(other, row._extent) for other in others):
         raise untraceable(f"{type(op).__name__} mixes the row that it reduces with one of another length")
-    monoid = ir.Monoid(name, fields.nodes(fields.identity), fields.nodes(joined))
+    monoid = ir.Monoid(name, fields.nodes(fields.identity), tuple(ir.without_surrogates(fields.nodes(joined))))
     _check_closed(op, monoid)
     updates = fields.nodes([stretched(tape, value, row._extent) for value in updated])
     folded = ir.Fold(monoid, row._extent, x._node, updates)

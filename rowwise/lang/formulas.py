@@ -7,7 +7,7 @@ import numpy as np
 from .. import ir
 from ..ir import Node
 from ..ir.dtypes import FLOATS, NARROW_INTEGERS
-from .build import FALSE, TRUE, cast, clamp, known, op, where
+from .build import FALSE, TRUE, cast, clamp, differentiated_as, known, op, stop_gradient, where, with_slope
 
 # Up to this exponent, products stay within 4 machine epsilons.
 MAX_PRODUCT_POWER = 8
@@ -38,7 +38,7 @@ def _bits(x: Node) -> Node:
 def sign(x: Node) -> Node:
     if x.dtype not in FLOATS:
         return op("subtract", cast(op("less", 0, x), x.dtype), cast(op("less", x, 0), x.dtype))
-    return where(op("less", 0, x), 1, where(op("less", x, 0), -1, op("absolute", x)))
+    return stop_gradient(where(op("less", 0, x), 1, where(op("less", x, 0), -1, op("absolute", x))))
 
 
 def fmax(a: Node, b: Node) -> Node:
@@ -50,7 +50,7 @@ def fmin(a: Node, b: Node) -> Node:
 
 
 def heaviside(x: Node, at_zero: Node) -> Node:
-    return where(op("less", 0, x), 1, where(op("less", x, 0), 0, where(isnan(x), x, at_zero)))
+    return where(op("less", 0, x), 1, where(op("less", x, 0), 0, where(isnan(x), stop_gradient(x), at_zero)))
 
 
 def _gap(a: Node, b: Node) -> Node:
@@ -58,16 +58,27 @@ def _gap(a: Node, b: Node) -> Node:
     return where(op("equal", a, b), 0, op("negative", op("absolute", op("subtract", a, b))))
 
 
+def _shares(a: Node, b: Node, log_of_base: float) -> Node:
+    """The model of `logaddexp`. Two equal infinities are a tie."""
+    lead = op("subtract", a, b)
+    lead = op("multiply", differentiated_as(where(op("equal", a, b), 0, lead), lead), log_of_base)
+    return op("add", with_slope(a, op("sigmoid", lead)), with_slope(b, op("sigmoid", op("negative", lead))))
+
+
 def logaddexp(a: Node, b: Node) -> Node:
-    return op("add", op("maximum", a, b), op("log1p", op("exp", _gap(a, b))))
+    return differentiated_as(op("add", op("maximum", a, b), op("log1p", op("exp", _gap(a, b)))), _shares(a, b, 1))
 
 
 def logaddexp2(a: Node, b: Node) -> Node:
-    return op("add", op("maximum", a, b), op("multiply", op("log1p", op("exp2", _gap(a, b))), 1 / math.log(2)))
+    excess = op("multiply", op("log1p", op("exp2", _gap(a, b))), 1 / math.log(2))
+    return differentiated_as(op("add", op("maximum", a, b), excess), _shares(a, b, math.log(2)))
 
 
 def xlogy(x: Node, y: Node) -> Node:
-    return where(op("bitwise_and", op("equal", x, 0), op("equal", y, y)), 0, op("multiply", x, op("log", y)))
+    is_zero, product = op("equal", x, 0), op("multiply", x, op("log", y))
+    value = where(op("bitwise_and", is_zero, op("equal", y, y)), 0, product)
+    # An entropy's zero probabilities get no gradient, where log(y) would give them an infinite one.
+    return differentiated_as(value, where(op("bitwise_and", is_zero, op("less_equal", y, 0)), 0, product))
 
 
 def power(base: Node, exponent: Node) -> Node:
@@ -110,7 +121,8 @@ def remainder(a: Node, b: Node) -> Node:
     if a.dtype not in FLOATS:
         return op("remainder", a, b)
     rest = op("fmod", a, b)
-    return where(op("equal", rest, 0), op("copysign", 0, b), where(_signs_differ(rest, b), op("add", rest, b), rest))
+    floored = where(_signs_differ(rest, b), op("add", rest, b), rest)
+    return differentiated_as(where(op("equal", rest, 0), op("copysign", 0, b), floored), floored)
 
 
 def floor_divide(a: Node, b: Node) -> Node:
@@ -121,7 +133,8 @@ def floor_divide(a: Node, b: Node) -> Node:
     near = op("subtract", op("divide", op("subtract", a, rest), b), cast(_signs_differ(rest, b), a.dtype))
     below = op("floor", near)
     whole = op("add", below, cast(op("less", 0.5, op("subtract", near, below)), a.dtype))
-    return where(op("equal", b, 0), quotient, where(op("equal", near, 0), op("copysign", 0, quotient), whole))
+    signed = where(op("equal", near, 0), op("copysign", 0, quotient), whole)
+    return stop_gradient(where(op("equal", b, 0), quotient, signed))
 
 
 def lcm(a: Node, b: Node) -> Node:
@@ -140,12 +153,12 @@ def bitwise_count(x: Node, dtype: str) -> Node:
 
 def modf(x: Node) -> tuple[Node, Node]:
     whole = op("trunc", x)
-    return op("copysign", where(isinf(x), 0, op("subtract", x, whole)), x), whole
+    return differentiated_as(op("copysign", where(isinf(x), 0, op("subtract", x, whole)), x), x), whole
 
 
 def spacing(x: Node) -> Node:
     away = where(op("less", x, 0), ir.constant(-math.inf, x.dtype), math.inf)
-    return op("subtract", op("nextafter", x, away), x)
+    return stop_gradient(op("subtract", op("nextafter", x, away), x))
 
 
 def frexp(x: Node) -> tuple[Node, Node]:
@@ -157,8 +170,9 @@ def frexp(x: Node) -> tuple[Node, Node]:
     fraction = ir.apply("reinterpret", op("bitwise_or", op("bitwise_and", bits, ~field), half), to=x.dtype)
     exponent = cast(op("right_shift", op("subtract", op("bitwise_and", bits, field), half), info.nmant), "int32")
     ordinary = op("bitwise_and", isfinite(x), op("not_equal", x, 0))
-    exponent = where(subnormal, op("subtract", exponent, info.nmant), exponent)
-    return where(ordinary, fraction, x), where(ordinary, exponent, 0)
+    exponent = where(ordinary, where(subnormal, op("subtract", exponent, info.nmant), exponent), 0)
+    scaled = ldexp(x, cast(op("negative", exponent), "int64"))
+    return differentiated_as(where(ordinary, fraction, x), scaled), exponent
 
 
 def ldexp(x: Node, exponent: Node) -> Node:

@@ -24,6 +24,7 @@ from .operands import (
     traced,
 )
 from .promotion import Type, float_for, is_float, promote, sum_dtype
+from .slopes import flat_at_zero
 from .tape import fault, untraceable
 from .values import OVERLOADS, Row, Traced, overload, unsupported
 
@@ -153,7 +154,7 @@ def _variance(
     variance = _quotient(m2, freedom)
     if skip_nan and freedom is not count and is_float(name_of(row)):
         variance = np.where(freedom > 0, variance, np.nan)
-    return _kept(as_dtype(np.sqrt(variance) if rooted else variance, name), a, keepdims)
+    return _kept(as_dtype(flat_at_zero(np.sqrt(variance)) if rooted else variance, name), a, keepdims)
 
 
 def _extreme(

@@ -11,6 +11,7 @@ from ..lang.monoids import as_dtype
 from ..lang.norms import centre, norm, rescaling
 from ..lang.operands import dtype_name, name_of
 from ..lang.promotion import float_for
+from ..lang.slopes import differentiated_as
 from ..lang.tape import fault
 from .shared import is_static_zero, like, number, widened
 
@@ -18,8 +19,7 @@ from .shared import is_static_zero, like, number, widened
 def _centred(z: Any) -> tuple[Any, Any, Any]:
     """The deviations from the mean, the sum of their squares, and how many they are."""
     count = like(z, np.count_nonzero(np.ones_like(z, bool)))  # len(z) would tie the trace to one length.
-    rough, correction, m2 = centre(z, count)
-    return rough - correction, m2, count
+    return *centre(z, count), count
 
 
 @builtin
@@ -142,7 +142,8 @@ def _quantize(z: Any, dtype: Any) -> tuple[Any, Any]:
     scale = np.where(scale == 0, 1, scale)
     # Integers are cheaper to clip than floats, which may be NaN.
     steps = np.rint(z / scale).astype(np.int32) if name == "int8" else z / scale
-    return as_dtype(np.clip(steps, -largest, largest), name), scale
+    # The clip only undoes rounding, so the largest element is no tie with it.
+    return as_dtype(differentiated_as(np.clip(steps, -largest, largest), steps), name), scale
 
 
 @builtin

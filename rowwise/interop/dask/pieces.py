@@ -121,6 +121,8 @@ class _Splitter:
                 return node
             case ir.Buffer() | ir.Remap():
                 raise TypeError(f"{node} needs whole rows")
+            case ir.Surrogate():
+                raise TypeError(f"scheduling must replace {node}")
         assert_never(node)
 
     def _declare(self, source: Source, spec: Input) -> int:
