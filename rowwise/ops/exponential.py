@@ -65,7 +65,9 @@ def _logits(z: Any) -> _Logits:
 
 def _model_terms(z: Any, counted: Any) -> Any:
     """`exp(z)` over a factor that the largest of `counted` sets. If that is +inf, the limit, with infinities tied."""
-    infinite = np.where(z == np.inf, differentiated_as(np.ones_like(z), z), 0)
+    one = np.ones_like(z)
+    # An infinite term is 1, and like any exponential it is its own slope.
+    infinite = np.where(z == np.inf, differentiated_as(one, with_slope(z, differentiated_as(one, z))), 0)
     return np.where(_top(counted) == np.inf, infinite, np.exp(z - _shift(counted)))
 
 

@@ -11,6 +11,8 @@ from support.tiers import GEOMETRIES, threads
 from torch.nn import functional
 
 import rowwise as rw
+from rowwise.compiler.gradient import gradient_of
+from rowwise.compiler.schedule import schedule_of
 from rowwise.cpu import target
 from rowwise.cpu.codegen.lower import lower
 from rowwise.cpu.runtime.fusion import fusion_of
@@ -266,3 +268,22 @@ def test_the_usual_training_passes_need_only_steps_that_the_wheel_ships(name, dt
 @pytest.fixture(scope="module")
 def shipped_keys():
     return {step.key for step in builtin_steps()}
+
+
+@pytest.mark.parametrize(
+    ("builtin", "arguments", "options", "forward", "backward"),
+    [
+        (rw.layer_norm, (np.ones(8), np.ones(8)), {}, 3, 2),
+        (rw.rms_norm, (np.ones(8),), {}, 2, 2),
+        (rw.softmax, (), {}, 3, 2),
+        (rw.log_softmax, (), {}, 3, 2),
+        (rw.cross_entropy, (np.zeros(2, int),), {}, 2, 1),
+        (rw.cross_entropy, (np.zeros(2, int),), {"label_smoothing": 0.1}, 2, 1),
+        (rw.var, (), {}, 2, 1),
+    ],
+)
+def test_the_passes_over_a_row_that_training_takes(builtin, arguments, options, forward, backward):
+    program = builtin._request((np.ones((2, 8)), *arguments), options).program
+    gradient = gradient_of(program, ((0, ()),))
+    programs = gradient.forward, gradient.backward((0,)).rows
+    assert [len(schedule_of(each, staged=True).phases) for each in programs] == [forward, backward]
