@@ -9,6 +9,7 @@ from support.engine import planned, tuned
 from support.tiers import GEOMETRIES, planned_for
 
 import rowwise as rw
+from rowwise.cpu.codegen.steps import WholeStep
 
 WIDTH = 20
 
@@ -51,7 +52,9 @@ def test_a_window_over_exp_computes_one_exp_an_element(target, shape, axis):
 def test_the_window_keeps_its_whole_step_and_its_trace():
     traces = []
     kernel = rw.kernel(lambda x: traces.append(None) or window(np.exp(x)))
-    assert all(planned(kernel, normal((64, length))).code.variant.whole for length in (1000, 30, WIDTH))
+    for length in (1000, 30, WIDTH):
+        (step,) = planned(kernel, normal((64, length))).code.fused
+        assert isinstance(step, WholeStep)
     assert len(traces) == 1
 
 

@@ -8,12 +8,14 @@ import pytest
 
 from rowwise import ir
 from rowwise.compiler.gradient import gradient_of
+from rowwise.compiler.lengths import tied_to
 from rowwise.compiler.schedule import schedule_of
 from rowwise.cpu.codegen.code import Variant
 from rowwise.cpu.codegen.lower import lower
 from rowwise.gpu.plan import make_plan
 from rowwise.gpu.tiers import H100
 from rowwise.interop.dask.pieces import split
+from rowwise.ir.extent import Assumptions
 from rowwise.ir.program import Input, Output, Program, Role
 from rowwise.ir.reindex import read_at
 from rowwise.target.request import Result, make_request
@@ -53,7 +55,8 @@ def on_the_gpu(program):
 
 
 PASSES = {
-    "reading at another column": lambda program: read_at(program.roots[0], ir.constant(0, "int64")),
+    "reading at another column": lambda program: read_at(program.roots[0], ir.constant(0, "int64"), Assumptions(8)),
+    "fixing the length": lambda program: tied_to(program, 8),
     "the gradient": lambda program: gradient_of(program, ((0, ()),)).backward((0,)),
     "Dask": lambda program: split(program, ()),
     "the CPU": lambda program: lower(program, Variant(False, True, frozenset()), lambda step: False),

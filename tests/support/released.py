@@ -9,6 +9,7 @@ import json
 import pickle
 import sys
 from base64 import b64encode
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -43,7 +44,8 @@ def surface():
         for name in () if is_role or owner is rw.TraceError else dir(owner):
             if not name.startswith("_"):
                 member = getattr(owner, name)
-                found[f"{path}.{name}"] = parameters(member) if inspect.isroutine(member) else None
+                is_function = inspect.isroutine(member) or isinstance(member, partial)
+                found[f"{path}.{name}"] = parameters(member) if is_function else None
     return found
 
 
