@@ -103,8 +103,8 @@ class Tuning(NamedTuple):
     most_skew: float = 1 / 4
     smallest_bypass: int = 4 * MIB  # A smaller result may be read again from the cache. Reasoned.
 
-    # Scratch. Buffers, or lines, that are a large power of two apart would evict one another.
-    staggered_buffer: int = 4 * KIB  # One of this size or more is followed by so many spare lines. Reasoned.
+    # Scratch. Places, or lines, that are a large power of two apart would evict one another.
+    staggered_place: int = 4 * KIB  # One of this size or more is followed by so many spare lines. Reasoned.
     stagger_lines: int = 17
     staggered_line: int = KIB  # Across rows, a line that is a multiple of this gets one more cache line. Reasoned.
 

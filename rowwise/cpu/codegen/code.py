@@ -1,4 +1,4 @@
-"""Code: what the engine runs for one program. It names views and buffers, and knows no sizes or addresses."""
+"""Code: what the engine runs for one program. It names views of scratch, and knows no sizes or addresses."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ class Variant(NamedTuple):
 
 
 class Area(IntEnum):
-    """The shape of a buffer."""
+    """The shape of a place in scratch."""
 
     UNIFORM = auto()  # One value.
     ROW = auto()  # One value for each row of a block.
@@ -31,12 +31,12 @@ class Area(IntEnum):
     STACK = auto()  # A tile's leaves, above the subtrees that wait for a neighbour.
     STRIP = auto()  # Every column of a block.
     GROUP = auto()  # Every column of the rows that a whole step takes together.
-    MOVING = auto()  # No buffer: the engine points the view at what a step is to use.
+    MOVING = auto()  # None: the engine points the view at what a step is to use.
 
 
 class View(NamedTuple):
     area: Area
-    buffer: Hashable
+    name: Hashable
     lane_bytes: int
     has_lanes: bool = True
     storage: str | None = None  # A narrow dtype, which the steps themselves convert.

@@ -49,9 +49,9 @@ class _Lowering:
         if variant.whole:
             self._make_whole(nodes)
 
-        buffers = {*self._shared.temporaries, *self._homes.values()}
-        code.row_bytes = sum(view.lane_bytes for view in buffers if view.area is Area.ROW)
-        code.tile_bytes = sum(view.lane_bytes for view in buffers if view.area is Area.TILE)
+        views = {*self._shared.temporaries, *self._homes.values()}
+        code.row_bytes = sum(view.lane_bytes for view in views if view.area is Area.ROW)
+        code.tile_bytes = sum(view.lane_bytes for view in views if view.area is Area.TILE)
         code.row_work = _work([node for node in nodes if node.level == Level.ROW])
 
     def _find_exported(self, nodes: list[Node]) -> set[Node]:

@@ -35,7 +35,7 @@ class Problem:
         # Of all decisions only this one changes a result, so it follows from the strides and the length alone.
         self.across = layout.rows_are_adjacent or layout.length <= tuning.short_row
         self.leaf_columns = engine.leaf_columns(self.across, machine.lanes)
-        self.row_multiple = machine.lanes if self.across else 1  # To which a block's buffers are padded.
+        self.row_multiple = machine.lanes if self.across else 1  # To which a block's scratch is padded.
 
         # The rows over which every operand has one row stride; all of them, if those would make too small a block.
         rows = min(each.rows[-1].size for each in operands)

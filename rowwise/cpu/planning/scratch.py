@@ -1,4 +1,4 @@
-"""Scratch: the size and place of every buffer, once the tiling is known."""
+"""Scratch: the size and place of every view, once the tiling is known."""
 
 from collections.abc import Hashable
 from typing import NamedTuple
@@ -32,7 +32,7 @@ class Scratch:
         self._leaves = tiling.columns // problem.leaf_columns
 
     def reserve(self, size: int) -> int:
-        spare = self._tuning.stagger_lines * LINE if size >= self._tuning.staggered_buffer else 0
+        spare = self._tuning.stagger_lines * LINE if size >= self._tuning.staggered_place else 0
         offset, self.size = self.size, self.size + round_up(size, LINE) + spare
         return offset
 
@@ -56,7 +56,7 @@ class Scratch:
         return self._width * view.lane_bytes
 
     def _shape(self, view: View, one_line: bool) -> tuple[int, int]:
-        """A buffer's lines, and the bytes of each."""
+        """A view's lines, and the bytes of each."""
         tiling = self._tiling
         match view.area:
             case Area.MOVING:

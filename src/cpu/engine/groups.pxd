@@ -17,7 +17,7 @@ cdef inline bint moves_by_group(Worker *w, Py_ssize_t number) noexcept nogil:
         and state.rect.outer_stride == port.format.item_bytes
     )
     if state.by_group:
-        state.rows = 0  # Its buffer will hold no tile.
+        state.rows = 0  # Its scratch will hold no tile.
         w.views[port.view] = w.views[port.home]
         w.views[port.view].stride = min(w.views[port.home].stride, w.tile.group_rows * port.format.lane_bytes)
         state.rect.lanes, state.rect.line_stride = w.views[port.view].base, w.views[port.view].stride

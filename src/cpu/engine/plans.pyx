@@ -8,7 +8,7 @@ from .movers cimport (
     RW_BF16, RW_BOOL, RW_F8, RW_F16, RW_I8, RW_I16, RW_LINE, RW_MOST_FETCHES, RW_U8, RW_U16, RW_WORDS, rw_view
 )
 from .platform cimport rw_seconds
-from .pool cimport Blank, give_buffer, take_scratch
+from .pool cimport Blank, give_memory, take_scratch
 from .tables cimport (
     CALL, CHAIN, GATHER, Constant, Dim, Field, Header, Instruction, Job, Phase, Pick, Place, Port, PortState, Span,
     Window
@@ -44,10 +44,10 @@ ctypedef fused Entry:
 
 cdef int copy_table(Entry **table, list entries, list memory) except -1:
     """A struct comes as a dict or a named tuple, and is filled by name."""
-    cdef bytearray buffer = bytearray(len(entries) * sizeof(Entry))
+    cdef bytearray room = bytearray(len(entries) * sizeof(Entry))
     cdef Py_ssize_t number
-    memory.append(buffer)
-    table[0] = <Entry *><char *>buffer
+    memory.append(room)
+    table[0] = <Entry *><char *>room
     for number, entry in enumerate(entries):
         table[0][number] = entry._asdict() if isinstance(entry, tuple) else entry
     return 0
@@ -118,7 +118,7 @@ cdef class Plan:
             raise MemoryError(f"rowwise could not allocate {worker_bytes * job.threads} bytes of scratch")
         cdef double started = rw_seconds() if self.meter is not None else 0
         run_job(&job, self.expected_seconds)
-        give_buffer(NULL, job.scratch, 0)
+        give_memory(NULL, job.scratch, 0)
         if self.meter is not None:
             self.meter.seconds_left -= rw_seconds() - started
         if job.interrupted:

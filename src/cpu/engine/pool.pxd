@@ -2,7 +2,7 @@ cimport numpy as cnp
 
 
 cdef void *take_scratch(size_t size) noexcept
-cdef void give_buffer(void *context, void *buffer, size_t size) noexcept
+cdef void give_memory(void *context, void *memory, size_t size) noexcept
 
 
 cdef class Blank:

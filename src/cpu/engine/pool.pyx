@@ -1,4 +1,4 @@
-"""Large buffers, for results and scratch, are kept for the next call: the system takes longer to hand over and zero
+"""Large allocations, for results and scratch, are kept for the next call: the system takes longer to hand over and zero
 fresh pages than a kernel takes to fill them. Only the holder of the GIL comes here."""
 
 from cpython.pycapsule cimport PyCapsule_New
@@ -37,38 +37,38 @@ cdef enum:
     SMALLEST_POOLED = 1 << 18
     HUGE_PAGE = 1 << 21
     MOST_POOLED_BYTES = 1 << 28
-    MOST_POOLED_BUFFERS = 8
+    MOST_POOLED = 8
 
 
 cdef struct Allocation:
-    # It stands just before the buffer.
+    # It stands just before the memory.
     void *start
     size_t capacity
     size_t mapped  # 0 for what came from malloc.
 
 
-cdef char *pooled[MOST_POOLED_BUFFERS]  # From the longest unused.
+cdef char *pooled[MOST_POOLED]  # From the longest unused.
 cdef int pooled_count = 0
 cdef size_t pooled_bytes = 0
 
 
-cdef inline Allocation *allocation_of(void *buffer) noexcept:
-    return <Allocation *>buffer - 1
+cdef inline Allocation *allocation_of(void *memory) noexcept:
+    return <Allocation *>memory - 1
 
 
 cdef char *unpool(int position) noexcept:
     global pooled_count, pooled_bytes
-    cdef char *buffer = pooled[position]
+    cdef char *memory = pooled[position]
     cdef int later
     pooled_count -= 1
-    pooled_bytes -= allocation_of(buffer).capacity
+    pooled_bytes -= allocation_of(memory).capacity
     for later in range(position, pooled_count):
         pooled[later] = pooled[later + 1]
-    return buffer
+    return memory
 
 
-cdef void release(void *buffer) noexcept:
-    cdef Allocation *allocation = allocation_of(buffer)
+cdef void release(void *memory) noexcept:
+    cdef Allocation *allocation = allocation_of(memory)
     if allocation.mapped:
         munmap(allocation.start, allocation.mapped)
     else:
@@ -86,65 +86,65 @@ cdef char *allocate(size_t size) noexcept:
         start = malloc(total)
     if start == MAP_FAILED or not start:
         return NULL
-    cdef char *buffer = <char *>((<uintptr_t>start + sizeof(Allocation) + alignment - 1) & ~(alignment - 1))
+    cdef char *memory = <char *>((<uintptr_t>start + sizeof(Allocation) + alignment - 1) & ~(alignment - 1))
     if alignment == HUGE_PAGE:
         # Not the last, partial one: a result just over 2 MB would occupy 4.
-        madvise(buffer, size & ~(alignment - 1), MADV_HUGEPAGE)
-    allocation_of(buffer)[0] = Allocation(start, capacity, total if is_mapped else 0)
-    return buffer
+        madvise(memory, size & ~(alignment - 1), MADV_HUGEPAGE)
+    allocation_of(memory)[0] = Allocation(start, capacity, total if is_mapped else 0)
+    return memory
 
 
-cdef void *take_buffer(void *context, size_t size) noexcept:
+cdef void *take_memory(void *context, size_t size) noexcept:
     cdef int position
     if size >= SMALLEST_POOLED:
         for position in range(pooled_count - 1, -1, -1):
             if size <= allocation_of(pooled[position]).capacity <= size + max(size // 8, min(size, HUGE_PAGE)):
                 return unpool(position)
-    cdef char *buffer = allocate(size)
-    if not buffer and pooled_count:
+    cdef char *memory = allocate(size)
+    if not memory and pooled_count:
         while pooled_count:
             release(unpool(0))
-        buffer = allocate(size)
-    return buffer
+        memory = allocate(size)
+    return memory
 
 
 cdef void *take_scratch(size_t size) noexcept:
     # On small pages, strips of this size miss the TLB and fall unevenly on the second-level cache.
-    return take_buffer(NULL, max(size, <size_t>HUGE_PAGE) if size >= HUGE_PAGE // 4 else size)
+    return take_memory(NULL, max(size, <size_t>HUGE_PAGE) if size >= HUGE_PAGE // 4 else size)
 
 
-cdef void give_buffer(void *context, void *buffer, size_t size) noexcept:
+cdef void give_memory(void *context, void *memory, size_t size) noexcept:
     global pooled_count, pooled_bytes
-    if not buffer:
+    if not memory:
         return
-    cdef size_t capacity = allocation_of(buffer).capacity
-    if not allocation_of(buffer).mapped or capacity > MOST_POOLED_BYTES:
-        release(buffer)
+    cdef size_t capacity = allocation_of(memory).capacity
+    if not allocation_of(memory).mapped or capacity > MOST_POOLED_BYTES:
+        release(memory)
         return
-    while pooled_count == MOST_POOLED_BUFFERS or pooled_bytes + capacity > MOST_POOLED_BYTES:
+    while pooled_count == MOST_POOLED or pooled_bytes + capacity > MOST_POOLED_BYTES:
         release(unpool(0))
-    pooled[pooled_count] = <char *>buffer
+    pooled[pooled_count] = <char *>memory
     pooled_count += 1
     pooled_bytes += capacity
 
 
 cdef void *take_zeroed(void *context, size_t count, size_t size) noexcept:
-    cdef void *buffer = take_buffer(context, count * size)
-    return memset(buffer, 0, count * size) if buffer else NULL
+    cdef void *memory = take_memory(context, count * size)
+    return memset(memory, 0, count * size) if memory else NULL
 
 
-cdef void *resize_buffer(void *context, void *old, size_t size) noexcept:
-    cdef void *buffer = take_buffer(context, size)
-    if buffer and old:
-        memcpy(buffer, old, min(size, allocation_of(old).capacity))
-        give_buffer(context, old, 0)
-    return buffer
+cdef void *resize_memory(void *context, void *old, size_t size) noexcept:
+    cdef void *memory = take_memory(context, size)
+    if memory and old:
+        memcpy(memory, old, min(size, allocation_of(old).capacity))
+        give_memory(context, old, 0)
+    return memory
 
 
 cdef PyDataMem_Handler pool_handler
 strcpy(pool_handler.name, b"rowwise")
 pool_handler.version = 1
-pool_handler.allocator = PyDataMemAllocator(NULL, take_buffer, take_zeroed, resize_buffer, give_buffer)
+pool_handler.allocator = PyDataMemAllocator(NULL, take_memory, take_zeroed, resize_memory, give_memory)
 cdef object pool_capsule = PyCapsule_New(&pool_handler, b"mem_handler", NULL)
 
 

@@ -34,7 +34,7 @@ cdef struct Port:
     Py_ssize_t length  # The columns of its memory.
     Py_ssize_t own_columns  # What it moves for a whole step; -1 elsewhere, where it moves the tile's.
     int view  # What the steps use.
-    int home  # The port's own buffer.
+    int home  # The port's own scratch.
     bint across, has_lanes, same_for_every_row
     bint is_direct  # Steps may use its memory where the strides allow.
     int fetch  # Of the prefetcher.
@@ -126,7 +126,7 @@ cdef struct Tables:
     Field *fields
     Phase *phases
     Py_ssize_t place_count, port_count, phase_count, leaf_columns
-    Py_ssize_t bookkeeping_bytes  # What a worker's claim counter, views and port states take, ahead of its buffers.
+    Py_ssize_t bookkeeping_bytes  # What a worker's claim counter, views and port states take, ahead of its scratch.
 
 
 cdef struct Region:
@@ -134,7 +134,7 @@ cdef struct Region:
 
 
 cdef struct PortState:
-    # The part of the array that an input's buffer holds.
+    # The part of the array that an input's scratch holds.
     Py_ssize_t row, rows, first_column, stop_column
     # Whether the tile at hand moves a group at a time, and then the part that is next.
     bint by_group

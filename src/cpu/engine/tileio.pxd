@@ -119,7 +119,7 @@ cdef inline void look_a_block_ahead(Worker *w, const Port *port) noexcept nogil:
 
 
 cdef inline void open_tile(Worker *w, const Port *port) noexcept nogil:
-    """Points an output's view at the array if steps can write there, and otherwise at the port's buffer."""
+    """Points an output's view at the array if steps can write there, and otherwise at the port's scratch."""
     cdef rw_view *view = &w.views[port.view]
     cdef Region region = region_of(w, port)
     cdef rw_rect rect

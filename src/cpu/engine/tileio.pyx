@@ -56,7 +56,7 @@ cdef void load_tile(Worker *w, Py_ssize_t number) noexcept nogil:
     view[0] = w.views[port.home]
     view.base += region.column * column_step
     cdef bint same_rows = held.row == region.row and held.rows == region.rows
-    # A strip has a place for every column. A tile's buffer serves again only from the column at which it starts.
+    # A strip has a place for every column. A tile's scratch serves again only from the column at which it starts.
     cdef bint holds_start = held.first_column <= region.column if column_step else held.first_column == region.column
     if same_rows and holds_start and stop <= held.stop_column:
         return

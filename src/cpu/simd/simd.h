@@ -1,6 +1,6 @@
 /* The vocabulary of vector ops that generated C is written in. The compiler's flags choose the ISA.
  *
- * An op is named <op>_<type>, as in rowwise/compiler/optable.py. Build with -ffp-contract=off and no fast-math.
+ * An op is named <op>_<type>, as in rowwise/ir/optable.py. Build with -ffp-contract=off and no fast-math.
  * These headers are parsed for every kernel compiled at run time, so they include no intrinsics header.
  */
 #pragma once
