@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from support.cases import Census, Top2
-from support.engine import caches_of
+from support.engine import caches_of, tuned
 from support.tiers import planned_for
 
 import rowwise as rw
@@ -91,9 +91,10 @@ def test_a_chain_of_loads_at_neighbouring_columns(length, steps):
 
 
 def test_a_chain_of_loads_that_is_too_long_to_recompute_is_refused():
-    too_long_to_stage = np.broadcast_to(1.0, (1, 10**8))
-    with pytest.raises(rw.TraceError, match=r"cache\.load passes the limit.*loop around.*test_explicit_layer\.py"):
-        rw.kernel(diffuse).explain(too_long_to_stage, 40)
+    too_long_to_store, kernel = np.broadcast_to(1.0, (1, 10**8)), rw.kernel(diffuse)
+    refusal = r"passes the limit.*loop around.*test_explicit_layer\.py"
+    with tuned(kernel, spilled_rows=0), pytest.raises(rw.TraceError, match=refusal):
+        kernel.explain(too_long_to_store, 40)
 
 
 def test_that_chain_is_staged_where_only_a_narrow_block_fits(tmp_path):

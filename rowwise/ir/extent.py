@@ -4,9 +4,8 @@
 Comparing two needs an example of `n`, and leaves an assumption behind: `Assumptions` collects those.
 """
 
-from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 
@@ -27,8 +26,9 @@ class Expression:
     def __add__(self, other: "Extent") -> "Extent":
         if isinstance(other, int):
             return Expression(self.terms, self.offset + other)
-        terms = Counter(dict(self.terms))
-        terms.update(dict(other.terms))
+        terms = dict(self.terms)
+        for term, times in other.terms:
+            terms[term] = terms.get(term, 0) + times
         return _sum(terms, self.offset + other.offset)
 
     def __mul__(self, factor: int) -> "Extent":
@@ -36,6 +36,8 @@ class Expression:
 
     def __floordiv__(self, divisor: int) -> "Extent":
         """The divisor is positive. Whatever it divides exactly is taken out of the quotient."""
+        if divisor == 1:
+            return self
         exact = _sum({term: times // divisor for term, times in self.terms}, self.offset // divisor)
         rest = _sum({term: times % divisor for term, times in self.terms}, self.offset % divisor)
         return exact if isinstance(rest, int) else _sum({Quotient(rest, divisor): 1}, 0) + exact
@@ -61,16 +63,18 @@ PRIMARY = Expression(((None, 1),), 0)
 
 
 def _sum(terms: Mapping[Quotient | None, int], offset: int) -> Extent:
-    kept = tuple(sorted((pair for pair in terms.items() if pair[1]), key=repr))
-    return Expression(kept, offset) if kept else offset
+    kept = [pair for pair in terms.items() if pair[1]]
+    return Expression(tuple(sorted(kept, key=repr) if len(kept) > 1 else kept), offset) if kept else offset
 
 
 def size_of(extent: Extent, length: int) -> int:
     """The extent, where the primary's rows have this length."""
     if isinstance(extent, int):
         return extent
-    values = (length if term is None else size_of(term.dividend, length) // term.divisor for term, _ in extent.terms)
-    return sum(value * times for value, (_, times) in zip(values, extent.terms, strict=True)) + extent.offset
+    size = extent.offset
+    for term, times in extent.terms:
+        size += times * (length if term is None else size_of(term.dividend, length) // term.divisor)
+    return size
 
 
 def spelled(extent: Extent, length: str) -> str:
@@ -98,10 +102,10 @@ class Lengths:
     def where(self, not_negative: Expression) -> "Lengths":
         match not_negative.terms:
             case [(None, times)] if times > 0:
-                return replace(self, shortest=max(self.shortest, -(not_negative.offset // times)))
+                return Lengths(max(self.shortest, -(not_negative.offset // times)), self.longest, self.others)
             case [(None, times)]:
-                return replace(self, longest=min(self.longest, not_negative.offset // -times))
-        return replace(self, others=self.others | {not_negative})
+                return Lengths(self.shortest, min(self.longest, not_negative.offset // -times), self.others)
+        return Lengths(self.shortest, self.longest, self.others | {not_negative})
 
 
 class Assumptions:

@@ -18,7 +18,15 @@ dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
 
 detrend = rw.kernel(workloads.detrend)
-READS_OTHER_COLUMNS = {"rms_norm_rope", "norm_rope", "mirrored_cache", "permuted", "differences", "longer_output"}
+READS_OTHER_COLUMNS = {
+    "smoothing",
+    "rms_norm_rope",
+    "norm_rope",
+    "mirrored_cache",
+    "permuted",
+    "differences",
+    "longer_output",
+}
 
 
 @pytest.fixture(autouse=True)

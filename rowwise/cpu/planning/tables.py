@@ -123,7 +123,7 @@ class Tables:
             "prefetches": self._prefetches(lowered.loads, Prefetch.NEXT_TILE),
             "loads": _add(self.numbers, loads),
             "stores": _add(self.numbers, map(self._store_port, lowered.stores + hosted)),
-            "cuts": _add(self.cuts, cuts(self._problem, lowered)),
+            "cuts": _add(self.cuts, cuts(self._problem, lowered, self._whole)),
             "windows": _add(self.windows, (self._views(view=window, strip=strip) for window, strip in own)),
             "body": self._routine(lowered.body, fields["first"], per_row=False),
             "join": self._routine(lowered.join),

@@ -97,16 +97,18 @@ def has_too_few_rows(problem: Problem, rows: int, threads: int) -> bool:
     return layout.row_count // problem.segment * runs < threads
 
 
-def cuts(problem: Problem, lowered: PhaseCode) -> list[int]:
+def cuts(problem: Problem, lowered: PhaseCode, is_whole: bool) -> list[int]:
     """Where tiles should end so that each lies within one span of a column map, and can be read in place.
 
-    A fold's tiles must be subtrees, so it has none.
+    A fold's tiles must be subtrees, so it has none, and a whole step takes whole rows.
     """
+    if problem.across or lowered.fields or is_whole:
+        return []
     maps = [*(port.columns for port in lowered.loads), *(read.columns for read in lowered.strip_reads)]
     spans = [span for columns in maps for span in fixed_map(columns or (), problem.layout.length)]
     edges = sorted({0, *(edge for span in spans for edge in (span.start, span.stop))})
     is_worth_it = all(stop - start >= problem.tuning.shortest_cut for start, stop in pairwise(edges))
-    return edges if spans and is_worth_it and not problem.across and not lowered.fields else []
+    return edges if spans and is_worth_it else []
 
 
 def _power_of_two(most: float) -> int:

@@ -71,7 +71,8 @@ RW_INLINE void deal(char *lanes, ptrdiff_t line_stride, const char *runs, const 
     }
 }
 
-RW_INLINE void collect(char *runs, const char *lanes, ptrdiff_t line_stride, const int n, const int wide, int bypasses) {
+RW_INLINE void collect(char *runs, const char *lanes, ptrdiff_t line_stride, const int n, const int wide,
+                       int bypasses) {
     const int groups = n & -n, odd = n / groups, inverse = inverse_modulo(odd, RW_LANES >> wide);
     vi32 v[LONGEST_DEALT];
     RW_UNROLL for (int group = 0; group < groups; group++) {
