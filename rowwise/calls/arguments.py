@@ -24,7 +24,12 @@ class Options(NamedTuple):
     keepdims: Any = False
     out: Any = None
     target: Any = None
+    # Other libraries' words, which their adapters turn into ours. A body that can take one gets it instead.
     dim: Any = None
+    keepdim: Any = None
+
+
+BORROWED_OPTIONS = ("dim", "keepdim")
 
 
 class Argument(NamedTuple):
@@ -81,10 +86,18 @@ class Parameters:
             arguments.append(Argument(name, value, role, origin, by_keyword))
         return arguments
 
+    def _takes(self, keyword: str, count: int) -> bool:
+        try:
+            self._signature.bind_partial(*range(count), **{keyword: None})
+        except TypeError:
+            return False
+        return True
+
     def _bind(self, count: int, keywords: tuple[str, ...]) -> Binding:
         named = {name: _Origin(count + position) for position, name in enumerate(keywords)}
         declared = self._signature.parameters if self._declares_options else {}
-        options = {name: named.pop(name) for name in Options._fields if name in named and name not in declared}
+        taken = [*declared, *(name for name in BORROWED_OPTIONS if name in named and self._takes(name, count))]
+        options = {name: named.pop(name) for name in Options._fields if name in named and name not in taken}
         if self._declares_options and "keepdims" in options:
             raise bad_call(TypeError, f"{self._name}() takes no keepdims: it is not a reduction")
         try:

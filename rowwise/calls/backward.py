@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from ..compiler.gradient import Backward
 from ..ir.program import Input, Program, Role
 from ..target.layout import spanned_axes
-from .shapes import resized, row_length
+from .shapes import is_one, resized, row_length
 
 # Terms that are stored before they are summed come in this many blocks of rows, unless those would be tiny.
 BLOCKS, SMALLEST_BLOCK = 16, 2**18
@@ -39,7 +39,7 @@ class Frame:
         if slot.role in (Role.PER_ROW, Role.SCALAR):
             return ()
         pairs = zip(self.sizes(value, slot.role), resized(self.shape, self.axes, slot.extent), strict=True)
-        return tuple(axis for axis, (size, full) in enumerate(pairs) if size == 1 and full != 1)
+        return tuple(axis for axis, (size, full) in enumerate(pairs) if is_one(size) and not is_one(full))
 
     def cut(self, value: Any, role: Role, axis: int | None, rows: slice) -> Any:
         """The part of an input that goes with some rows."""

@@ -18,7 +18,7 @@ def run_program(onward: Onward, program: Program, length: int, inputs: Sequence[
     traces = program.derive(("traces", has_long_rows), lambda: _OneProgram(program, has_long_rows))
     results = traces.shortcuts.run(args, options)
     if results is None and traces.gpu_replays:
-        results = traces.gpu_replays.run(args, options)
+        results = traces.gpu_replays.run(args, options, is_adapted=True)
     return onward(Call(_inputs, traces, args, options)) if results is None else results
 
 

@@ -1,6 +1,6 @@
 """A user's call, on its way from a kernel to a target."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
@@ -91,11 +91,15 @@ class Call:
         """What the call returns, given what the call that was handed on did. See `map_outputs`."""
         return map_outputs(wrap, results, self.out) if self.action is Action.RUN else results
 
-    def trace(self, read: Callable[[Argument], Any], outline: Callable[[Any], Strided] | None = None) -> TracedCall:
+    def trace(
+        self, read: Callable[[Argument], Any], outline: Callable[[list[Any]], Sequence[Strided]] = list
+    ) -> TracedCall:
         """`read` gives a run-time argument's array. `outline` gives sizes to trace with, where those are symbolic."""
         options, arguments, broadcasting = self.options, self.arguments, self.traces.broadcasting
         if options.dim is not None:
-            raise bad_call(TypeError, "dim= names a dimension of an xarray DataArray: for other arrays use axis=")
+            raise bad_call(TypeError, "dim= is for tensors and xarray's DataArrays: for other arrays use axis=")
+        if options.keepdim is not None:
+            raise bad_call(TypeError, "keepdim= is for tensors: for other arrays use keepdims=")
         if options.target not in (None, "cpu", "gpu"):
             raise bad_call(ValueError, f"target must be 'cpu', 'gpu' or None, not {options.target!r}")
         if broadcasting:
@@ -103,8 +107,7 @@ class Call:
         arrays = [read(argument) for argument in arguments if argument.role]
         if broadcasting:
             broadcasting.apply(arguments, arrays, options.axis)
-        outlines = [*map(outline, arrays)] if outline else arrays
-        program, axes = self.traces.program(self.body, arguments, options.axis, outlines)
+        program, axes = self.traces.program(self.body, arguments, options.axis, outline(arrays))
         inputs = [argument for argument in arguments if argument.role]
         return TracedCall(program, inputs, arrays, axes, bool(options.keepdims), flatten_out(options.out, program))
 

@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,6 +46,11 @@ def resized(shape: Sequence[int], axes: tuple[int, ...], extent: Extent) -> tupl
     return tuple(size_of(extent, size) if axis in axes else size for axis, size in enumerate(shape))
 
 
+def is_one(size: Any) -> bool:
+    """A symbolic size never counts as 1, and comparing one that depends on data would be an error."""
+    return isinstance(size, (int, np.integer)) and bool(size == 1)
+
+
 def check_shape(
     name: str, role: Role, shape: tuple[int, ...], primary: tuple[int, ...], axes: tuple[int, ...], strict: bool
 ) -> None:
@@ -83,12 +89,19 @@ class Broadcasting(NamedTuple):
             argument, primary, shape = arguments[position], arrays[0], arrays[slot].shape
             if argument.role is not Role.ELEMENT:
                 continue
-            if argument.name in self.both_ways and (both := np.broadcast_shapes(primary.shape, shape)) != primary.shape:
+            if argument.name in self.both_ways and (both := _grown(primary.shape, shape)):
                 has_own_way = hasattr(primary, "broadcast_to")  # Dask takes over NumPy's function, and stays lazy.
                 arrays[0] = primary.broadcast_to(both) if has_own_way else np.broadcast_to(primary, both)
-            elif argument.name == self.weights and shape != primary.shape:
+            elif argument.name == self.weights and (len(shape), shape) != (len(primary.shape), primary.shape):
                 arguments[position] = argument._replace(role=Role.PER_COLUMN)
                 arrays[slot] = _along_axes(arrays[slot], primary.shape, axis)
+
+
+def _grown(primary: tuple[int, ...], other: tuple[int, ...]) -> tuple[int, ...] | None:
+    """The shape that the primary must be broadcast to, if that is not its own."""
+    pairs = [*zip_longest(reversed(primary), reversed(other), fillvalue=1)][::-1]
+    grows = len(other) > len(primary) or any(is_one(own) and not is_one(size) for own, size in pairs)
+    return tuple(size if is_one(own) else own for own, size in pairs) if grows else None
 
 
 def _along_axes(weights: Any, shape: tuple[int, ...], axis: Any) -> Any:

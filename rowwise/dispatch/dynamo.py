@@ -114,6 +114,6 @@ def _keys_of(number: int) -> tuple[Any, ...]:
 
 def _concrete(value: Any) -> Any:
     """An int is part of a trace, so the graph must be tied to its value."""
-    if isinstance(value, tuple):
-        return tuple(map(_concrete, value))
+    if isinstance(value, tuple | list):
+        return (tuple if isinstance(value, tuple) else list)(map(_concrete, value))
     return guard_scalar(value) if isinstance(value, SymInt | SymBool) else value

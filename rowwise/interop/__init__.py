@@ -20,7 +20,7 @@ ADAPTERS = (
     "xarray",  # Takes the labels off, and puts them back.
     "pandas",  # Refuses.
     "dask",  # Last: builds a graph, whose tasks give requests to a target.
-    "torch",  # Records the call for autograd, or else views CPU tensors as NumPy arrays.
+    "torch",  # Records the call for autograd, a transform or a graph, or else views CPU tensors as NumPy arrays.
     "cuda",  # Last: launches on arrays that are on a GPU, whoever made them.
     "dlpack",  # Views any other library's arrays as NumPy's.
     "numpy",  # Last: gives a request to a target.

@@ -42,7 +42,9 @@ def _unlabelled(call: Call, reduced: Dims) -> Call:
     if call.out is not None:
         values[call.binding.option_origins["out"]] = map_outputs(lambda out, _: _writable(out, primary), call.out)
     bare = call.with_values(values)
-    return bare if call.options.dim is None else bare.with_keyword("axis", primary.get_axis_num(reduced), "dim")
+    if call.kwargs.get("dim") is None:
+        return bare
+    return bare.with_keyword("axis", primary.get_axis_num(reduced), "dim")
 
 
 def _check_types(call: Call) -> None:
@@ -58,7 +60,7 @@ def _check_types(call: Call) -> None:
 
 
 def _reduced_dims(call: Call, primary: xr.DataArray) -> Dims:
-    dim = call.options.dim
+    dim = call.kwargs.get("dim")  # Even if the body could take it.
     if dim is None:
         axes = named_axes(call.options.axis, primary.ndim)
         return tuple(primary.dims[axis] for axis in axes)

@@ -78,6 +78,8 @@ class Program:
     empty_error: str | None = None
     # Remarks for `explain`, such as where a float32 row is promoted to float64.
     notes: tuple[str, ...] = ()
+    # Where a narrower float first becomes float64 by NumPy's rules, unless the body asks for float64 anywhere.
+    promotion: str | None = None
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     def derive(self, key: Hashable, make: Callable[[], T]) -> T:

@@ -11,7 +11,7 @@ from ..ir.dtypes import COMPUTE_DTYPE_OF, storage_name
 from ..ir.extent import PRIMARY, Extent
 from . import build
 from .promotion import Type, is_float, is_integer, limits, promote
-from .tape import Tape, fault, untraceable
+from .tape import Tape, fault, located, untraceable
 from .values import Row, Traced
 
 # A Python number stays as it is until its dtype is known, since it may fit none of ours.
@@ -161,6 +161,11 @@ class Operands:
                 f"a {value._type.dtype} row is promoted to float64, which is slower: "
                 "use .astype(np.float32) on what it meets, or a Python float"
             )
+        if _widens(value, dtype):
+            self.tape.asks_for_float64 |= self.dtype != dtype
+            self.tape.promotion = self.tape.promotion or located(
+                "NumPy's rules promote a value to float64", in_body=True
+            )
         return node_as(value, dtype)
 
     def result(self, node: Node, dtype: str) -> Traced:
@@ -169,8 +174,13 @@ class Operands:
         return make(self.tape, node, dtype, self.extent, weak)
 
 
+def _widens(value: Any, dtype: str) -> bool:
+    return dtype == "float64" and isinstance(value, Traced) and value._node.dtype == "float32"
+
+
 def converted(value: Traced, dtype: str, rounds: bool = False) -> Traced:
     """`value` in another dtype. A narrow float is rounded only if `rounds` is set."""
+    value._tape.asks_for_float64 |= _widens(value, dtype)
     return make(value._tape, build.convert(value._node, value._type.dtype, dtype, rounds), dtype, extent_of(value))
 
 

@@ -67,6 +67,8 @@ class Tape:
         self.checks: dict[Node, Check] = {}
         self.empty_error: str | None = None
         self.notes: dict[str, None] = {}
+        self.promotion: str | None = None
+        self.asks_for_float64 = False
 
     def charge(self, operations: int = 1) -> None:
         if not self.is_open:

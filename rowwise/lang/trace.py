@@ -52,6 +52,7 @@ def trace(body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any
         captured=tuple(tape.captured),
         empty_error=tape.empty_error,
         notes=tuple(tape.notes),
+        promotion=None if tape.asks_for_float64 else tape.promotion,
     )
     program = without_idle_buffers(program, tape.assumptions)
     program = replace(program, lengths=tape.assumptions.lengths)

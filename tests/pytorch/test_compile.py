@@ -45,6 +45,7 @@ CALLS = {
     "kernel": lambda x, w, i: gated(x, w, 0.5, power=2, activation=rw.sigmoid)[::2],
     "dict": lambda x, w, i: token_stats(x * w, i)["entropy"],
     "named tuple": lambda x, w, i: rw.min_and_max(x * w, axis=(0,), keepdims=True).max,
+    "dim": lambda x, w, i: rw.sum(rw.softmax(x, dim=0) * w, dim=[1], keepdim=True),
     "launch": lambda x, w, i: rw.launch[1](workloads.cosine, x, w),
     "lambda": lambda x, w, i: rw.launch(lambda row, w: row - np.mean(row * w), x, w),
     "dtype": lambda x, w, i: rw.rms_norm_quantize(x, w, np.int8)[1],

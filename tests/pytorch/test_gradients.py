@@ -143,14 +143,6 @@ def test_a_monoid_with_no_derivative_runs_forward_and_raises_backward():
         margin.sum().backward()
 
 
-def test_forward_mode_and_function_transforms_are_refused():
-    x = torch.randn(2, 3)
-    with pytest.raises(NotImplementedError, match=r"torch\.func"):
-        torch.func.grad(lambda x: rw.sum(x))(x)
-    with torch.autograd.forward_ad.dual_level(), pytest.raises(NotImplementedError, match="forward-mode"):
-        rw.softmax(torch.autograd.forward_ad.make_dual(x, x))
-
-
 def test_a_gradient_is_never_dropped_silently():
     def static(x, weight: rw.Static):
         return x

@@ -104,11 +104,11 @@ class Torch(Library):
     def __init__(self) -> None:
         import torch
 
-        from ..torch.tensors import checked_dtype, mark_written
+        from ..torch import tensors, watchers
 
         super().__init__()
         self._torch: Any = torch
-        self._checked_dtype, self._mark_written = checked_dtype, mark_written
+        self._tensors, self._is_any_watching = tensors, watchers.is_any_watching
         self.native = (torch.Tensor,)
 
     def device_of(self, array: Any) -> int:
@@ -116,20 +116,19 @@ class Torch(Library):
 
     def stream(self, primary: Any, device: int) -> int:
         # What Triton and Inductor call. torch.cuda.current_stream takes microseconds.
-        return self._torch._C._cuda_getCurrentRawStream(device)
+        quick = getattr(self._torch._C, "_cuda_getCurrentRawStream", None)
+        return quick(device) if quick else self._torch.cuda.current_stream(device).cuda_stream
 
     def view(self, array: Any, stream: int) -> DeviceArray:
         if not isinstance(array, self._torch.Tensor):
             return super().view(array, stream)
-        dtype = self._checked_dtype(array)
+        dtype = self._tensors.checked_dtype(array)
         if array.is_neg():
             raise bad_call(TypeError, "a tensor on the GPU has a negation pending: pass its .resolve_neg()")
-        # A kernel that read address 0 would spoil the CUDA context for the rest of the process.
-        if array.numel() and array.data_ptr() == array.storage_offset() * dtype.itemsize:
-            message = f"a {type(array).__name__} has no memory of its own, as when it wraps others or was sharded away"
-            raise bad_call(ValueError, f"{message}: pass the plain tensor that holds its values")
         strides = tuple(stride * dtype.itemsize for stride in array.stride())
-        return DeviceArray(array.data_ptr(), tuple(array.shape), strides, dtype, array.get_device(), array)
+        return DeviceArray(
+            self._tensors.address_of(array), tuple(array.shape), strides, dtype, array.get_device(), array
+        )
 
     def allocator(self, result: Result, device: Device) -> Allocator:
         shape, strides = result.shape, [stride // result.dtype.itemsize for stride in result.strides]
@@ -143,12 +142,10 @@ class Torch(Library):
 
     def mark_written(self, out: Any) -> None:
         if isinstance(out, self._torch.Tensor):
-            self._mark_written(out)
+            self._tensors.mark_written(out)
 
     def is_watching(self) -> bool:
-        torch = self._torch
-        has_tangents = torch.autograd.forward_ad._current_level >= 0
-        return has_tangents or torch._C._is_tracing() or torch._C._are_functorch_transforms_active()
+        return self._is_any_watching()
 
     def key(self, array: Any) -> Hashable:
         records = array.requires_grad and self._torch.is_grad_enabled()

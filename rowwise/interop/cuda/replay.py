@@ -91,10 +91,10 @@ class Replays:
         self._replays: dict[Hashable, Replay] = {}
         self._libraries: dict[type, Library] = {}
 
-    def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """The call's result, or None if it must take the long way."""
+    def run(self, args: tuple[Any, ...], kwargs: dict[str, Any], is_adapted: bool = False) -> Any:
+        """The call's result, or None if it must take the long way. `is_adapted`: its library's adapter has seen it."""
         library = self._libraries.get(type(args[0])) if args else None
-        if library is None or library.is_watching():
+        if library is None or (not is_adapted and library.is_watching()):
             return None
         written = (*args, *kwargs.values())
         replay = self._replays.get(_call_key(library, written, kwargs))

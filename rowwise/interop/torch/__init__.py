@@ -1,67 +1,78 @@
 """Calls with PyTorch tensors.
 
-tensors     views tensors as arrays
-autograd    records a call for autograd, or for a graph
+tensors     tells which tensors can be read, and views those as arrays
+watchers    knows what PyTorch is doing meanwhile: tracing, profiling, autocasting
+dtypes      is where PyTorch's dtypes differ from NumPy's: under autocast, and in promotion
+tracing     finds the passes of a call that cannot just be handed on
 passes      runs the forward and backward programs of such a call
-operators   are those two passes as operators of torch.library
+autograd    makes those one function to autograd and torch.func, and `batching` adds vmap's dimension to them
+operators   are the two passes as operators of torch.library, for graphs
+
+A call on plain tensors imports no private name of PyTorch's, and works without those that it looks for.
 """
 
-from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch._subclasses.fake_tensor import FakeTensor
-from torch._subclasses.functional_tensor import FunctionalTensor
-from torch.autograd import forward_ad
 
 from ...calls.arguments import is_on_gpu
 from ...calls.call import Action, Call, Onward
 from ...calls.outputs import map_outputs
 from ...errors import bad_call
-from .autograd import run_recorded
-from .tensors import CONTAINERS, as_array, as_tensor, mark_written, tensors_in
+from .dtypes import autocast_widens, warn_of_promotion
+from .tensors import CONTAINERS, Form, as_array, as_tensor, form_of, mark_written, tensors_in
+from .tracing import run_traced
+from .watchers import profiled
 
-_PLAIN = (Tensor, torch.nn.Parameter)
+OUR_WORDS = {"dim": "axis", "keepdim": "keepdims"}
+_USUAL_TYPES = (Tensor, torch.nn.Parameter)
 
 
 def adapt(call: Call, onward: Onward) -> Any:
-    if call.action is Action.RUN:
-        tensors = tensors_in(call.values)
-        _refuse_transforms(tensors)
-        records = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
-        has_no_data = any(type(each) in (FakeTensor, FunctionalTensor) or each.is_meta for each in tensors)
-        if records or has_no_data:
-            # The passes are calls on tensors too, which autograd records for a second derivative.
-            return run_recorded(call, partial(adapt, onward=onward), records, as_operator=has_no_data)
-    # A plain tensor's DLPack device takes microseconds to find.
-    if any(value.is_cuda if type(value) in _PLAIN else is_on_gpu(value) for value in call.values):
+    if call.kwargs and isinstance(call.primary, Tensor):
+        call = _in_our_words(call)
+    if call.action is not Action.RUN:
+        return _hand_on(call, onward)
+    tensors = tensors_in(call.values)
+    form, widens = form_of(tensors), autocast_widens(call)
+    records = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
+    if records or widens or form is not Form.PLAIN:
+        results = run_traced(call, onward, form, records, widens)
+    else:
+        with profiled(call.name):
+            results = _hand_on(call, onward)
+    warn_of_promotion(call, results)
+    return results
+
+
+def _in_our_words(call: Call) -> Call:
+    for theirs, ours in OUR_WORDS.items():
+        if theirs in call.binding.option_origins:
+            if ours in call.binding.option_origins:
+                raise bad_call(ValueError, f"give {theirs}= or {ours}=, not both")
+            value = call.kwargs[theirs]
+            # To PyTorch, no dimensions means all of them.
+            call = call.with_keyword(ours, None if isinstance(value, tuple | list) and not value else value, theirs)
+    return call
+
+
+def _hand_on(call: Call, onward: Onward) -> Any:
+    # A tensor's DLPack device takes microseconds to find.
+    if any(value.is_cuda if type(value) in _USUAL_TYPES else is_on_gpu(value) for value in call.values):
         return onward(call)
     results = onward(call.with_values(map(_viewed, call.values)))
-    if call.action is Action.RUN:
+    if call.out is not None and call.action is Action.RUN:
         for out in tensors_in([call.out]):
             mark_written(out)
     wraps = isinstance(call.primary, Tensor)
     return call.wrapped(results, lambda result, _: as_tensor(result) if wraps else result)
 
 
-def _refuse_transforms(tensors: list[Tensor]) -> None:
-    """Reading the tensors' memory would drop what these attach to them."""
-    if torch._C._are_functorch_transforms_active():
-        advice = "use torch.autograd for gradients; a kernel needs no vmap, as it runs over every row"
-        raise bad_call(NotImplementedError, f"rowwise does not support the transforms of torch.func: {advice}")
-    if torch._C._is_tracing():
-        raise bad_call(NotImplementedError, "torch.jit.trace cannot record a kernel: use torch.compile")
-    if forward_ad._current_level >= 0 and any(forward_ad.unpack_dual(each).tangent is not None for each in tensors):
-        raise bad_call(NotImplementedError, "rowwise has no forward-mode derivatives: use backward()")
-
-
 def _viewed(value: Any) -> Any:
     """`value` with arrays in place of its tensors."""
     if isinstance(value, Tensor):
         return as_array(value)
-    return (
-        map_outputs(lambda item, _: _viewed(item), value)
-        if isinstance(value, CONTAINERS) and tensors_in([value])
-        else value
-    )
+    if isinstance(value, CONTAINERS) and tensors_in([value]):
+        return map_outputs(lambda item, _: _viewed(item), value)
+    return value

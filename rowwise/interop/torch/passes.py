@@ -1,90 +1,137 @@
 """The forward and backward passes of one call, on tensors. `compiler/gradient.py` derives their programs.
 
-Everything here is itself differentiable, which is how a second derivative is found.
+The backward pass is made of programs and of PyTorch's operators, so it can itself be differentiated and batched.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import compress
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from ...calls.backward import Frame, terms_by_block, whole_gradients
+from ...calls.backward import Frame, Run, terms_by_block, whole_gradients
 from ...calls.bodiless import run_program
 from ...calls.call import Onward
 from ...compiler.gradient import Backward, Gradient, Wanted, gradient_of
-from ...ir.dtypes import COMPUTE_DTYPE_OF
-from ...ir.program import LONG_ROW, Program, Role
+from ...ir.program import LONG_ROW, Program, Role, Structure
 from .tensors import as_array, as_tensor
+from .watchers import profiled
+
+Seeds = dict[int, Tensor]  # The gradients of those outputs that have one, by position.
+Runner = Callable[["Passes", Sequence[Tensor]], Sequence[Tensor]]
 
 
 @dataclass(frozen=True, eq=False)
 class Passes:
     """Its methods take the call's tensors, in the order of their slots."""
 
+    name: str
     program: Program
-    wanted: Wanted
     constants: tuple[Any, ...]  # For each run-time input: None for a tensor, and otherwise its value.
     axes: tuple[int, ...]
     length: int  # Of the rows that the program was found for.
     keepdims: bool
     target: str | None
-    onward: Onward  # Where the calls of its programs start.
+    onward: Onward  # The way on from this adapter.
+    wanted: Wanted = ()  # The gradients for which `forward` saves values.
 
     @cached_property
-    def gradient(self) -> Gradient:
-        return gradient_of(self.program, self.wanted, "int32" if self.length < LONG_ROW else "int64")
+    def tensor_slots(self) -> list[int]:
+        return [slot for slot, constant in enumerate(self.constants) if constant is None]
 
-    def inputs(self, tensors: Sequence[Any]) -> list[Any]:
+    @cached_property
+    def forward_program(self) -> Program:
+        if self.wanted:
+            return self._gradient(self.wanted).forward
+        return self.program.derive("as a tuple", lambda: replace(self.program, structure=Structure(tuple)))
+
+    def wanted_of(self, tensors: Sequence[Tensor], needs: Sequence[bool]) -> Wanted:
+        frame, needed = (
+            Frame(tensors[0].shape, self.axes),
+            compress(zip(self.tensor_slots, tensors, strict=True), needs),
+        )
+        return tuple((slot, frame.summed_axes(tensor, self.program.inputs[slot])) for slot, tensor in needed)
+
+    def pack(self, results: Sequence[Tensor]) -> Any:
+        return self.program.structure.pack(results[: len(self.program.outputs)])
+
+    def forward(self, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
+        """The outputs, then the values to save. The tensors must be plain."""
+        with profiled(self.name):
+            inputs = self._inputs(tensors)
+            return self._run(self.forward_program, inputs, self.axes, self.length, keepdims=self.keepdims)
+
+    def backward(
+        self,
+        tensors: Sequence[Tensor],
+        saved: Sequence[Tensor],
+        needs: Sequence[bool],
+        seeds: Seeds,
+        runner: Runner | None = None,
+    ) -> list[Tensor]:
+        """The gradients of the tensors that `needs` marks. With no `saved`, it recomputes those values.
+
+        Without a `runner` for its programs, the tensors must be plain, and autograd records nothing.
+        """
+        wanted, frame = self.wanted_of(tensors, needs), Frame(tensors[0].shape, self.axes)
+        saved = saved if wanted == self.wanted else ()
+        backward = self._gradient(wanted).backward(tuple(seeds), uses_saved=bool(saved))
+        extras = [*saved, *seeds.values()]
+        if self.keepdims:
+            roles = (slot.role for slot in backward.rows.inputs[len(self.constants) :])
+            extras = [v.squeeze(self.axes) if r is Role.PER_ROW else v for v, r in zip(extras, roles, strict=False)]
+        inputs = [*self._inputs(tensors), *extras]
+        if runner:
+            found = self._gradients(backward, inputs, frame, partial(self._run_by, runner))
+        else:
+            with profiled(f"{self.name} backward"):
+                found = self._gradients(backward, inputs, frame, self._run)
+        return [_shaped_like(inputs[slot], found.get(slot)) for slot, _ in wanted]
+
+    def _gradient(self, wanted: Wanted) -> Gradient:
+        return gradient_of(self.program, wanted, "int32" if self.length < LONG_ROW else "int64")
+
+    def _inputs(self, tensors: Sequence[Any]) -> list[Any]:
         remaining = iter(tensors)
         return [next(remaining) if constant is None else constant for constant in self.constants]
 
-    def forward(self, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
-        """The outputs, then the values to save."""
-        inputs = self.inputs(_unwrapped(tensors))
-        results = self._run(self.gradient.forward, inputs, self.axes, self.length, self.keepdims)
-        return [_wrapped(result) for result in results]
+    def _run(
+        self, program: Program, inputs: list[Any], axes: tuple[int, ...], length: int, keepdims: bool = False
+    ) -> Sequence[Tensor]:
+        if not program.outputs:
+            return ()
+        if is_on_cpu := all(each.is_cpu for each in inputs if isinstance(each, Tensor)):
+            inputs = [as_array(each) if isinstance(each, Tensor) else each for each in inputs]
+        results = run_program(self.onward, program, length, inputs, axis=axes, keepdims=keepdims, target=self.target)
+        return [*map(as_tensor, results)] if is_on_cpu else results
 
-    def backward(
-        self, tensors: Sequence[Tensor], saved: Sequence[Tensor], given: tuple[int, ...], seeds: Sequence[Tensor]
-    ) -> list[Tensor]:
-        """The wanted gradients, from `seeds`, those of the outputs at `given`. With no `saved`, it recomputes them."""
-        backward, frame = self.gradient.backward(given, uses_saved=bool(saved)), Frame(tensors[0].shape, self.axes)
-        slots, extras = backward.rows.inputs, [*saved, *seeds]
-        if self.keepdims:
-            roles = (slot.role for slot in slots[len(self.constants) :])
-            extras = [v.squeeze(self.axes) if r is Role.PER_ROW else v for v, r in zip(extras, roles, strict=False)]
-        inputs = [*self.inputs(tensors), *extras]
+    def _run_by(
+        self, runner: Runner, program: Program, inputs: list[Any], axes: tuple[int, ...], length: int
+    ) -> Sequence[Tensor]:
+        if not program.outputs:
+            return ()
+        constants = tuple(None if isinstance(each, Tensor) else each for each in inputs)
+        name = f"{self.name} backward"
+        passes = Passes(name, program, constants, axes, int(length), False, self.target, self.onward)
+        return runner(passes, [each for each in inputs if isinstance(each, Tensor)])
 
-        whole = whole_gradients(backward, frame, self.length, _unwrapped(inputs), self._run)
-        found = {slot: _wrapped(result) for slot, result in whole.items()}
+    def _gradients(self, backward: Backward, inputs: list[Any], frame: Frame, run: Run) -> dict[int, Tensor]:
+        slots, found = backward.rows.inputs, whole_gradients(backward, frame, self.length, inputs, run)
         for slot, result in found.items():
             if slots[slot].role in (Role.PER_ROW, Role.SCALAR):
                 found[slot] = result.sum_to_size(inputs[slot].shape)
-        if backward.block_slots:
-            found |= self._by_blocks(backward, inputs, frame)
-        return [_shaped_like(inputs[slot], found.get(slot)) for slot, _ in self.wanted]
-
-    def _run(
-        self, program: Program, inputs: list[Any], axes: tuple[int, ...], length: int, keepdims: bool = False
-    ) -> Sequence[Any]:
-        if not program.outputs:
-            return ()
-        return run_program(self.onward, program, length, inputs, axis=axes, keepdims=keepdims, target=self.target)
-
-    def _by_blocks(self, backward: Backward, inputs: list[Any], frame: Frame) -> dict[int, Tensor]:
-        slots, totals = backward.blocks.inputs, {}
-        for slot, _ in backward.block_slots:
-            dtype = getattr(torch, COMPUTE_DTYPE_OF[slots[slot].dtype])
-            totals[slot] = inputs[0].new_zeros(frame.sizes(inputs[slot], slots[slot].role), dtype=dtype)
-        for slot, place, term, columns, shape in terms_by_block(backward, frame, self.length, inputs, self._run):
+        blocks = terms_by_block(backward, frame, self.length, inputs, run) if backward.block_slots else ()
+        for slot, place, term, columns, shape in blocks:
             if columns is not None:
                 term = self._scattered(term, columns, shape)
-            total = totals[slot][place]
+            if slot not in found:  # Made from a term, the total is batched whenever the terms are.
+                found[slot] = term.new_zeros(frame.sizes(inputs[slot], slots[slot].role))
+            total = found[slot][place]
             total += term.sum_to_size(total.shape)
-        return totals
+        return found
 
     def _scattered(self, values: Tensor, columns: Tensor, shape: tuple[int, ...]) -> Tensor:
         """Zeros, with each value added at its column of its row."""
@@ -92,17 +139,6 @@ class Passes:
         total = values.new_zeros(shape).movedim(self.axes, last)
         values, columns = (each.movedim(self.axes, last).flatten(last[0]) for each in (values, columns))
         return total.flatten(last[0]).scatter_add(-1, columns, values).view(total.shape).movedim(last, self.axes)
-
-
-def _unwrapped(values: Sequence[Any]) -> list[Any]:
-    """CPU tensors as arrays, unless autograd is recording. That spares every kernel the way round through PyTorch."""
-    if torch.is_grad_enabled() or not all(each.is_cpu for each in values if isinstance(each, Tensor)):
-        return list(values)
-    return [as_array(each) if isinstance(each, Tensor) else each for each in values]
-
-
-def _wrapped(result: Any) -> Tensor:
-    return result if isinstance(result, Tensor) else as_tensor(result)
 
 
 def _shaped_like(tensor: Tensor, gradient: Tensor | None) -> Tensor:

@@ -1,19 +1,23 @@
 """Tensors as the rest of rowwise reads them: as NumPy arrays over the same memory, or by their geometry alone."""
 
 from collections.abc import Iterable
-from typing import Any
+from enum import IntEnum
+from typing import Any, NoReturn
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from ...errors import bad_call
 from ...ir.dtypes import STORAGE_DTYPES, numpy_dtype
+from .watchers import is_making_graph, may_have_tangents
 
 _NUMPY_DTYPES = {getattr(torch, name): numpy_dtype(name) for name in STORAGE_DTYPES}
-# PyTorch converts only NumPy's own dtypes, so these travel as integers of their size.
+# Only NumPy's own dtypes can be exchanged, so these travel as integers of their size.
 _CARRIERS = {torch.bfloat16: torch.int16, torch.float8_e4m3fn: torch.int8}
 _CARRIED = {_NUMPY_DTYPES[dtype]: dtype for dtype in _CARRIERS}
+_TYPE_STRINGS = {ours: _NUMPY_DTYPES[_CARRIERS.get(theirs, theirs)].str for theirs, ours in _NUMPY_DTYPES.items()}
 CONTAINERS = (tuple, list, dict)
 
 
@@ -36,15 +40,78 @@ def checked_dtype(tensor: Tensor) -> np.dtype:
     return _NUMPY_DTYPES[tensor.dtype]
 
 
+class Form(IntEnum):
+    """How tensors must be handled. Of several, the greatest decides."""
+
+    PLAIN = 0  # Their memory can be read.
+    OPAQUE = 1  # Only an operator gets at their values: they are fake, or wrap others, or a graph is being made.
+    TRANSFORMED = 2  # They belong to a transform such as vmap, which only an autograd.Function can look beneath.
+
+
+def form_of(tensors: Iterable[Tensor]) -> Form:
+    if torch.jit.is_tracing():
+        raise bad_call(NotImplementedError, "torch.jit.trace cannot record a kernel: use torch.compile")
+    return max([Form.OPAQUE if is_making_graph() else Form.PLAIN, *map(_form_of, tensors)])
+
+
+def _form_of(tensor: Tensor) -> Form:
+    kind = type(tensor)
+    if kind is not Tensor and kind.__torch_dispatch__ is not Tensor.__torch_dispatch__:
+        if any(base.__name__ == "DTensor" for base in kind.__mro__):
+            advice = "pass its .to_local() if each shard holds whole rows, and otherwise its .full_tensor()"
+            raise bad_call(TypeError, f"a DTensor's values are spread over several processes: {advice}")
+        return Form.OPAQUE
+    try:
+        address = tensor.data_ptr()
+    except RuntimeError:
+        checked_dtype(tensor)  # A sparse tensor has no address either.
+        return Form.TRANSFORMED
+    if may_have_tangents() and forward_ad.unpack_dual(tensor).tangent is not None:
+        refuse_forward_mode()
+    return Form.OPAQUE if tensor.is_meta or _lacks_memory(tensor, address) else Form.PLAIN
+
+
+def refuse_forward_mode() -> NoReturn:
+    advice = "use backward(), or torch.func's vjp and jacrev; a Hessian is jacrev(jacrev(f))"
+    raise bad_call(NotImplementedError, f"rowwise has no forward-mode derivatives: {advice}")
+
+
+def _lacks_memory(tensor: Tensor, address: int) -> bool:
+    return address <= tensor.storage_offset() * tensor.itemsize and tensor.numel() > 0
+
+
+def address_of(tensor: Tensor) -> int:
+    address = tensor.data_ptr()
+    # Reading address 0 would end the process, or on a GPU spoil the CUDA context for the rest of it.
+    if _lacks_memory(tensor, address):
+        message = f"a {type(tensor).__name__} has no memory of its own, as when it wraps others or was sharded away"
+        raise bad_call(ValueError, f"{message}: pass the plain tensor that holds its values")
+    return address
+
+
+class _Memory:
+    """Shows NumPy a tensor's memory. `Tensor.numpy` would forbid resizing that for good, and FSDP frees it so."""
+
+    __slots__ = ("__array_interface__", "tensor")
+
+    def __init__(self, tensor: Tensor, dtype: np.dtype) -> None:
+        self.tensor = tensor
+        self.__array_interface__ = {
+            "data": (address_of(tensor), False),
+            "shape": tensor.shape,
+            "strides": tuple([stride * dtype.itemsize for stride in tensor.stride()]),
+            "typestr": _TYPE_STRINGS[dtype],
+            "version": 3,
+        }
+
+
 def as_array(tensor: Tensor) -> np.ndarray:
+    """It copies only a tensor whose negation is still pending."""
     dtype = checked_dtype(tensor)
     if not tensor.is_cpu:
         raise bad_call(ValueError, f"rowwise runs on CPU and CUDA tensors, not on {tensor.device}")
-    carrier = _CARRIERS.get(tensor.dtype)
-    if carrier:
-        return tensor.view(carrier).numpy().view(dtype)
-    # Forcing takes a microsecond. It detaches, and copies only a tensor whose negation is still pending.
-    return tensor.numpy(force=tensor.is_neg() or (tensor.requires_grad and torch.is_grad_enabled()))
+    array = np.asarray(_Memory(tensor.resolve_neg() if tensor.is_neg() else tensor, dtype))
+    return array.view(dtype) if dtype in _CARRIED else array
 
 
 def as_tensor(result: np.ndarray | np.generic) -> Tensor:
