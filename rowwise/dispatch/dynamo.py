@@ -5,10 +5,11 @@ and the plain values. The kernel and the other arguments are set aside, and foun
 runs that node on fake tensors, it records the operators of `interop.torch.operators`.
 """
 
+import ctypes
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from torch.fx.experimental.symbolic_shapes import guard_scalar
 
 from ..calls.fingerprint import global_names
 from ..interop.torch import operators  # noqa: F401 (it registers the operators, which is best done before any fake mode is entered)
+from ..lang.folding import ReduceOp
 from .kernels import Builtin, Kernel
 
 Body = Callable[..., Any]
@@ -42,7 +44,8 @@ def trace_call(body: Body, num_phases: int | None, args: tuple[Any, ...], kwargs
     if not isinstance(body, Builtin):
         _depend_on(body.body if isinstance(body, Kernel) else body)
     values = [torch.as_tensor(value) if isinstance(value, np.ndarray) else value for value in values]
-    number = _remember(body, num_phases, tuple(kwargs), *[None if _is_plain(value) else value for value in values])
+    others = [None if _is_plain(value) else _handle(value) for value in values]
+    number = _remember(num_phases, tuple(kwargs), _handle(body), *others)
     result = _node(number, *[value if _is_plain(value) else None for value in values])
     keys = _keys_of(number)
     return dict(zip(keys, result, strict=True)) if keys else result
@@ -58,15 +61,21 @@ def _depend_on(body: Body) -> None:
     """Reads the variables that a body names, so that rebinding one compiles the graph again."""
     if not isinstance(body, FunctionType):
         return
-    try:
+    if _is_from_outside(body, body):
         namespace, values = body.__globals__, [cell.cell_contents for cell in body.__closure__ or ()]
-    except AttributeError:  # Dynamo hides both for a function that the traced code has made, and reads its closure.
+    else:  # Dynamo hides both for a function that the traced code has made, and reads its closure.
         namespace, values = vars(sys.modules[_module_of(body)]), []
     for value in values + [namespace[name] for name in _globals_of(body) if name in namespace]:
         if isinstance(value, (int, float)):
             guard_scalar(value)
-        else:
+        elif not isinstance(value, (ModuleType, str)):  # Looking at one of those has tied the graph to it.
             id(value)
+
+
+@torch.compiler.assume_constant_result
+def _is_from_outside(body: FunctionType, again: FunctionType) -> bool:
+    """Dynamo builds a function that the traced code has made anew, each time that it hands it over."""
+    return body is again
 
 
 @torch.compiler.assume_constant_result
@@ -79,6 +88,11 @@ def _module_of(body: FunctionType) -> str:
     return body.__module__ if body.__module__ in sys.modules else "builtins"
 
 
+def _handle(value: Any) -> Any:
+    """PyTorch 2.11 hands no instance of a class to `_remember`. It does hand on an id, and ties the graph to that."""
+    return id(value) if isinstance(value, (Kernel, ReduceOp)) else value
+
+
 def _kernel(body: Body, num_phases: int | None) -> Kernel:
     return body if isinstance(body, Kernel) and num_phases is None else Kernel(body, num_phases)
 
@@ -89,8 +103,9 @@ def _outside_graph(body: Body, num_phases: int | None, args: tuple[Any, ...], kw
 
 
 @torch.compiler.assume_constant_result
-def _remember(body: Body, num_phases: int | None, keywords: tuple[str, ...], *others: Any) -> int:
-    _set_aside.append(_SetAside(_kernel(body, num_phases), keywords, others))
+def _remember(num_phases: int | None, keywords: tuple[str, ...], *handles: Any) -> int:
+    body, *others = (ctypes.cast(each, ctypes.py_object).value if type(each) is int else each for each in handles)
+    _set_aside.append(_SetAside(_kernel(body, num_phases), keywords, tuple(others)))
     return len(_set_aside) - 1
 
 

@@ -12,6 +12,7 @@ from torch._dynamo.testing import CompileCounterWithBackend
 import rowwise as rw
 
 SCALE = 2.0
+TOTAL = rw.ReduceSum()
 
 
 @pytest.fixture(autouse=True)
@@ -46,6 +47,7 @@ CALLS = {
     "dict": lambda x, w, i: token_stats(x * w, i)["entropy"],
     "named tuple": lambda x, w, i: rw.min_and_max(x * w, axis=(0,), keepdims=True).max,
     "dim": lambda x, w, i: rw.sum(rw.softmax(x, dim=0) * w, dim=[1], keepdim=True),
+    "monoid": lambda x, w, i: rw.launch(lambda row, w, op: (row * w).reduce(op), x, w, TOTAL),
     "launch": lambda x, w, i: rw.launch[1](workloads.cosine, x, w),
     "lambda": lambda x, w, i: rw.launch(lambda row, w: row - np.mean(row * w), x, w),
     "dtype": lambda x, w, i: rw.rms_norm_quantize(x, w, np.int8)[1],
