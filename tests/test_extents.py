@@ -8,8 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from support.engine import planned
+from support.guarded import guarded_copy
 
 import rowwise as rw
+from rowwise.cpu.codegen.steps import WholeStep
 from rowwise.ir.extent import PRIMARY, Assumptions, size_of, spelled
 
 REARRANGEMENTS = {
@@ -26,6 +28,7 @@ REARRANGEMENTS = {
     "mean of steps": lambda x: np.mean(np.diff(x)) + np.diff(x)[-1] + np.diff(x).argmax(),
     "column numbers": lambda x: rw.index(x)[::-2] + rw.index(x[::2]),
 }
+ONLY_SHIFTS = {"diff", "second diff", "slices", "the first few", "mean of steps", "column numbers"}
 
 
 def counted(body):
@@ -49,11 +52,26 @@ def test_one_trace_serves_every_length(name):
 
 
 @pytest.mark.parametrize("name", REARRANGEMENTS)
-def test_every_length_has_the_same_whole_step(name):
+def test_every_length_has_the_same_steps(name):
     kernel = rw.kernel(REARRANGEMENTS[name])
     for lengths in ((8, 21), (100, 777)):
-        (first,), (second,) = (planned(kernel, rows_of(length, 64)).code.fused for length in lengths)
-        assert first.key == second.key
+        first, second = (planned(kernel, rows_of(length, 64)).code.fused for length in lengths)
+        assert [step.key for step in first] == [step.key for step in second]
+        assert isinstance(first[0], WholeStep) == (lengths == (8, 21) or name in ONLY_SHIFTS)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, np.int8])
+def test_a_whole_step_shifts_rows_in_place_and_rolls_a_weight(dtype, monkeypatch):
+    def body(x, weight: rw.PerColumn):
+        return (x[2:] - x[:-2]) * np.roll(weight, 40)[2:], x[1:].max()
+
+    monkeypatch.setenv("ROWWISE_JIT", "eager")
+    kernel = rw.kernel(body)
+    for length in (200, 2, 77):
+        x = guarded_copy(rows_of(length, 40).astype(dtype))
+        for result, expected in zip(kernel(x, x[0]), zip(*(body(row, x[0]) for row in x), strict=True), strict=True):
+            assert_array_equal(result, expected)
+        assert planned(kernel, x, x[0]).code.variant.whole
 
 
 def test_halves_are_traced_again_when_the_length_turns_odd():

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .columns import ColumnMap
+from .columns import ColumnMap, shift_of
 from .dtypes import COMPUTE_DTYPE_OF, FLOATS
 from .extent import Extent
 from .graph import *  # noqa: F403
@@ -60,6 +60,11 @@ def slot_of(node: Node) -> int:
 
 def columns_of(node: Node) -> ColumnMap | None:
     return node.columns if isinstance(node, Remap) else None
+
+
+def is_shifted(read: Node, extent: Extent) -> bool:
+    """Whether it reads one run of adjacent columns, in order."""
+    return not isinstance(read, Remap) or shift_of(read.columns, extent) is not None
 
 
 def fields_of(fold: Fold) -> list[Field]:

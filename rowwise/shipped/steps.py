@@ -130,12 +130,12 @@ def _converted(program: Program, variant: Variant) -> Iterator[AnyStep]:
     arrays = [each.dtype if each.role is Role.ELEMENT else None for each in program.inputs]
     arrays += [each.dtype if each.per_element else None for each in program.outputs]
     if narrow := frozenset(at for at, dtype in enumerate(arrays) if dtype and dtype not in NUMBERS) - variant.laneless:
-        whole = not variant.across and can_be_whole(schedule_of(program, variant.staged))
+        whole = not variant.across and can_be_whole(schedule_of(program, variant.staged), across=False)
         yield from lower(program, variant._replace(narrow=narrow, whole=whole), lambda _: True).fused
 
 
 def _steps_of(program: Program, variant: Variant) -> Iterator[AnyStep]:
     """Phase by phase, and whole. Short rows are always staged."""
     yield from lower(program, variant, lambda _: True).fused
-    if can_be_whole(schedule_of(program, variant.staged)) and (variant.staged or not variant.across):
+    if can_be_whole(schedule_of(program, variant.staged), variant.across) and (variant.staged or not variant.across):
         yield from lower(program, variant._replace(whole=True), lambda _: True).fused

@@ -98,8 +98,7 @@ def test_tiles_that_end_with_a_span(body, jit, tmp_path, monkeypatch):
             for x in map(guarded_copy, [*contiguous, transposed]):
                 weight = random.random(x.shape[-1]).astype(np.float32)[::-1]
                 assert_same_bits(kernel(x, weight), np.apply_along_axis(body, -1, x, weight), f"shape {x.shape}")
-                plan = planned(kernel, x, weight)
-                assert bool(plan.tables.cuts) != plan.code.variant.whole
+                assert planned(kernel, x, weight).tables.cuts
 
 
 def swapped(x, y):

@@ -10,6 +10,8 @@ from rowwise.shipped.steps import USUAL_ON_HALF_FLOATS
 from rowwise.shipped.usual_calls import usual_calls, usual_calls_on_bytes
 
 TRACED, SHORT, LONG = 8, 12, 200
+# It turns its row round, so along rows it runs phase by phase; and a whole step of it is for one length.
+ROTATES = "rms_norm_rope"
 
 
 def check_shipped(calls, length, compiler, monkeypatch):
@@ -21,13 +23,13 @@ def check_shipped(calls, length, compiler, monkeypatch):
         return np.resize(value, (*value.shape[:-1], length)) if is_row else value
 
     variants = []
-    for builtin, given, options in calls:
+    for builtin, given, options in (call for call in calls if call[0].__name__ != ROTATES or length == LONG):
         args, options = list(map(stretched, given)), {name: stretched(value) for name, value in options.items()}
         with threads(1):
             forget(builtin)(*args, **options)
             code = planned(builtin, *args, **options).code
         assert (compiler.runs, len(code.missing)) == (0, 0), f"{builtin.__name__} of {args[0].dtype} with {[*options]}"
-        assert code.variant.whole, builtin.__name__
+        assert code.variant.whole != (builtin.__name__ == ROTATES), builtin.__name__
         variants.append(code.variant)
     assert variants
     return variants

@@ -108,7 +108,7 @@ class _Lowering:
         slot, columns, variant = ir.slot_of(node), ir.columns_of(node), self.code.variant
         spec, has_lanes = self._schedule.program.inputs[slot], slot not in variant.laneless
         has_lanes |= not variant.across and columns is not None
-        storage = spec.dtype if slot in variant.narrow and columns is None else None
+        storage = spec.dtype if slot in variant.narrow and ir.is_shifted(node, extent) else None
         is_prefetched = variant.across and not variant.whole and has_lanes and spec.role is Role.ELEMENT
         view = View(Area.MOVING, (node, extent), lane_bytes(node.dtype), has_lanes, storage, is_prefetched)
         self._loads.append(Port(slot, view, extent, columns))

@@ -11,8 +11,8 @@ from itertools import accumulate, pairwise
 from ... import ir
 from ...compiler.schedule import Phase, Schedule
 from ...ir import Level, Node
-from ...ir.columns import shift_of
 from ...ir.extent import PRIMARY, Extent
+from ...ir.program import Role
 from .. import tuning
 from .code import Area, Code, Gather, Instruction, PhaseCode, StepCall, View
 from .loops import Setting, block, memory_type, nest
@@ -21,8 +21,12 @@ from .steps import Step, WholeStep
 MOST_FIELDS = 16  # Of a phase. Each takes up to 4 KB of the stack.
 
 
-def can_be_whole(schedule: Schedule) -> bool:
-    """A buffer may only be shifted. Only a per-row value may come from a computed column, of an argument."""
+def can_be_whole(schedule: Schedule, across: bool) -> bool:
+    """A buffer may only be shifted. Only a per-row value may come from a computed column, of an argument.
+
+    Along rows, a full-sized input may only be shifted too: a whole step would have to copy it, which took up to 1.7
+    times as long for `rms_norm_rope` as reading each span in place, phase by phase.
+    """
     program, nodes = schedule.program, ir.walk(schedule.program.roots)
 
     def is_within_reach(node: Node) -> bool:
@@ -33,9 +37,11 @@ def can_be_whole(schedule: Schedule) -> bool:
                 return True
         return node.kind.reach is not ir.Reach.OTHER_COLUMNS
 
+    def may_be_copied(row: Node) -> bool:
+        return isinstance(row, ir.Load) and (across or program.inputs[row.slot].role is Role.PER_COLUMN)
+
     def fits(phase: Phase) -> bool:
-        reads = (node for node in phase.values if isinstance(node, ir.Remap) and isinstance(node.row, ir.Buffer))
-        only_shifts = all(shift_of(read.columns, phase.extent) is not None for read in reads)
+        only_shifts = all(ir.is_shifted(node, phase.extent) or may_be_copied(node.args[0]) for node in phase.values)
         return only_shifts and sum(len(fold.updates) for fold in phase.folds) <= MOST_FIELDS
 
     is_small = bool(schedule.phases) and len(nodes) <= tuning.TUNING.most_whole_nodes

@@ -5,10 +5,8 @@ from dataclasses import replace
 from ... import ir
 from ...compiler.buffers import without_buffers, work_saved
 from ...compiler.schedule import Schedule, schedule_of
-from ...ir.columns import shift_of
 from ...ir.extent import PRIMARY
 from ...ir.program import Role
-from ...target.layout import Operand
 from ...target.request import Request
 from ..codegen.code import Code, Variant
 from ..codegen.lower import element_work, lower
@@ -113,20 +111,15 @@ def _suits_a_whole_step(problem: Problem, variant: Variant, fresh: list[int], in
         return False
     # Along rows it needs every column at once of whatever is copied. A copy takes at most 8 bytes for each.
     copies_fit = 8 * length * _copies(problem, schedule, fresh) <= problem.strip_budget
-    return (problem.across or (in_place == fresh and copies_fit)) and can_be_whole(schedule)
+    return (problem.across or (in_place == fresh and copies_fit)) and can_be_whole(schedule, problem.across)
 
 
 def _copies(problem: Problem, schedule: Schedule, fresh: list[int]) -> int:
-    """The rows that TileIO would copy for a whole step: inputs that all rows share, and those read through a map."""
-
-    def is_usable(operand: Operand) -> bool:
-        return is_native(operand) and lies_in_lines(operand, False, 1)
-
-    inputs = problem.request.inputs
-    shared = [each for slot, each in enumerate(inputs) if slot not in fresh and any(d.stride for d in each.columns)]
-    return sum(not is_usable(each) for each in shared) + sum(
-        shift_of(node.columns, phase.extent) is None or not is_usable(inputs[node.row.slot])
-        for phase in schedule.phases
-        for node in phase.values
-        if isinstance(node, ir.Remap) and isinstance(node.row, ir.Load)
+    """The rows that TileIO would copy for a whole step, from the inputs that all rows share."""
+    loads = {(node, phase.extent) for phase in schedule.phases for node in phase.values if ir.is_load(node)}
+    shared = [(problem.operands[ir.slot_of(n)], ir.is_shifted(n, e)) for n, e in loads if ir.slot_of(n) not in fresh]
+    return sum(
+        any(dim.stride for dim in operand.columns)
+        and not (is_shifted and is_native(operand) and lies_in_lines(operand, False, 1))
+        for operand, is_shifted in shared
     )
