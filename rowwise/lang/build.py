@@ -4,7 +4,7 @@ import math
 
 from .. import ir
 from ..ir import Level, Node
-from ..ir.dtypes import COMPUTE_DTYPE_OF, FLOATS, NARROW_FLOATS, NARROW_INTEGERS
+from ..ir.dtypes import COMPUTE_DTYPE_OF, FLOATS, INTEGERS, NARROW_FLOATS, NARROW_INTEGERS
 from .promotion import is_float, is_integer, limits
 
 Operand = Node | bool | float
@@ -138,7 +138,7 @@ def wrapped(value: Node, dtype: str) -> Node:
 def convert(value: Node, source: str, target: str, rounds: bool = False) -> Node:
     """A value of one storage dtype as another. A narrow float stays unrounded, unless `rounds` is set."""
     if target in NARROW_FLOATS and rounds:
-        single = _rounded_to_odd(value) if (value.dtype, target) == ("float64", "float16") else cast(value, "float32")
+        single = before_narrowing(value, source, target)
         is_rounded = source == "bool" or (isinstance(single, ir.Apply) and single.to == target)
         return single if is_rounded else ir.apply("narrow", single, to=target)
     result = cast(value, COMPUTE_DTYPE_OF[target])
@@ -151,8 +151,31 @@ def convert(value: Node, source: str, target: str, rounds: bool = False) -> Node
     return clamp(result, lowest, highest) if is_float(source) else wrapped(result, target)
 
 
+def before_narrowing(value: Node, source: str, target: str) -> Node:
+    """A value as a float32 that then rounds to the narrow float that the value itself would.
+
+    The nearest float32 will not do, since it may be a tie where the value is none.
+    """
+    # An integer that float32 cannot hold overflows the other narrow floats.
+    is_wide_integer = source in INTEGERS and target == "bfloat16"
+    if source != "float64" and not is_wide_integer:
+        return cast(value, "float32")
+    wide = cast(value, "float64")
+    if source in ("int64", "uint64"):
+        # Where float64 would round too, one set bit stands for whatever lies below it.
+        low = op("bitwise_and", value, 2**12 - 1)
+        kept = where(op("equal", low, 0), value, op("bitwise_or", op("subtract", value, low), 2**11))
+        wide = where(op("less", op("absolute", wide), 2.0**53), wide, cast(kept, "float64"))
+    return cast(wide, "float32") if _is_single(wide) else _rounded_to_odd(wide)
+
+
+def _is_single(wide: Node) -> bool:
+    number = known(wide)
+    return number is not None and known(ir.constant(number, "float32")) == number
+
+
 def _rounded_to_odd(value: Node) -> Node:
-    """A float64 as a float32 that then rounds to the float16 that the float64 itself would."""
+    """A float64 as the float32 towards zero, with its last bit set if that is inexact."""
     nearest = cast(value, "float32")
     back = cast(nearest, "float64")
     overshot = op("less", op("absolute", value), op("absolute", back))

@@ -9,17 +9,21 @@ from ..ir.dtypes import numpy_dtype
 from . import build
 from .monoids import as_dtype
 from .operands import (
+    SCALAR,
     Operands,
     adopt,
     as_row,
     broadcast,
+    check_axis,
     converted,
     dtype_name,
     extent_of,
     make,
     name_of,
     refuse_out,
+    stored,
     tape_of,
+    type_of,
 )
 from .promotion import float_for, is_float, is_integer, limits
 from .tape import fault, untraceable
@@ -36,11 +40,22 @@ LARGEST = {
 
 overload(np.shape)(lambda a: a.shape)
 overload(np.ndim)(lambda a: a.ndim)
-overload(np.size)(lambda a, axis=None: a.size)
 overload(np.real)(lambda val: val)
-overload(np.ravel, np.atleast_1d)(lambda a, order="C": as_row(a._tape, a))
+overload(np.ravel)(lambda a, order="C": as_row(a._tape, a))
 overload(np.isposinf)(lambda x: x == np.inf)
 overload(np.isneginf)(lambda x: x == -np.inf)
+
+
+@overload(np.size)
+def _size(a: Traced, axis: Any = None) -> int:
+    check_axis(axis)
+    return a.size
+
+
+@overload(np.atleast_1d)
+def _atleast_1d(*arys: Any) -> Any:
+    rows = tuple(as_row(tape, each) if (tape := tape_of(each)) else np.atleast_1d(each) for each in arys)
+    return rows if len(rows) > 1 else rows[0]
 
 
 @overload(np.copy)
@@ -124,7 +139,12 @@ def _full_like(a: Traced, fill_value: Any, dtype: Any = None) -> Traced:
     fill = adopt(a._tape, fill_value)
     if is_integer(name) and isinstance(fill, int):
         fill = numpy_dtype(name).type(fill)
-    return converted(broadcast(fill, a)[0], name, rounds=dtype is not None)
+    filled = broadcast(fill, a)[0]
+    if extent_of(a) in (SCALAR, 1) and extent_of(filled) not in (extent_of(a), 1):
+        raise fault(ValueError, "np.full_like cannot broadcast a row to one element: write it as the first argument")
+    if dtype is None:
+        return converted(filled, name) if type_of(fill).weak else stored(filled, name)
+    return converted(filled, name, rounds=True)
 
 
 @overload(np.zeros_like, np.empty_like)
@@ -151,6 +171,9 @@ def _nan_to_num(x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, n
 
 @overload(np.isclose)
 def _isclose(a: Any, b: Any, rtol: Any = 1e-05, atol: Any = 1e-08, equal_nan: bool = False) -> Any:
+    tape = tape_of(a, b, rtol, atol)
+    assert tape is not None
+    a, b, rtol, atol = (adopt(tape, each) for each in (a, b, rtol, atol))
     b = b * 1.0
     close = ((abs(a - b) <= atol + rtol * abs(b)) & np.isfinite(b)) | (a == b)
     return close | (np.isnan(a) & np.isnan(b)) if equal_nan else close

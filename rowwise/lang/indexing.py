@@ -20,6 +20,7 @@ from .folding import column_numbers
 from .operands import (
     as_row,
     check_axis,
+    check_cast,
     converted,
     dtype_name,
     extent_of,
@@ -170,6 +171,8 @@ def _array_split(ary: Row, indices_or_sections: Any, axis: int = 0) -> list[Row]
     check_axis(axis)
     if np.ndim(indices_or_sections):
         cuts = list(indices_or_sections)
+    elif indices_or_sections <= 0:
+        raise fault(ValueError, f"a row cannot be split into {indices_or_sections} parts")
     else:
         size, longer = divmod(len(ary), indices_or_sections)
         cuts = [part * size + min(part, longer) for part in range(1, indices_or_sections)]
@@ -223,6 +226,8 @@ def _hstack(tup: Sequence[Any], *, dtype: Any = None) -> Row:
     assert tape is not None
     parts = [as_row(tape, part) for part in tup]
     name = promote(*map(type_of, parts)).dtype if dtype is None else dtype_name(dtype)
+    for part in parts:
+        check_cast(name_of(part), name, ": convert the parts with .astype")
     starts: list[Extent] = [0]
     nodes = []
     for part in (each for each in parts if each._extent != 0):

@@ -7,11 +7,12 @@ import numpy as np
 
 from .. import ir
 from ..ir import Level, Node
-from ..ir.dtypes import COMPUTE_DTYPE_OF, storage_name
+from ..ir.dtypes import COMPUTE_DTYPE_OF, NARROW_FLOATS, storage_name
 from ..ir.extent import PRIMARY, Extent
-from . import build
+from . import build, pytorch
+from .foreign import is_masked, warn_of_own_rules
 from .promotion import Type, is_float, is_integer, limits, promote
-from .tape import Tape, fault, located, untraceable
+from .tape import Tape, fault, located, refusal, untraceable
 from .values import Row, Traced
 
 # A Python number stays as it is until its dtype is known, since it may fit none of ours.
@@ -37,7 +38,7 @@ def dtype_name(dtype: Any) -> str:
     try:
         return storage_name(np.dtype(dtype))
     except TypeError as error:
-        raise fault(TypeError, str(error)) from None
+        raise refusal(TypeError, str(error)) from None
 
 
 def type_of(value: Value) -> Type:
@@ -56,11 +57,12 @@ def adopt(tape: Tape, value: Any) -> Value:
         return value
     if isinstance(value, list | tuple) and tape_of(value):
         return np.stack(value)  # type: ignore[return-value]
-    if hasattr(value, "mask") or hasattr(value, "toarray"):
-        raise fault(TypeError, "a masked or sparse array cannot be used in a body: use a plain one, and where=")
+    if is_masked(value) or hasattr(value, "toarray"):
+        raise refusal(TypeError, "a masked or sparse array cannot be used in a body: use a plain one, and where=")
     if value is None or isinstance(value, str) or callable(value):
         raise untraceable(f"expected a number or a row, not {value!r}")
-    array = np.asarray(value)
+    warn_of_own_rules(value, "an array that the body uses")
+    array = pytorch.as_array(value) if hasattr(value, "grad_fn") else np.asarray(value)
     dtype = dtype_name(array.dtype)
     compute = COMPUTE_DTYPE_OF[dtype]
     if array.ndim > 1:
@@ -182,6 +184,20 @@ def converted(value: Traced, dtype: str, rounds: bool = False) -> Traced:
     """`value` in another dtype. A narrow float is rounded only if `rounds` is set."""
     value._tape.asks_for_float64 |= _widens(value, dtype)
     return make(value._tape, build.convert(value._node, value._type.dtype, dtype, rounds), dtype, extent_of(value))
+
+
+def stored(value: Traced, dtype: str) -> Traced:
+    """`value` as it is put into a row of `dtype`. A narrow float stays unrounded, but will be rounded only once."""
+    if dtype in NARROW_FLOATS:
+        return make(value._tape, build.before_narrowing(value._node, name_of(value), dtype), dtype, extent_of(value))
+    return converted(value, dtype)
+
+
+def check_cast(source: str, target: str, advice: str) -> None:
+    """NumPy's `same_kind` rule, with every narrow float a float like any other."""
+    source_kind, target_kind = ("float32" if is_float(name) else name for name in (source, target))
+    if not np.can_cast(source_kind, target_kind, "same_kind"):
+        raise fault(TypeError, f"cannot store {source} in {target}{advice}")
 
 
 def name_of(value: Any) -> str:

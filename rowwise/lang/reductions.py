@@ -26,7 +26,7 @@ from .operands import (
 from .promotion import Type, float_for, is_float, promote, sum_dtype
 from .slopes import flat_at_zero
 from .tape import fault, untraceable
-from .values import OVERLOADS, Row, Traced, overload, unsupported
+from .values import OVERLOADS, Row, Traced, call_overload, overload, unsupported
 
 _MAX, _MIN = monoids.ReduceMax(), monoids.ReduceMin()
 
@@ -107,6 +107,11 @@ def _quotient(total: Any, count: Any) -> Any:
     return as_dtype(total / as_dtype(count, float_for(name_of(total))), name_of(total))
 
 
+def _check_nan_dtype(skip_nan: bool, row: Row, dtype: Any) -> None:
+    if skip_nan and dtype is not None and is_float(name_of(row)) and not is_float(dtype_name(dtype)):
+        raise fault(TypeError, f"as in NumPy, dtype must be a float for a row of floats, not {dtype_name(dtype)}")
+
+
 def _mean(
     skip_nan: bool,
     a: Any,
@@ -118,6 +123,7 @@ def _mean(
     where: Any = True,
 ) -> Any:
     row, mask = _operands(a, axis, out, where, skip_nan)
+    _check_nan_dtype(skip_nan, row, dtype)
     total = _total(row, mask, float_for(name_of(row)) if dtype is None else dtype)
     return _kept(_quotient(total, _count(mask)), a, keepdims)
 
@@ -139,6 +145,7 @@ def _variance(
     if correction is not None and (isinstance(ddof, Traced) or ddof != 0):
         raise fault(ValueError, "ddof and correction can't be provided simultaneously")
     row, mask = _operands(a, axis, out, where, skip_nan, mean)
+    _check_nan_dtype(skip_nan, row, dtype)
     name = float_for(name_of(row)) if dtype is None else dtype_name(dtype)
     count = _count(mask)
     if mean is None and is_float(name):
@@ -258,7 +265,7 @@ def _average(a: Any, axis: Any = None, weights: Any = None, returned: bool = Fal
     return _kept((mean, total) if returned else mean, a, keepdims)
 
 
-@overload(np.dot, np.vdot, np.inner)
+@overload(np.dot, np.inner)
 def _dot(a: Any, b: Any, out: Any = None) -> Any:
     refuse_out(out)
     tape = tape_of(a, b)
@@ -272,9 +279,16 @@ def _dot(a: Any, b: Any, out: Any = None) -> Any:
     return np.sum(products, dtype=name_of(products))
 
 
+@overload(np.vdot)
+def _vdot(a: Any, b: Any) -> Any:
+    return _dot(*np.atleast_1d(a, b))
+
+
 @overload(np.trapezoid)
 def _trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
     check_axis(axis)
+    if not isinstance(y, list | tuple) and np.ndim(y) == 0:
+        raise fault(ValueError, "np.trapezoid needs a per-element value, but this is one number for each row")
     y = _operands(y, None, None, True, False, x)[0]
     return np.sum((dx if x is None else np.diff(x)) * (y[1:] + y[:-1]) / 2.0)
 
@@ -311,4 +325,7 @@ def _ufunc_method(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs:
     if method != "reduce" or ufunc not in _UFUNC_REDUCTIONS:
         raise unsupported(f"np.{ufunc.__name__}.{method}")
     options = {name: value for name, value in kwargs.items() if value is not None}
-    return OVERLOADS[_UFUNC_REDUCTIONS[ufunc]](*inputs, **options)
+    refuse_out(options.get("out"))
+    tape = tape_of(*inputs, *options.values())
+    assert tape is not None
+    return call_overload(tape, _UFUNC_REDUCTIONS[ufunc], inputs, options)

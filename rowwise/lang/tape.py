@@ -1,6 +1,7 @@
 """The state of one trace. Every traced value refers to its own, so threads share nothing."""
 
 import sys
+from contextvars import ContextVar
 from pathlib import Path
 from types import FrameType
 from typing import TypeVar
@@ -22,9 +23,12 @@ MAX_CAPTURED_BYTES = 256 << 20
 
 _OURS = str(Path(__file__).parents[1] / "_")[:-1]
 _TRACER = (str(Path(__file__).with_name("trace.py")), "trace")
-_LIBRARIES = ("numpy", "scipy")
+_LIBRARIES = ("numpy", "scipy", "torch")
 
 E = TypeVar("E", bound=Exception)
+
+# Those of the trace under way, which looks afterwards for any that the body has swallowed.
+refusals: ContextVar[list[Exception]] = ContextVar("refusals")
 
 
 def _users_frame(in_body: bool) -> FrameType | None:
@@ -48,8 +52,15 @@ def fault(kind: type[E], message: str) -> E:
     return kind(located(message))
 
 
+def refusal(kind: type[E], message: str) -> E:
+    """An error that NumPy would not raise for a real row."""
+    error = fault(kind, message)
+    refusals.get([]).append(error)
+    return error
+
+
 def untraceable(message: str) -> TraceError:
-    return fault(TraceError, message)
+    return refusal(TraceError, message)
 
 
 class Tape:

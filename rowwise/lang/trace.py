@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import count
+from traceback import walk_tb
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,10 @@ from ..ir import Level
 from ..ir.dtypes import COMPUTE_DTYPE_OF, storage_name
 from ..ir.extent import PRIMARY
 from ..ir.program import Input, Output, Program, Role, Structure
-from . import build
+from . import build, pytorch
+from .handlers import was_swallowed
 from .operands import map_values, name_of, traced
-from .tape import Tape
+from .tape import Tape, refusals
 from .values import Row, Traced
 
 
@@ -30,17 +32,13 @@ def trace(body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any
         return _input(tape, next(slots), value) if isinstance(value, Input) else value
 
     try:
-        # Static arithmetic runs in NumPy, and a kernel raises no floating-point warnings.
-        with np.errstate(all="ignore"):
-            returned = body(
-                *[argument(value) for value in args], **{name: argument(value) for name, value in kwargs.items()}
-            )
+        returned = _run(body, [*map(argument, args)], {name: argument(value) for name, value in kwargs.items()})
         structure, values = _flatten(returned)
         outputs = tuple(_output(tape, body, value) for value in values)
         if not outputs:
             raise _bad_result(body, "nothing")
     except RecursionError as error:
-        message = f"{_describe(body)} recurses beyond Python's limit: write a loop with a static number of rounds"
+        message = f"{describe(body)} recurses beyond Python's limit: write a loop with a static number of rounds"
         raise bad_call(TraceError, message) from error.with_traceback(None)
     finally:
         tape.is_open = False
@@ -57,6 +55,26 @@ def trace(body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any
     program = without_idle_buffers(program, tape.assumptions)
     program = replace(program, lengths=tape.assumptions.lengths)
     return program if program.length is None else tied_to(program, length)
+
+
+def _run(body: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
+    raised: list[Exception] = []
+    token = refusals.set(raised)
+    try:
+        # Static arithmetic runs in NumPy, and a kernel raises no floating-point warnings.
+        with np.errstate(all="ignore"):
+            returned = body(*args, **kwargs)
+    except TypeError as error:
+        *_, (frame, line) = walk_tb(error.__traceback__)
+        if advice := pytorch.advice_for(error, frame.f_code.co_names):
+            raise TraceError(f"{frame.f_code.co_filename}:{line}: {advice}") from error
+        raise
+    finally:
+        refusals.reset(token)
+    for swallowed in filter(was_swallowed, raised):
+        swallowed.add_note("The body caught this, which a real row would not raise. To mean that, catch rw.TraceError.")
+        raise swallowed
+    return returned
 
 
 def _input(tape: Tape, slot: int, spec: Input) -> Traced:
@@ -88,14 +106,14 @@ def _output(tape: Tape, body: Callable[..., Any], value: Any) -> Output:
     return Output(value._node, name_of(value), isinstance(value, Row), extent)
 
 
-def _describe(body: Callable[..., Any]) -> str:
+def describe(body: Callable[..., Any]) -> str:
     code = getattr(body, "__code__", None)
     return f"the body at {code.co_filename}:{code.co_firstlineno}" if code else "the body"
 
 
 def _bad_result(body: Callable[..., Any], what: str) -> TraceError:
     advice = "return a value, or a flat tuple, named tuple or dict of values"
-    return bad_call(TraceError, f"{_describe(body)} returns {what}: {advice}")
+    return bad_call(TraceError, f"{describe(body)} returns {what}: {advice}")
 
 
 def inline(body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], keepdims: bool) -> Any:

@@ -10,10 +10,25 @@ from typing import Any
 import numpy as np
 
 from ..ir import Node
-from ..ir.dtypes import NARROW_FLOATS
+from ..ir.dtypes import NARROW_FLOATS, numpy_dtype
 from . import build, formulas
 from .build import op
-from .operands import Operands, broadcast, converted, dtype_name, extent_of, make, map_values, name_of, refuse_out
+from .operands import (
+    Operands,
+    adopt,
+    broadcast,
+    check_cast,
+    dtype_name,
+    extent_of,
+    make,
+    map_values,
+    name_of,
+    refuse_out,
+    stored,
+    tape_of,
+    traced,
+    type_of,
+)
 from .promotion import Type, float_for, is_float, is_integer, limits, promote
 from .tape import fault, untraceable
 from .values import OVERLOADS, Row, Traced, overload, unsupported
@@ -206,13 +221,14 @@ def _call(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: dict[st
         return _store(out, ufunc(*inputs, **kwargs), mask)
     for each in (out, *other_outs):
         refuse_out(each)
-    if ufunc is np.matmul or ufunc is np.vecdot:
-        return _dot_product(name, *inputs, **kwargs)
-    if (dtype := kwargs.pop("dtype", None)) is not None:
-        inputs = tuple(value.astype(dtype_name(dtype)) for value in broadcast(*inputs))
+    dtype, axis = kwargs.pop("dtype", None), kwargs.pop("axis", -1) if ufunc is np.vecdot else -1
     if kwargs:
         advice = "give out= too, or write np.where(mask, result, other)" if "where" in kwargs else "leave it out"
         raise untraceable(f"{next(iter(kwargs))}= of np.{name} cannot be used in a body: {advice}")
+    if dtype is not None:
+        inputs = _for_result(ufunc, inputs, dtype_name(dtype))
+    if ufunc is np.matmul or ufunc is np.vecdot:
+        return _dot_product(name, inputs[0], inputs[1], axis)
     if name in UFUNCS and (getattr(np, name) is ufunc or name == "clip"):
         return UFUNCS[name](Operands(inputs))
     if name in SPECIAL and getattr(sys.modules.get("scipy.special"), name, None) is ufunc:
@@ -220,12 +236,39 @@ def _call(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: dict[st
     raise unsupported(f"the ufunc {name}")
 
 
+def _for_result(ufunc: np.ufunc, inputs: tuple[Any, ...], dtype: str) -> tuple[Any, ...]:
+    """A ufunc's `dtype=` is its result's. NumPy says which operands give that, and whether these can become them."""
+
+    def like(name: str) -> np.dtype:
+        return np.dtype("float32" if name in NARROW_FLOATS else name)
+
+    tape = tape_of(*inputs)
+    assert tape is not None
+    values = [adopt(tape, value) for value in inputs]
+    weak = {"int64": int, "float64": float}
+    given = [
+        weak.get(each.dtype) if each.weak and each.dtype in weak else like(each.dtype) for each in map(type_of, values)
+    ]
+    signature = (None,) * ufunc.nin + (like(dtype),) * ufunc.nout
+    try:
+        wanted = ufunc.resolve_dtypes((*given, *[None] * ufunc.nout), signature=signature)
+    except TypeError as error:
+        raise fault(TypeError, f"np.{ufunc.__name__} cannot give dtype={dtype} here: {error}") from None
+    if dtype == "bool":
+        return inputs
+    names = [dtype if each == like(dtype) else each.name for each in wanted]
+    return tuple(
+        traced(tape, numpy_dtype(name).type(value) if isinstance(value, int) else value).astype(name)
+        for value, name in zip(values, names, strict=False)
+    )
+
+
 def _store(out: Row, result: Any, mask: Any) -> Row:
     """A ufunc's `out=` and `where=`: an in-place operator that leaves the elements outside `mask` as they were."""
     if name_of(mask) != "bool":
         raise fault(TypeError, f"where= must be bool, not {name_of(mask)}: write where=mask != 0")
-    stored = _in_place(out.copy(), broadcast(result, out)[0])
-    return _in_place(out, np.where(mask, stored, out))
+    everywhere = _in_place(out.copy(), broadcast(result, out)[0])
+    return _in_place(out, np.where(mask, everywhere, out))
 
 
 def _dot_product(name: str, a: Any, b: Any, axis: int = -1) -> Any:
@@ -257,12 +300,10 @@ def _operator(ufunc: np.ufunc, *inputs: Any) -> Any:
 def _in_place(row: Row, result: Row) -> Row:
     if row._type.weak:
         return result
-    source, target = ("float32" if is_float(name) else name for name in (name_of(result), name_of(row)))
-    if not np.can_cast(source, target, "same_kind"):
-        raise fault(TypeError, f"cannot store {name_of(result)} in place in {name_of(row)}: write x = x + y instead")
+    check_cast(name_of(result), name_of(row), " in place: write x = x + y instead")
     if not row._tape.assumptions.are_equal(result._extent, row._extent):
         raise fault(ValueError, f"cannot store {len(result)} elements in place in {len(row)}: write x = x + y instead")
     if any((sharer := each()) is not None and sharer is not row for each in row._sharers):
         raise untraceable("an in-place operator cannot change a row and its slice together: write x = x + y instead")
-    row._node = converted(result, name_of(row))._node
+    row._node = stored(result, name_of(row))._node
     return row

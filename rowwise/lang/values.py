@@ -1,5 +1,6 @@
 """Traced values: what a body holds in place of arrays. NumPy's calls on them go to the overload tables."""
 
+import sys
 import weakref
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -9,8 +10,9 @@ import numpy as np
 from ..ir import Node
 from ..ir.dtypes import numpy_dtype
 from ..ir.extent import PRIMARY, Extent
+from . import pytorch
 from .promotion import Type
-from .tape import Tape, fault, untraceable
+from .tape import Tape, untraceable
 
 if TYPE_CHECKING:
     from .explicit import RowCache
@@ -76,7 +78,7 @@ def _in_place(ufunc: np.ufunc) -> Callable[..., Any]:
     return lambda row, other: OVERLOADS["in place"](row, ufunc(row, other))
 
 
-def _call(tape: Tape, key: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def call_overload(tape: Tape, key: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     tape.charge()
     try:
         return OVERLOADS[key](*args, **kwargs)
@@ -84,12 +86,19 @@ def _call(tape: Tape, key: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
         if error.__traceback__ and error.__traceback__.tb_next:
             raise
         # The overload never started, so it lacks a parameter that NumPy has.
-        reason = str(error).partition("() ")[2]
-        raise untraceable(f"in a body, {key.__name__} takes only its usual arguments, but {reason}") from None
+        reason = f"in a body, {key.__name__} takes only its usual arguments, but {str(error).partition('() ')[2]}"
+        raise untraceable(pytorch.advice_for(error) or reason) from None
 
 
 def _method(key: Any) -> Callable[..., Any]:
-    return lambda *args, **kwargs: _call(args[0]._tape, key, args, kwargs)
+    return lambda *args, **kwargs: call_overload(args[0]._tape, key, args, kwargs)
+
+
+def real_class(value: "Traced") -> type:
+    """The class of what a traced value stands for."""
+    if value.ndim:
+        return np.ndarray
+    return type(value.dtype.type(0).item()) if value._type.weak else value.dtype.type
 
 
 class Traced:
@@ -99,6 +108,12 @@ class Traced:
 
     def __init__(self, tape: Tape, node: Node, dtype: str, weak: bool = False) -> None:
         self._tape, self._node, self._type = tape, node, Type(dtype, weak)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """`isinstance` falls back on this, so a body's `isinstance(scale, float)` goes as it does on a real row."""
+        is_ours = str(sys._getframe(1).f_globals.get("__name__")).startswith("rowwise.")
+        return type(self) if is_ours else real_class(self)
 
     @property
     def dtype(self) -> np.dtype:
@@ -130,7 +145,11 @@ class Traced:
     def __array_function__(self, function: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if function not in OVERLOADS:
             raise unsupported(f"{function.__module__.replace('numpy', 'np')}.{function.__name__}")
-        return _call(self._tape, function, args, kwargs)
+        return call_overload(self._tape, function, args, kwargs)
+
+    @classmethod
+    def __torch_function__(cls, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return pytorch.refuse_function(function)
 
     __add__, __radd__ = _operators(np.add)
     __sub__, __rsub__ = _operators(np.subtract)
@@ -158,13 +177,21 @@ class Traced:
     astype, clip, round, copy = map(_method, (np.astype, np.clip, np.round, np.copy))
     ravel, __copy__, __getitem__ = map(_method, (np.ravel, np.copy, "getitem"))
 
-    def flatten(self) -> "Row":
-        return self.ravel().copy()
+    def __deepcopy__(self, memo: Any) -> Any:
+        return self.copy()
+
+    def flatten(self, order: str = "C") -> "Row":
+        return self.ravel(order).copy()
 
     def __getattr__(self, name: str) -> Any:
-        if not name.startswith("_") and hasattr(np.ndarray, name):
+        if not name.startswith("_") and (hasattr(np.ndarray, name) or hasattr(real_class(self), name)):
             raise unsupported(f".{name}")
-        raise AttributeError(f"a traced value has no attribute {name!r}")
+        raise pytorch.missing_attribute(name)
+
+    def __hash__(self) -> NoReturn:
+        raise untraceable(
+            "a traced value cannot be a key of a dict or a set: write np.select, or rw.strided_load(table, index, 1)"
+        )
 
     def __bool__(self) -> NoReturn:
         raise untraceable(
@@ -188,8 +215,7 @@ class Traced:
             "rw.strided_load(array, index, 1) or a built-in such as rw.logsumexp instead"
         )
 
-    def __iter__(self) -> Iterator["Traced"]:
-        raise fault(TypeError, "this is one number for each row, so it cannot be iterated over or unpacked")
+    __iter__: Any = None  # Like a number, it is no `Iterable`, although it can be indexed.
 
     def __setitem__(self, key: Any, value: Any) -> NoReturn:
         raise untraceable("elements cannot be assigned: write x = np.where(mask, value, x), with rw.index(x) if needed")
@@ -226,6 +252,7 @@ class Row(Traced):
         for column in range(len(self)):
             yield self[column]
 
+    __hash__: Any = None  # As for an array.
     __iadd__, __isub__, __imul__ = map(_in_place, (np.add, np.subtract, np.multiply))
     __itruediv__, __ifloordiv__, __imod__ = map(_in_place, (np.divide, np.floor_divide, np.remainder))
     __ipow__, __ilshift__, __irshift__ = map(_in_place, (np.power, np.left_shift, np.right_shift))
