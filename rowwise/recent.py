@@ -8,12 +8,17 @@ from typing import Any, Generic, TypeVar
 K = TypeVar("K")
 V = TypeVar("V")
 
+MAX_BYTES = 128 << 20
+
 
 class Recent(Generic[K, V]):
-    """Keeps the `size` entries that were used last. When threads race, at worst an entry is made twice."""
+    """Keeps the `size` entries that were used last. When threads race, at worst an entry is made twice.
 
-    def __init__(self, size: int) -> None:
-        self._size = size
+    With `weigh`, which gives the bytes that a value holds, it keeps only as many as fit `MAX_BYTES`, but at least one.
+    """
+
+    def __init__(self, size: int, weigh: Callable[[V], int] | None = None) -> None:
+        self._size, self._weigh = size, weigh
         self._entries: OrderedDict[K, V] = OrderedDict()
 
     def get(self, key: K) -> V | None:
@@ -26,9 +31,18 @@ class Recent(Generic[K, V]):
     def put(self, key: K, value: V) -> V:
         self._entries[key] = value
         with suppress(KeyError):
-            while len(self._entries) > self._size:
+            self._entries.move_to_end(key)
+            while len(self._entries) > self._size or (len(self._entries) > 1 and self.nbytes > MAX_BYTES):
                 self._entries.popitem(last=False)
         return value
+
+    def discard(self, key: K) -> None:
+        self._entries.pop(key, None)
+
+    @property
+    def nbytes(self) -> int:
+        # Unlike an OrderedDict's own, this copy hashes no key, so no other thread can run during it.
+        return sum(map(self._weigh, list(dict.values(self._entries)))) if self._weigh else 0
 
 
 class cached_property(Generic[V]):

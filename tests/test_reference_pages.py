@@ -9,10 +9,12 @@ import numpy as np
 import pytest
 
 import rowwise as rw
+from rowwise import recent
 from rowwise.compiler.buffers import MAX_RECOMPUTED
 from rowwise.dispatch.kernels import Builtin
 from rowwise.lang import Traced, tape, values
 from rowwise.lang.ufuncs import SPECIAL, UFUNCS
+from rowwise.outside import contents, purity, recorder, walk
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -40,6 +42,11 @@ def test_the_pages_state_the_limits():
     assert f"{tape.MAX_OPERATIONS:,} operations" in page("bodies.md")
     assert f"{MAX_RECOMPUTED:,} operations" in page("bodies.md")
     assert f"{tape.MAX_CAPTURED_BYTES >> 20} MB" in page("bodies.md")
+    for limit in (contents.SAMPLED_ELEMENTS, walk.MAX_STEPS, walk.MAX_PACKAGE_FUNCTIONS, recorder.MAX_ITEMS):
+        assert f" {limit:,}" in page("capturing.md")
+    assert f"over {contents.MAX_COMPARED_BYTES >> 20} MB" in page("capturing.md")
+    assert f"up to {purity.MAX_RERUNS} times" in page("capturing.md")
+    assert f"up to {recent.MAX_BYTES >> 20} MB" in page("limits.md")
     assert f"up to {values.MAX_UNPACKED} elements" in page("language.md")
 
 

@@ -135,14 +135,6 @@ def test_a_lambda_made_again_shares_its_trace_unless_its_variables_differ():
     assert len(traces) == 2
 
 
-def test_a_captured_array_is_read_when_it_is_traced():
-    weights = np.ones(4)
-    kernel = rw.kernel(lambda x: x * weights)
-    kernel(X)
-    weights[:] = 5
-    assert_array_equal(kernel(X), X)
-
-
 def test_counts_and_columns_widen_for_the_longest_rows():
     def lane_dtypes(length):
         program = trace(lambda x: (x.argmax(), np.count_nonzero(x)), (Input(Role.ELEMENT, "float32"),), {}, length)

@@ -10,6 +10,7 @@ from ..errors import bad_call
 from ..ir.dtypes import storage_name
 from ..ir.program import Role
 from ..lang import Traced
+from ..lang.foreign import is_masked, warn_of_own_rules
 from ..recent import Recent
 from .roles import Mark, mark_of
 
@@ -63,13 +64,19 @@ class _Origin(int):
 class Parameters:
     """A body's signature. A built-in's also declares the launch options, so that they can go by position."""
 
-    def __init__(self, body: Callable[..., Any], declares_options: bool) -> None:
+    def __init__(self, body: Callable[..., Any], declares_options: bool = False) -> None:
         self._signature = inspect.signature(body)
         self._declares_options = declares_options
         self._name = getattr(body, "__name__", "the body")
         namespace = getattr(inspect.unwrap(body), "__globals__", {})
         self._marks = {name: mark_of(each.annotation, namespace) for name, each in self._signature.parameters.items()}
         self._bindings: Recent[tuple[Any, ...], Binding] = Recent(32)
+
+    def defaults(self) -> tuple[list[Any], list[Any]]:
+        """Those that reach the body as run-time values, and the static ones."""
+        given = [(name, each.default) for name, each in self._signature.parameters.items()]
+        roles = [(value, _role_of(value, self._marks.get(name))) for name, value in given]
+        return [value for value, role in roles if role], [value for value, role in roles if not role]
 
     def bind(self, count: int, keywords: Iterable[str]) -> Binding:
         """For calls with `count` values by position, and then these keywords."""
@@ -175,7 +182,7 @@ def packages_of(kind: type) -> set[str]:
 def is_on_gpu(value: Any) -> bool:
     if hasattr(type(value), "__dlpack_device__"):
         return value.__dlpack_device__()[0] in DLPACK_GPU_MEMORY
-    return hasattr(value, "__cuda_array_interface__") and not isinstance(value, type)
+    return not isinstance(value, type | dict) and hasattr(value, "__cuda_array_interface__")
 
 
 def is_foreign(value: Any) -> bool:
@@ -188,16 +195,13 @@ def as_numpy(value: Any, name: str) -> np.ndarray:
     if type(value) is not np.ndarray:
         if hasattr(value, "toarray"):
             raise bad_call(TypeError, f"{name!r} is a sparse matrix: pass {name}.toarray()")
-        if _is_masked(value) or (isinstance(value, list | tuple) and any(map(_is_masked, value))):
+        if is_masked(value):
             advice = f"pass {name}.data and ~np.ma.getmaskarray({name}), and reduce with where="
             raise bad_call(TypeError, f"{name!r} is a masked array, whose mask would be ignored: {advice}")
+        warn_of_own_rules(value, repr(name))
         value = np.asarray(value)
     try:
         storage_name(value.dtype)
     except TypeError as error:
         raise bad_call(TypeError, f"{name!r}: {error}") from None
     return value
-
-
-def _is_masked(value: Any) -> bool:
-    return isinstance(value, np.ndarray) and hasattr(value, "mask")

@@ -6,7 +6,7 @@ from typing import Any
 from ..errors import bad_call
 from ..ir.program import LONG_ROW, Program
 from ..target.layout import Strided
-from .arguments import Argument
+from .arguments import Argument, Parameters
 from .call import Call, Onward
 from .shapes import check_shape, resized, row_length
 from .traces import Traces
@@ -18,7 +18,7 @@ def run_program(onward: Onward, program: Program, length: int, inputs: Sequence[
     traces = program.derive(("traces", has_long_rows), lambda: _OneProgram(program, has_long_rows))
     results = traces.shortcuts.run(args, options)
     if results is None and traces.gpu_replays:
-        results = traces.gpu_replays.run(args, options, is_adapted=True)
+        results = traces.gpu_replays.run(traces, _inputs, args, options, is_adapted=True)
     return onward(Call(_inputs, traces, args, options)) if results is None else results
 
 
@@ -28,7 +28,7 @@ def _inputs(*inputs: Any) -> None:
 
 class _OneProgram(Traces):
     def __init__(self, program: Program, has_long_rows: bool) -> None:
-        super().__init__(_inputs)
+        super().__init__(Parameters(_inputs))
         self._program, self._has_long_rows = program, has_long_rows
 
     def program(

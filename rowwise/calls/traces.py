@@ -1,39 +1,60 @@
 """The trace cache: a body's programs, one for each combination of dtypes, roles and static arguments."""
 
-import warnings
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-from ..errors import TraceError, bad_call, calling_frame
+from ..errors import TraceError, bad_call
 from ..ir.dtypes import storage_name
 from ..ir.program import LONG_ROW, Input, Program
 from ..lang.trace import trace
-from ..recent import Recent, cached_property
+from ..outside import Identity, Snapshot, is_constant, take_snapshot, trace_faithfully
+from ..recent import MAX_BYTES, Recent, cached_property
 from ..target.layout import Strided
 from .arguments import Argument, Parameters, spelled
-from .fingerprint import Environment, argument_key
+from .retracing import StaticValues, note_new_state
 from .shapes import Broadcasting, check_shape, named_axes, row_length
+from .statics import data_key
 
 if TYPE_CHECKING:
     from ..cpu.engine import Shortcuts
 
-MANY_RETRACES = 12
 MOST_RANGES = 16  # The traces that are kept for one key, each for its own range of row lengths.
+
+Body = Callable[..., Any]
+
+
+class _Kept:
+    """A cache's hold on a program. Large arrays that it captured are freed as soon as that ends."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+
+    def __del__(self) -> None:
+        if self.program.nbytes:
+            self.program.forget_derived()
+
+
+def _nbytes(kept: tuple[_Kept, ...]) -> int:
+    return sum(each.program.nbytes for each in kept)
 
 
 class Traces:
-    """What is known of a body while the variables that it names keep their values."""
+    """What is known of a body while all that it reads from outside stays as it is."""
 
     def __init__(
-        self, body: Callable[..., Any], num_phases: int | None = None, broadcasting: Broadcasting | None = None
+        self, parameters: Parameters, num_phases: int | None = None, broadcasting: Broadcasting | None = None
     ) -> None:
         self.broadcasting = broadcasting  # Only a built-in has one.
-        self.parameters = Parameters(body, declares_options=bool(broadcasting))
+        self.parameters = parameters
         self.gpu_replays: Any = None  # Like `shortcuts`, for arrays on a GPU. Their adapter makes it.
         self._num_phases = num_phases
-        self._programs: Recent[Hashable, tuple[Program, ...]] = Recent(128)
-        self._static_values: defaultdict[str, set[Hashable]] | None = defaultdict(set)
+        self._programs: Recent[Hashable, tuple[_Kept, ...]] = Recent(128, weigh=_nbytes)
+        self._snapshots: Recent[tuple[int, ...], Snapshot] = Recent(16, weigh=lambda snapshot: snapshot.nbytes)
+        self._static_values = StaticValues()
+        self._shared_as: Hashable = None
+        self._key_bytes = 0
 
     @cached_property
     def shortcuts(self) -> "Shortcuts":
@@ -43,7 +64,7 @@ class Traces:
         return engine.Shortcuts()
 
     def program(
-        self, body: Callable[..., Any], arguments: Sequence[Argument], axis: Any, arrays: Sequence[Strided]
+        self, body: Body, arguments: Sequence[Argument], axis: Any, arrays: Sequence[Strided]
     ) -> tuple[Program, tuple[int, ...]]:
         """The program for a call whose run-time arguments are `arrays`, and the axes that it reduces."""
         shape = arrays[0].shape
@@ -56,64 +77,97 @@ class Traces:
             _check_num_phases(body, program, self._num_phases)
         return program, axes
 
-    def _find(
-        self, body: Callable[..., Any], arguments: Sequence[Argument], arrays: Sequence[Strided], length: int
-    ) -> Program:
+    def _find(self, body: Body, arguments: Sequence[Argument], arrays: Sequence[Strided], length: int) -> Program:
         dtypes = (storage_name(array.dtype) for array in arrays)
         values = [
             Input(argument.role, next(dtypes), argument.is_weak and position > 0) if argument.role else argument.value
             for position, argument in enumerate(arguments)
         ]
-        pairs = list(zip(arguments, values, strict=True))
-        key = tuple((argument.name, value if argument.role else _static_key(argument)) for argument, value in pairs)
-        many_lengths = (key, None, length >= LONG_ROW)
-        untied = self._programs.get(many_lengths) or ()
-        program = next((each for each in self._programs.get((key, length)) or untied if length in each.lengths), None)
-        if program is None:
-            program = trace(body, *spelled(arguments, values), length)
-            if program.length is None:
-                self._programs.put(many_lengths, (program, *untied[: MOST_RANGES - 1]))
-            else:
-                self._programs.put((key, length), (program,))
-            self._warn_of_many_retraces(arguments)
+        objects: list[Any] = []
+        pairs = zip(arguments, values, strict=True)
+        named = tuple((each.name, value if each.role else _static_key(each, objects)) for each, value in pairs)
+        key = named, self.key_of_objects(body, objects)
+        for kept in self._programs.get((key, length)) or self._programs.get((key, None, length >= LONG_ROW)) or ():
+            if length in kept.program.lengths:
+                return kept.program
+        program = self._trace(body, partial(trace, body, *spelled(arguments, values), length), objects)
+        key = named, self.key_of_objects(body, objects)  # The body may have changed them.
+        self._keep(body, (key, None, length >= LONG_ROW) if program.length is None else (key, length), program)
+        for argument, (name, own) in zip(arguments, named, strict=True):
+            if argument.role is None:
+                self._static_values.add(name, key[1] if own is None else own)
         return program
 
-    def _warn_of_many_retraces(self, arguments: Sequence[Argument]) -> None:
-        seen = self._static_values
-        if seen is None:
-            return
-        for argument in arguments:
-            if argument.role is None:
-                seen[argument.name].add(_static_key(argument))
-                if len(seen[argument.name]) > MANY_RETRACES:
-                    self._static_values = None
-                    warnings.warn(
-                        f"the body is traced again for every value of {argument.name!r}, which is static. "
-                        "To make a number a run-time value, pass it as np.int64 or a float.",
-                        RuntimeWarning,
-                        stacklevel=calling_frame()[1],
-                    )
-                    return
+    def key_of_objects(self, body: Body, objects: list[Any]) -> Hashable:
+        """Functions and objects that are passed go by what the body reads from them, and they from elsewhere."""
+        if not objects:
+            return None
+        ids = tuple(map(id, objects))  # A snapshot holds its objects, so their ids stay theirs.
+        snapshot = self._snapshots.get(ids)
+        if snapshot is None or not snapshot.holds():
+            snapshot = self._snapshots.put(ids, self._look(body, objects))
+        return snapshot.key
+
+    def _look(self, body: Body, objects: Sequence[Any] = ()) -> Snapshot:
+        return take_snapshot(body, objects, passed=self.parameters.defaults()[0])
+
+    def _trace(self, body: Body, run: Callable[[], Program], objects: list[Any]) -> Program:
+        if self.broadcasting and not objects:
+            return run()
+        return trace_faithfully(run, body, partial(self._look, body, objects))
+
+    def _keep(self, body: Body, key: Hashable, program: Program) -> None:
+        if program.nbytes and self._programs.nbytes + program.nbytes > MAX_BYTES:
+            # They would hold on to the programs that are about to be dropped.
+            vars(self).pop("shortcuts", None)
+            self.gpu_replays = None
+        self._programs.put(key, (_Kept(program), *(self._programs.get(key) or ())[: MOST_RANGES - 1]))
+        if self._shared_as is not None:
+            # A body may change what it reads, as in filling a memo. That is no reason to trace it again.
+            self.share(self._look(body))
+
+    def share(self, snapshot: Snapshot) -> None:
+        """Offers these traces to every body that reads what `snapshot` has."""
+        _by_environment.discard(self._shared_as)
+        self._shared_as, self._key_bytes = _sharing_key(snapshot, self.parameters, self._num_phases), snapshot.nbytes
+        _by_environment.put(self._shared_as, self)
+
+    @property
+    def nbytes(self) -> int:
+        return self._key_bytes + self._programs.nbytes + self._snapshots.nbytes
 
 
-_by_environment: Recent[Hashable, Traces] = Recent(128)
+_by_environment: Recent[Hashable, Traces] = Recent(128, weigh=lambda traces: traces.nbytes)
 
 
-def traces_of(body: Callable[..., Any], environment: Environment, num_phases: int | None) -> Traces:
-    """Shared by every function with this code and these variables, such as a lambda that a loop makes again."""
-    key = (environment.key, num_phases)
-    return _by_environment.get(key) or _by_environment.put(key, Traces(body, num_phases))
+def traces_of(kernel: Any, body: Body, num_phases: int | None) -> tuple[Snapshot, Traces]:
+    """What the body reads now, and its traces for that. Bodies that read the same share them."""
+    parameters = Parameters(body)
+    snapshot = take_snapshot(body, passed=parameters.defaults()[0])
+    traces = _by_environment.get(_sharing_key(snapshot, parameters, num_phases))
+    if traces is None:
+        note_new_state(kernel, snapshot)
+        traces = Traces(parameters, num_phases)
+        traces.share(snapshot)
+    return snapshot, traces
 
 
-def _static_key(argument: Argument) -> Hashable:
+def _sharing_key(snapshot: Snapshot, parameters: Parameters, num_phases: int | None) -> Hashable:
+    # Traces pass on the defaults of the body that made them, so those must be the very same.
+    defaults = (Identity(each) for each in chain(*parameters.defaults()) if not is_constant(each))
+    return snapshot.key, num_phases, *defaults
+
+
+def _static_key(argument: Argument, objects: list[Any]) -> Hashable:
     try:
-        return argument_key(argument.value)
+        # A default is among what the body reads from outside.
+        return () if argument.origin is None else data_key(argument.value, objects)
     except TypeError as error:
         message = f"{argument.name!r} is neither an array nor a value that can be part of a trace ({error})"
         raise bad_call(TypeError, f"{message}: pass an array, a number, a string, a tuple or a function") from None
 
 
-def _check_num_phases(body: Callable[..., Any], program: Program, num_phases: int) -> None:
+def _check_num_phases(body: Body, program: Program, num_phases: int) -> None:
     normalises = any(output.per_element for output in program.outputs)
     if normalises != (num_phases > 1):
         code = getattr(body, "__code__", None)

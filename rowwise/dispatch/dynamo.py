@@ -6,9 +6,9 @@ runs that node on fake tensors, it records the operators of `interop.torch.opera
 """
 
 import ctypes
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -17,9 +17,11 @@ import torch
 from torch import SymBool, SymInt, Tensor
 from torch.fx.experimental.symbolic_shapes import guard_scalar
 
-from ..calls.fingerprint import global_names
+from ..calls.arguments import Parameters
 from ..interop.torch import operators  # noqa: F401 (it registers the operators, which is best done before any fake mode is entered)
 from ..lang.folding import ReduceOp
+from ..lang.trace import describe
+from ..outside import take_snapshot
 from .kernels import Builtin, Kernel
 
 Body = Callable[..., Any]
@@ -41,12 +43,14 @@ def trace_call(body: Body, num_phases: int | None, args: tuple[Any, ...], kwargs
     values = [*args, *kwargs.values()]
     if not any(isinstance(value, Tensor) for value in values):
         return _outside_graph(body, num_phases, args, kwargs)
-    if not isinstance(body, Builtin):
-        _depend_on(body.body if isinstance(body, Kernel) else body)
+    for function in (body, *values):
+        _depend_on_closure(function)
     values = [torch.as_tensor(value) if isinstance(value, np.ndarray) else value for value in values]
     others = [None if _is_plain(value) else _handle(value) for value in values]
     number = _remember(num_phases, tuple(kwargs), _handle(body), *others)
     result = _node(number, *[value if _is_plain(value) else None for value in values])
+    if not isinstance(body, Builtin):
+        _guard_what_is_read(number)
     keys = _keys_of(number)
     return dict(zip(keys, result, strict=True)) if keys else result
 
@@ -57,15 +61,12 @@ def _is_plain(value: Any) -> bool:
     return value is None or isinstance(value, (Tensor, int, float, str))
 
 
-def _depend_on(body: Body) -> None:
-    """Reads the variables that a body names, so that rebinding one compiles the graph again."""
-    if not isinstance(body, FunctionType):
+def _depend_on_closure(function: Any) -> None:
+    """Dynamo guards a function by its code alone, so another with other variables would pass for this one."""
+    # Dynamo hides the closure of a function that the traced code has made, and reads it itself.
+    if not (isinstance(function, FunctionType) and _is_from_outside(function, function)):
         return
-    if _is_from_outside(body, body):
-        namespace, values = body.__globals__, [cell.cell_contents for cell in body.__closure__ or ()]
-    else:  # Dynamo hides both for a function that the traced code has made, and reads its closure.
-        namespace, values = vars(sys.modules[_module_of(body)]), []
-    for value in values + [namespace[name] for name in _globals_of(body) if name in namespace]:
+    for value in [cell.cell_contents for cell in function.__closure__ or ()]:
         if isinstance(value, (int, float)):
             guard_scalar(value)
         elif not isinstance(value, (ModuleType, str)):  # Looking at one of those has tied the graph to it.
@@ -79,13 +80,31 @@ def _is_from_outside(body: FunctionType, again: FunctionType) -> bool:
 
 
 @torch.compiler.assume_constant_result
-def _globals_of(body: FunctionType) -> tuple[str, ...]:
-    return global_names(body.__code__)
+def _guard_what_is_read(number: int) -> None:
+    """Has the graph compiled again once anything that the body reads changes. PyTorch has no public way to say so."""
+    from torch._dynamo.guards import install_guard
+    from torch._dynamo.source import GlobalStateSource
+    from torch._guards import Guard
 
+    call = _set_aside[number]
+    body, objects = call.kernel.body, [other for other in call.others if other is not None]
+    look = partial(take_snapshot, body, objects, Parameters(body).defaults()[0])
+    snapshot = look()
 
-@torch.compiler.assume_constant_result
-def _module_of(body: FunctionType) -> str:
-    return body.__module__ if body.__module__ in sys.modules else "builtins"
+    @torch.set_grad_enabled(torch.is_grad_enabled())  # As at the call, which may lie in a `with torch.no_grad()`.
+    def holds() -> bool:
+        nonlocal snapshot
+        if snapshot.holds():
+            return True
+        if is_same := (now := look()).key == snapshot.key:
+            snapshot = now
+        return is_same
+
+    def install(builder: Any, _: Any) -> None:
+        reason = f"what {describe(body)} reads is unchanged"
+        builder.add_python_lambda_leaf_guard_to_root(["holds()"], [reason], {"holds": holds})
+
+    install_guard(Guard(GlobalStateSource(), install))
 
 
 def _handle(value: Any) -> Any:

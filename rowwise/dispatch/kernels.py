@@ -11,20 +11,23 @@ from typing import Any, Generic, ParamSpec, overload
 import numpy as np
 
 from .. import interop
-from ..calls.arguments import Argument, spelled
+from ..calls.arguments import Argument, Parameters, spelled
 from ..calls.call import Action, Call
-from ..calls.fingerprint import Environment
 from ..calls.shapes import Broadcasting
 from ..calls.traces import Traces, traces_of
-from ..errors import TraceError, bad_call
+from ..calls.twins import first_traces
+from ..errors import bad_call
 from ..lang import Traced
+from ..lang.tape import untraceable
 from ..lang.trace import inline
+from ..outside import Snapshot
 from ..recent import cached_property
 from ..target.context import Context
 from ..target.request import Request
 
 P = ParamSpec("P")
 Body = Callable[..., Any]
+Check = Callable[[tuple[Any, ...], dict[str, Any]], None]  # Looks at a built-in's args and kwargs for a likely mistake.
 
 # Until torch.compile's tracer is imported, asking whether it is at work costs a call one lookup.
 _DYNAMO, _modules = "torch._dynamo", sys.modules
@@ -51,15 +54,15 @@ class Kernel:
             raise bad_call(TypeError, f"a body must be a function of one row, not {type(body).__name__}")
         self.body: Body = body.body if isinstance(body, Kernel) else body
         self._num_phases = num_phases
-        self._environment = Environment(self.body)
+        self._known: tuple[Snapshot, Traces] | None = None  # One value, so that threads never see a mixed pair.
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if _DYNAMO in _modules and _is_compiling():
             return _for_dynamo(self, None, args, kwargs)
-        if self._environment.was_rebound():
-            self._forget_traces()
-        result = self._traces.shortcuts.run(args, kwargs)
-        return self._dispatch(args, kwargs) if result is None else result
+        known = self._known
+        traces = known[1] if known and known[0].holds() else self._current_traces()  # It saves a small call a frame.
+        result = traces.shortcuts.run(args, kwargs)
+        return self._dispatch(traces, args, kwargs) if result is None else result
 
     def explain(self, *args: Any, **kwargs: Any) -> Context:
         """How this call would run, and the code generated for it. Runs nothing."""
@@ -79,29 +82,26 @@ class Kernel:
     def __repr__(self) -> str:
         return f"<rowwise kernel {getattr(self, '__name__', self.body)}>"
 
-    @cached_property
-    def _traces(self) -> Traces:
-        return traces_of(self.body, self._environment, self._num_phases)
-
-    def _forget_traces(self) -> None:
-        self._environment = Environment(self.body)
-        vars(self).pop("_traces", None)
+    def _current_traces(self) -> Traces:
+        """Every way in starts here, and all that is remembered of earlier calls hangs on what this returns."""
+        known = self._known
+        if known is None or not known[0].holds():
+            known = self._known = (traces_of if known else first_traces)(self, self.body, self._num_phases)
+        return known[1]
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any], action: Action) -> Call:
-        if self._environment.was_rebound():
-            self._forget_traces()
-        return Call(self.body, self._traces, args, kwargs, action)
+        return Call(self.body, self._current_traces(), args, kwargs, action)
 
     def _request(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Request:
         """What a target would be given for these NumPy arrays. It needs no engine, so the build can ask."""
         traced = self._call(args, kwargs, Action.EXPLAIN).trace(Argument.as_numpy)
         return traced.request(traced.outs)
 
-    def _dispatch(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        replays = self._traces.gpu_replays
-        if replays and (result := replays.run(args, kwargs)) is not None:
+    def _dispatch(self, traces: Traces, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        replays = traces.gpu_replays
+        if replays and (result := replays.run(traces, self.body, args, kwargs)) is not None:
             return result
-        call = Call(self.body, self._traces, args, kwargs)
+        call = Call(self.body, traces, args, kwargs)
         if any(isinstance(value, Traced) for value in call.values):
             return _inline(call)
         return interop.hand_on(call)
@@ -112,27 +112,34 @@ def _inline(call: Call) -> Any:
     axis, keepdims, *others = call.options
     if axis not in (None, 0, -1, (0,), (-1,)) or any(option is not None for option in others):
         message = "inside a body a kernel runs on the one row at hand: leave out axis=, out=, target= and dim="
-        raise bad_call(TraceError, message)
+        raise untraceable(message)
     return inline(call.body, *spelled(call.arguments, (argument.value for argument in call.arguments)), keepdims)
 
 
 class Builtin(Kernel, Generic[P]):
     """A kernel whose body declares the launch options, and whose array arguments broadcast as in NumPy."""
 
-    def __init__(self, body: Callable[P, Any], broadcasting: Broadcasting) -> None:
+    def __init__(self, body: Callable[P, Any], broadcasting: Broadcasting, check: Check | None = None) -> None:
         super().__init__(body)
         update_wrapper(self, body, updated=())
-        self._broadcasting = broadcasting
+        self._broadcasting, self._check = broadcasting, check
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Any:
         if _DYNAMO in _modules and _is_compiling():
             return _for_dynamo(self, None, args, kwargs)
         result = self._traces.shortcuts.run(args, kwargs)
-        return self._dispatch(args, kwargs) if result is None else result
+        if result is not None:
+            return result
+        if self._check:
+            self._check(args, kwargs)
+        return self._dispatch(self._traces, args, kwargs)
 
     @cached_property
     def _traces(self) -> Traces:
-        return Traces(self.body, broadcasting=self._broadcasting)
+        return Traces(Parameters(self.body, declares_options=True), broadcasting=self._broadcasting)
+
+    def _current_traces(self) -> Traces:
+        return self._traces  # It reads nothing that changes.
 
 
 def kernel(body: Body) -> Kernel:
@@ -146,12 +153,19 @@ def kernel(body: Body) -> Kernel:
 def builtin(body: Callable[P, Any], /) -> Builtin[P]: ...
 @overload
 def builtin(
-    *, broadcast: tuple[str, ...] = (), weights: str | None = None
+    *, broadcast: tuple[str, ...] = (), weights: str | None = None, check: Check | None = None
 ) -> Callable[[Callable[P, Any]], Builtin[P]]: ...
-def builtin(body: Body | None = None, /, *, broadcast: tuple[str, ...] = (), weights: str | None = None) -> Any:
-    """Decorates a built-in's body. `Broadcasting` explains the options."""
+def builtin(
+    body: Body | None = None,
+    /,
+    *,
+    broadcast: tuple[str, ...] = (),
+    weights: str | None = None,
+    check: Check | None = None,
+) -> Any:
+    """Decorates a built-in's body. `Broadcasting` explains `broadcast` and `weights`."""
     if body is None:
-        return lambda body: Builtin(body, Broadcasting(broadcast, weights))
+        return lambda body: Builtin(body, Broadcasting(broadcast, weights), check)
     return Builtin(body, Broadcasting())
 
 

@@ -9,6 +9,7 @@ from ..calls.call import Action, Call, Onward, TracedCall
 from ..calls.targets import target_named
 from ..cpu import engine
 from ..errors import bad_call
+from ..outside import is_fixed
 from ..target.overlap import check_writable, clobbers_input
 
 
@@ -65,7 +66,7 @@ def _leave_shortcut(call: Call, traced: TracedCall, plan: Any) -> None:
         return
     read = {source for source in sources if isinstance(source, int)} | {out_position}
     static = [(position, value) for position, value in enumerate(call.values) if position not in read]
-    if any(isinstance(value, np.generic) or _holds_array(value) for _, value in static):
+    if any(isinstance(value, np.generic) or _may_change(value) for _, value in static):
         return
     floats = [(position, value) for position, value in static if type(value) is float]
     structure = traced.program.structure
@@ -75,5 +76,8 @@ def _leave_shortcut(call: Call, traced: TracedCall, plan: Any) -> None:
     )
 
 
-def _holds_array(value: Any) -> bool:
-    return isinstance(value, np.ndarray) or (type(value) is tuple and any(map(_holds_array, value)))
+def _may_change(value: Any) -> bool:
+    """Whether a static value may mean something else next time, though the engine describes it alike."""
+    if type(value) is tuple:
+        return any(map(_may_change, value))
+    return isinstance(value, np.ndarray | type) and not is_fixed(value)

@@ -99,6 +99,18 @@ class Program:
         """The inputs that a call supplies. The captured arrays follow them."""
         return len(self.inputs) - len(self.captured)
 
+    def forget_derived(self) -> None:
+        """What is derived refers back to it, so its arrays would otherwise wait for the garbage collector."""
+        for each in list(self._derived.values()):
+            if isinstance(each, Program) and each is not self:
+                each.forget_derived()
+        self._derived.clear()
+
+    @property
+    def nbytes(self) -> int:
+        """Of the arrays that it holds."""
+        return sum(array.nbytes for array in self.captured)
+
     @property
     def roots(self) -> list[Node]:
         return [output.value for output in self.outputs] + [check.failed for check in self.checks]

@@ -14,6 +14,7 @@ from ..lang.promotion import Type, float_for, is_integer, promote
 from ..lang.slopes import differentiated_as, with_slope
 from ..lang.tape import fault
 from ..lang.values import Row, Traced
+from .mixups import ignore_index_is_no_weight, looks_like
 from .shared import is_static_zero, like, number, widened
 
 
@@ -86,7 +87,7 @@ def log_softmax(x: Any, axis: Any = -1, *, out: Any = None, target: Any = None) 
     return like(x, shifted - log_total)
 
 
-@builtin(broadcast=("b",))
+@builtin(broadcast=("b",), check=looks_like(2, "b", "keepdims", bool))
 def logsumexp(
     a: Any,
     axis: Any = None,
@@ -129,7 +130,7 @@ def _weighted_log_sum_exp(a: Any, b: Any) -> tuple[Any, Any]:
     return differentiated_as(size, np.log(np.where(total < 0, -total, total))), np.sign(leading + others)
 
 
-@builtin
+@builtin(check=ignore_index_is_no_weight)
 def cross_entropy(
     logits: Any,
     labels: PerRow,

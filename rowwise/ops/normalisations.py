@@ -13,6 +13,7 @@ from ..lang.operands import dtype_name, name_of
 from ..lang.promotion import float_for
 from ..lang.slopes import differentiated_as
 from ..lang.tape import fault
+from .mixups import looks_like, weight_is_no_shape
 from .shared import is_static_zero, like, number, widened
 
 
@@ -22,7 +23,7 @@ def _centred(z: Any) -> tuple[Any, Any, Any]:
     return *centre(z, count), count
 
 
-@builtin
+@builtin(check=looks_like(1, "ddof", "axis"))
 def standardize(x: Any, ddof: Any = 0, *, axis: Any = -1, out: Any = None, target: Any = None) -> Any:
     """`(x - mean(x)) / std(x, ddof=ddof)`. A constant row gives NaN."""
     z = widened(x)
@@ -30,7 +31,7 @@ def standardize(x: Any, ddof: Any = 0, *, axis: Any = -1, out: Any = None, targe
     return like(x, deviations * rsqrt(m2 / (count - like(z, number("ddof", ddof)))))
 
 
-@builtin
+@builtin(check=looks_like(2, "eps", "axis"))
 def normalize(x: Any, ord: Static = 2, eps: Any = 1e-12, *, axis: Any = -1, out: Any = None, target: Any = None) -> Any:
     """`x / max(vector_norm(x, ord), eps)`, without overflow or underflow in the norm."""
     z = widened(x)
@@ -41,7 +42,7 @@ def normalize(x: Any, ord: Static = 2, eps: Any = 1e-12, *, axis: Any = -1, out:
     return like(x, z * factor * like(z, 1 / (size * factor)))
 
 
-@builtin
+@builtin(check=weight_is_no_shape)
 def layer_norm(
     x: Any,
     weight: PerColumn = None,
@@ -74,7 +75,7 @@ def _rms_norm(x: Any, z: Any, weight: Any, eps: Any, weight_offset: Any, multipl
     return y * (like(z, weight) if is_static_zero(offset) else like(z, weight) + like(z, offset))
 
 
-@builtin
+@builtin(check=weight_is_no_shape)
 def rms_norm(
     x: Any,
     weight: PerColumn = None,

@@ -87,9 +87,9 @@ def test_the_fast_path_gives_up_its_unfused_plan(kernel, monkeypatch):
     monkeypatch.setenv("ROWWISE_JIT", "off")
     kernel(SMALL)
     monkeypatch.delenv("ROWWISE_JIT")
-    assert kernel._traces.shortcuts.run((SMALL,), {}) is not None
+    assert kernel._current_traces().shortcuts.run((SMALL,), {}) is not None
     kernel.compile(SMALL)
-    assert kernel._traces.shortcuts.run((SMALL,), {}) is None
+    assert kernel._current_traces().shortcuts.run((SMALL,), {}) is None
 
 
 def test_a_body_that_is_all_shipped_steps_needs_no_compiler(compiler):

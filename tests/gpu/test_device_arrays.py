@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import threading
+import types
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
@@ -182,18 +183,31 @@ def test_a_replay_sees_new_numbers_options_and_alignment(library):
         close(library.get(rw.max(square, axis)), base[:, :6].max(axis))
 
 
+@quick_libraries
+def test_a_replay_sees_what_the_body_reads_change(library):
+    x, config = random(3, 40), types.SimpleNamespace()
+    capturing, taking = rw.kernel(lambda r: r * config.scale), rw.kernel(lambda r, c: r * c.scale)
+    there = library.put(x)
+    with mock.patch.object(cuda, "Site", wraps=cuda.Site) as long_way:
+        for config.scale, long_ways in (2, 2), (2, 0), (5, 2), (2, 0):
+            long_way.reset_mock()
+            close(library.get(capturing(there)), x * config.scale)
+            close(library.get(taking(there, config)), x * config.scale)
+            assert long_way.call_count == long_ways
+
+
 def test_no_call_is_replayed_while_pytorch_is_recording(library):
     import torch
 
     x = library.put(random(3, 40))
     rw.softmax(x)
-    replays = rw.softmax._traces.gpu_replays
-    assert replays.run((x,), {}) is not None
+    replays, softmax = rw.softmax._traces.gpu_replays, (rw.softmax._traces, rw.softmax.body)
+    assert replays.run(*softmax, (x,), {}) is not None
     with torch.autograd.forward_ad.dual_level():
-        assert replays.run((x,), {}) is None
+        assert replays.run(*softmax, (x,), {}) is None
     with torch.no_grad():
-        assert replays.run((x.requires_grad_(),), {}) is not None
-    assert replays.run((x,), {}) is None
+        assert replays.run(*softmax, (x.requires_grad_(),), {}) is not None
+    assert replays.run(*softmax, (x,), {}) is None
 
 
 @every_library

@@ -5,7 +5,7 @@ from functools import cache
 from typing import NamedTuple
 from unittest import mock
 
-from rowwise.calls import traces
+from rowwise.calls import traces, twins
 from rowwise.cpu import engine, machine, target, tuning
 from rowwise.cpu.codegen.code import Code
 from rowwise.cpu.planning import tables
@@ -19,8 +19,10 @@ UNFUSED_NOTE = "until it is fused"
 
 def forget(kernel):
     """The kernel's next call is traced and planned afresh, as in a new process."""
-    traces._by_environment = Recent(traces._by_environment._size)
-    kernel._forget_traces()
+    traces._by_environment = Recent(traces._by_environment._size, traces._by_environment._weigh)
+    twins._known = Recent(twins._known._size, twins._known._weigh)
+    kernel._known = None
+    vars(kernel).pop("_traces", None)
     return kernel
 
 

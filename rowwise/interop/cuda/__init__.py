@@ -12,7 +12,7 @@ from .resident import Site
 
 def adapt(call: Call, onward: Onward) -> Any:
     replays = call.traces.gpu_replays if call.action is Action.RUN else None
-    if replays and (result := replays.run(call.args, call.kwargs, is_adapted=True)) is not None:
+    if replays and (result := replays.run(call.traces, call.body, call.args, call.kwargs, is_adapted=True)) is not None:
         return result
     primary = call.arguments[0]
     if not is_on_gpu(primary.value):

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from ...calls.call import Call, TracedCall
-from ...calls.fingerprint import argument_key, value_key
 from ...calls.outputs import flatten_out, map_outputs
+from ...calls.statics import data_key
+from ...calls.traces import Body, Traces
 from ...gpu.launch import by_value
+from ...outside import constant_key
 from .arrays import DeviceArray
 from .libraries import Library
 from .resident import LibraryLaunch, Site
@@ -34,7 +36,7 @@ class Replay:
         # The key takes every float for a run-time value, so the static ones are compared here.
         run_time = {argument.origin for argument in traced.inputs}
         numbers = (origin for origin, value in enumerate(written) if isinstance(value, NUMBERS))
-        self._static = [(origin, value_key(written[origin])) for origin in numbers if origin not in run_time]
+        self._static = [(origin, constant_key(written[origin])) for origin in numbers if origin not in run_time]
         self._out_origin = None if call.out is None else call.binding.option_origins["out"]
         self._no_outs = [None] * len(program.outputs)
 
@@ -55,7 +57,7 @@ class Replay:
 
     def run(self, written: Sequence[Any]) -> Any:
         for origin, key in self._static:
-            if value_key(written[origin]) != key:
+            if constant_key(written[origin]) != key:
                 return None
         library, device, primary = self._library, self._device, written[0]
         inputs = [read(written[origin or 0]) for origin, read in self._inputs]
@@ -91,13 +93,15 @@ class Replays:
         self._replays: dict[Hashable, Replay] = {}
         self._libraries: dict[type, Library] = {}
 
-    def run(self, args: tuple[Any, ...], kwargs: dict[str, Any], is_adapted: bool = False) -> Any:
+    def run(
+        self, traces: Traces, body: Body, args: tuple[Any, ...], kwargs: dict[str, Any], is_adapted: bool = False
+    ) -> Any:
         """The call's result, or None if it must take the long way. `is_adapted`: its library's adapter has seen it."""
         library = self._libraries.get(type(args[0])) if args else None
         if library is None or (not is_adapted and library.is_watching()):
             return None
         written = (*args, *kwargs.values())
-        replay = self._replays.get(_call_key(library, written, kwargs))
+        replay = self._replays.get(_call_key(library, traces, body, written, kwargs))
         return replay and replay.run(written)
 
     def remember(
@@ -107,7 +111,7 @@ class Replays:
         pairs = zip(traced.inputs, traced.arrays, strict=True)
         if site.borrowed or any(each.origin is None and isinstance(array, DeviceArray) for each, array in pairs):
             return
-        if call.args and (key := _call_key(site.library, call.values, call.kwargs)) is not None:
+        if call.args and (key := _call_key(site.library, call.traces, call.body, call.values, call.kwargs)) is not None:
             self._libraries[type(call.primary)] = site.library
             if len(self._replays) >= MOST_REPLAYS:
                 self._replays.clear()
@@ -121,27 +125,33 @@ def _number_reader(dtype: str, default: Any) -> Callable[[Any], int | float]:
     return float if dtype == "float64" else lambda number: by_value(number, dtype)
 
 
-def _call_key(library: Library, written: Sequence[Any], keywords: dict[str, Any]) -> Hashable:
+def _call_key(
+    library: Library, traces: Traces, body: Body, written: Sequence[Any], keywords: dict[str, Any]
+) -> Hashable:
     native, key = library.native, list[object](keywords)
+    objects: list[Any] = []
     try:
         for value in written:
             if isinstance(value, native):
                 key.append(library.key(value))
             else:
-                key.append(type(value) if isinstance(value, NUMBERS) else _value_key(library, value))
+                key.append(type(value) if isinstance(value, NUMBERS) else _static_key(library, value, objects))
     except (TypeError, RuntimeError):  # An argument that no call could take: the long way has the words for it.
         return None
+    if objects:
+        key.append(traces.key_of_objects(body, objects))
     return tuple(key)
 
 
-def _value_key(library: Library, value: Any) -> object:
+def _static_key(library: Library, value: Any, objects: list[Any]) -> object:
     kind = type(value)
     if kind is int or kind is bool or kind is str or value is None:
         return kind, value
     if isinstance(value, library.native):
         return library.key(value)
-    if isinstance(value, dict):
-        return dict, _value_key(library, tuple(value.items()))
-    if isinstance(value, tuple | list):
-        return kind, *(_value_key(library, item) for item in value)
-    return argument_key(value)
+    if kind is dict:
+        return dict, _static_key(library, tuple(value.items()), objects)
+    # A named tuple of the user's may have methods, unless it is an out=.
+    if kind in (tuple, list) or (isinstance(value, tuple) and any(isinstance(item, library.native) for item in value)):
+        return kind, *(_static_key(library, item, objects) for item in value)
+    return data_key(value, objects)

@@ -9,7 +9,7 @@ from ...ir import Node
 from ...ir.program import Program
 from ...recent import Recent
 
-_unpacked: Recent[str, Program] = Recent(128)
+_unpacked: Recent[str, Program] = Recent(128, weigh=lambda program: program.nbytes)
 
 
 class Packed(NamedTuple):

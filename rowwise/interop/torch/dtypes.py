@@ -1,6 +1,7 @@
 """Where a user of PyTorch expects other dtypes than NumPy's rules give."""
 
 import warnings
+import weakref
 from typing import Any
 
 import numpy as np
@@ -56,8 +57,8 @@ def warn_of_promotion(call: Call, results: Any) -> None:
         for each, array in pairs
     ):
         return
-    if (remark := traced.program.promotion) and not _seen.get((call.traces, remark)):
-        _seen.put((call.traces, remark), True)
+    if (remark := traced.program.promotion) and not _seen.get((weakref.ref(call.traces), remark)):
+        _seen.put((weakref.ref(call.traces), remark), True)
         message = f"{remark}, so a {primary.dtype} tensor gives a float64 result"
         advice = "use a Python float or .astype(np.float32) on what it meets, or .astype(np.float64) if you mean it"
         warnings.warn(f"{message}: {advice}", RuntimeWarning, stacklevel=calling_frame()[1])

@@ -10,8 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ...calls.fingerprint import argument_key
 from ...calls.shapes import resized
+from ...calls.statics import data_key
 from ...compiler.gradient import is_differentiable
 from ...ir.extent import PRIMARY
 from ...ir.program import Output
@@ -34,7 +34,7 @@ def backward(
 
 def _name_of(passes: Passes) -> str:
     options = passes.axes, passes.keepdims, passes.wanted
-    key = (passes.program, passes.target, options, argument_key(passes.constants))
+    key = (passes.program, passes.target, options, data_key(passes.constants, []))
     # Inductor's disk cache goes by the text of a graph, so the name must tell all that shapes the results.
     outputs = [(each.dtype, each.per_element, each.extent) for each in passes.forward_program.outputs]
     name = _names.setdefault(key, f"{passes.name} {next(_numbers)} {outputs} {options} {passes.tensor_slots}")

@@ -1,5 +1,6 @@
 """From a call to its passes, for one that autograd records, that is transformed, or that a graph is being made of."""
 
+import weakref
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -26,7 +27,7 @@ SOME_SIZE = 1024
 _PLAIN = (int, float, bool, str, type(None))
 
 # Recent calls, and where their tensors were among the values. Finding the passes takes 50 microseconds.
-_recent: Recent[Any, tuple[Passes, list[int]]] = Recent(256)
+_recent: Recent[Any, tuple[Passes, list[int]]] = Recent(256, weigh=lambda known: known[0].program.nbytes)
 
 
 def run_traced(call: Call, onward: Onward, form: Form, records: bool, widens: bool) -> Any:
@@ -62,7 +63,7 @@ def run_traced(call: Call, onward: Onward, form: Form, records: bool, widens: bo
 
 def call_key(call: Call) -> tuple[Any, ...] | None:
     """Equal for calls that the same passes serve. None for one whose values are not all real tensors or plain."""
-    key: list[Any] = [call.traces, *call.kwargs]
+    key: list[Any] = [weakref.ref(call.traces), *call.kwargs]
     for value in call.values:
         if type(value) in (Tensor, torch.nn.Parameter) and value.layout is torch.strided and not value.is_nested:
             key.append((value.shape, value.dtype, value.requires_grad))

@@ -1,0 +1,96 @@
+"""A body is traced once, but stands for running on every row. So running it again must give the same program."""
+
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from ..errors import TraceError, bad_call
+from ..ir.program import Program
+from ..lang.trace import describe
+from .impure import Cause, cause_of, generator_states, is_generator, names_a_draw
+from .paths import Path
+from .snapshot import Snapshot
+from .type_tests import refusing_type_tests
+
+# One more trace exposes a draw of floats. A toss of a coin may come out the same several times.
+MAX_RERUNS = 24
+RERUN_SECONDS = 0.2
+
+_ADVICE = {
+    Cause.DRAW: (
+        "draws random numbers, but it is traced once, so every row and call would get the same ones. Draw them outside "
+        "and pass them in, as in kernel(x, rng.normal(size=x.shape)). For fixed ones, seed a generator inside the body"
+    ),
+    Cause.CLOCK: "reads a clock, but it is traced once, so its time would stand still: pass the time in as a float",
+    Cause.CHANGE: (
+        "changes something that it reads, so each row would get another value, but it is traced once. "
+        "Change it outside the body, or pass the values in as an rw.PerRow argument"
+    ),
+}
+
+
+class _Suspect(NamedTuple):
+    cause: Cause
+    path: Path | None
+
+
+def trace_faithfully(trace: Callable[[], Program], body: Callable[..., Any], look: Callable[[], Snapshot]) -> Program:
+    """`trace()`, unless the body is impure. `look` takes a snapshot of what it reads."""
+    before = look()
+    suspects = [_Suspect(cause, path) for path, value in before.uses if (cause := cause_of(value, path))]
+    generators = [value for _, value in before.uses if is_generator(value)]
+    states = generator_states(generators)
+    with refusing_type_tests(before):
+        program = trace()
+
+    states, has_drawn = (now := generator_states(generators)), now != states
+    if not before.holds() and (after := look()).key != before.key:
+        suspects.append(_Suspect(Cause.CHANGE, before.first_difference(after)))
+    draws = [_Suspect(Cause.DRAW, path) for path, value in before.uses if is_generator(value) or names_a_draw(path)]
+    may_be_unseeded = any(each.cause is Cause.DRAW for each in suspects)
+    if has_drawn:
+        suspects = [*sorted(draws, key=_vagueness), *suspects, _Suspect(Cause.DRAW, None)]
+    if not suspects:
+        return program
+
+    for _ in _reruns():
+        if not _repeats(trace, program):
+            raise _refusal(body, suspects[0])
+        # A generator that the body seeds ends up in the same state each time.
+        states, has_drawn = (now := generator_states(generators)), has_drawn and now != states
+        if not has_drawn and not may_be_unseeded:
+            break
+    if has_drawn and draws:  # Otherwise it may be another thread that draws.
+        raise _refusal(body, suspects[0])
+    return program
+
+
+def _reruns() -> Iterator[None]:
+    deadline = time.monotonic() + RERUN_SECONDS
+    for _ in range(MAX_RERUNS):
+        yield
+        if time.monotonic() > deadline:
+            return
+
+
+def _repeats(trace: Callable[[], Program], program: Program) -> bool:
+    try:
+        again = trace()
+    except Exception:  # Such as from an iterator that the first run used up.
+        return False
+    return _meaning(again) == _meaning(program)
+
+
+def _meaning(program: Program) -> tuple[Any, ...]:
+    return program.roots, program.outputs, [(array.dtype, array.tobytes()) for array in program.captured]
+
+
+def _vagueness(suspect: _Suspect) -> int:
+    return 2 if suspect.path is None else int(str(suspect.path).endswith("seed"))
+
+
+def _refusal(body: Callable[..., Any], suspect: _Suspect) -> TraceError:
+    advice = _ADVICE[suspect.cause]
+    if suspect.path is None:
+        return bad_call(TraceError, f"{describe(body)} {advice}")
+    return TraceError(f"{suspect.path.place}: through {suspect.path}, the body {advice}")

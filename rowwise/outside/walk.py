@@ -1,0 +1,493 @@
+"""Following a body's paths through the objects that they lead to, without running the body or any code of the user's.
+
+A path such as `config.scale` guards just its steps. What it ends on is *used*: the code may do anything with it. So a
+function is followed in turn, and an array or container is guarded whole. Any other object may come to be held by any
+local variable, so the paths that start from one, in whichever function, are all tried on it.
+"""
+
+import builtins
+import os
+import re
+import sys
+import time
+import weakref
+from collections import defaultdict, deque
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from contextlib import suppress
+from contextvars import ContextVar
+from functools import cache, cached_property, partial, partialmethod, singledispatchmethod
+from importlib.util import resolve_name
+from types import (
+    BuiltinMethodType,
+    FunctionType,
+    GetSetDescriptorType,
+    MappingProxyType,
+    MemberDescriptorType,
+    MethodDescriptorType,
+    MethodType,
+    MethodWrapperType,
+    ModuleType,
+    SimpleNamespace,
+)
+from typing import Any
+
+import numpy as np
+
+from ..lang.folding import ReduceOp
+from . import contents
+from .impure import tells_the_date
+from .libraries import Author, author_of, is_library
+from .objects import (
+    CONTAINERS,
+    cell_contents,
+    defined,
+    is_generated,
+    is_inert,
+    is_method,
+    is_plain_mapping,
+    may_have,
+    own_attributes,
+)
+from .paths import Item, Path, Root, Step, reads_of
+from .recorder import Recorder
+from .snapshot import MISSING, Key, Snapshot, constant_key, is_constant
+
+# These bound the time of a walk, and of the check on every call.
+MAX_STEPS = 30_000
+MAX_PACKAGE_FUNCTIONS = 64
+MAX_LIBRARY_OBJECTS = 256
+
+_ENDED = object()  # In place of the next value on a path, where there is no telling it.
+# Methods that put something into a container, and tell nothing of what is there.
+_WRITERS = frozenset({"add", "append", "appendleft", "clear", "discard", "extend", "insert", "update"})
+_MONOID_METHODS = ("identity", "lift", "join", "accumulate", "finish")
+_CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
+# Special methods that say nothing of a body's result, but often read every attribute.
+_NOT_FOLLOWED = frozenset(
+    f"__{name}__"
+    for name in "class del delattr getstate hash init_subclass reduce reduce_ex repr setattr setstate str".split()  # noqa: SIM905
+)
+_HOLDS_FUNCTIONS = {
+    property: ("fget",),
+    cached_property: ("func",),
+    partialmethod: ("func", "args", "keywords"),
+    singledispatchmethod: ("dispatcher",),
+}
+_CachedFunction = type(cache(id))
+
+
+def take_snapshot(body: Callable[..., Any], arguments: Sequence[Any] = (), passed: Sequence[Any] = ()) -> Snapshot:
+    """`arguments` are static arguments of a call. `passed` are defaults that reach the body as run-time arrays."""
+    return _Walk(passed).run([body, *arguments])
+
+
+class _Walk:
+    def __init__(self, passed: Sequence[Any]) -> None:
+        self._record = Recorder()
+        self._snapshot = self._record.snapshot
+        self._tasks: deque[tuple[Path | None, Callable[..., None], tuple[Any, ...]]] = deque()
+        self._done: dict[Hashable, Any] = {}
+        self._passed = [id(each) for each in passed]
+        self._objects: list[Any] = []  # Those that a local variable may hold.
+        self._loose: dict[Hashable, Path] = {}  # The paths that start from a local variable.
+        self._reflects = False
+        self._package_functions = self._library_objects = 0
+
+    def run(self, roots: Sequence[Any]) -> Snapshot:
+        snapshot = self._snapshot
+        snapshot.roots = roots
+        for root in roots:
+            self._record.note(root)
+            self.use(root)
+        for _ in range(MAX_STEPS):
+            if not self._tasks:
+                break
+            self._record.path, task, operands = self._tasks.popleft()
+            try:
+                task(*operands)
+            except Exception:  # An odd object must not fail a call that can be traced. The user is warned instead.
+                snapshot.is_complete = False
+        snapshot.is_complete &= not self._tasks
+        snapshot.key = Key(tuple(part for _, part in snapshot.parts))
+        self._tasks.clear()
+        return snapshot
+
+    def _once(self, task: Callable[..., None], *operands: Any) -> None:
+        """A queue, since a chain of objects may be longer than Python's stack."""
+        key = (task.__name__, *map(id, operands))
+        if key not in self._done:
+            self._done[key] = operands  # Alive, so that no other object takes their ids.
+            self._tasks.append((self._record.path, task, operands))
+
+    # Paths.
+
+    def _follow_function(self, function: FunctionType, receiver: Any) -> None:
+        """`receiver` is what its first parameter holds, or MISSING."""
+        if not self._may_follow(function):
+            self._look_behind(function)
+            if type(wrapped := vars(function).get("__wrapped__")) is FunctionType:
+                self._once(self._follow_function, wrapped, receiver)
+            elif receiver is not MISSING:
+                self._once(self._use_all_of, receiver)
+            return
+        self._snapshot.functions.append(function)
+        reads = reads_of(self._record.attribute(function, "__code__"))
+        self._snapshot.type_tests += reads.type_tests
+        if function.__defaults__:
+            self._use_defaults(self._record.attribute(function, "__defaults__"), {})
+        if function.__kwdefaults__:
+            self._use_defaults((), self._record.attribute(function, "__kwdefaults__"))
+        if receiver is not MISSING and not function.__code__.co_argcount:
+            self.use(receiver)  # It arrives in *args, as in a decorator's wrapper.
+        if reads.reflects and not self._reflects:
+            self._reflects = True
+            for each in self._objects:
+                self._once(self._use_all_of, each)
+        for path in reads.paths:
+            self._record.path = path
+            if path.root is Root.UNKNOWN or (path.root is Root.RECEIVER and receiver is MISSING):
+                self._loosen(path, path.steps)
+            else:
+                self._follow(receiver if path.root is Root.RECEIVER else self._start(function, path), path, True)
+
+    def _use_defaults(self, positional: Sequence[Any], keywords: dict[str, Any]) -> None:
+        self._record.add((len(positional), *keywords))
+        for value in positional:
+            self._record.note(value)
+        for value in (*positional, *(self._record.item(keywords, name) for name in list(keywords))):
+            if id(value) in self._passed:
+                self._passed.remove(id(value))  # The body's own come first. A helper's default is not passed.
+            else:
+                self.use(value)
+
+    def _may_follow(self, function: FunctionType) -> bool:
+        author = author_of(function)
+        self._package_functions += author is Author.PACKAGE
+        return author is Author.USER or (author is Author.PACKAGE and self._package_functions <= MAX_PACKAGE_FUNCTIONS)
+
+    def _look_behind(self, function: FunctionType) -> None:
+        """A library's function may be a decorator's wrapper round one of the user's."""
+        held = [*map(cell_contents, function.__closure__ or ()), vars(function).get("__wrapped__")]
+        for each in filter(callable, held):
+            self._record.note(each)
+            self.use(each)
+        if type(registry := vars(function).get("registry")) is MappingProxyType:  # Of functools.singledispatch.
+            self.use(registry)
+
+    def _start(self, function: FunctionType, path: Path) -> Any:
+        namespace = function.__globals__
+        if path.root is Root.CELL:
+            cell = (function.__closure__ or ())[function.__code__.co_freevars.index(path.name)]
+            is_empty = cell_contents(cell) is MISSING
+            reader = partial(cell_contents, cell) if is_empty else partial(getattr, cell, "cell_contents")
+            return self._record.fetch(id(cell), reader)
+        if path.root is Root.IMPORT:
+            with suppress(ImportError):
+                name = resolve_name(path.name, namespace.get("__package__"))
+                self.use(self._record.item(sys.modules, name.partition(".")[0]))
+                return self._record.item(sys.modules, name)
+            return MISSING
+        if path.name in ("eval", "globals"):
+            # Following all of a module would lead everywhere, so only the names that it has as text are followed.
+            self._record.items(namespace, dict)
+            for name in re.findall(r"\w+", " ".join(each for each in path.code.co_consts if type(each) is str)):
+                self.use(namespace.get(name))
+        found = self._record.item(namespace, path.name)
+        return vars(builtins).get(path.name, MISSING) if found is MISSING else found
+
+    def _follow(self, value: Any, path: Path, is_certain: bool) -> None:
+        """`is_certain` is False where `value` is only one of the objects that the path may start from."""
+        for position, step in enumerate(path.steps):
+            if is_constant(value):
+                return
+            if path.literals and position == len(path.steps) - 1 and step == "get" and is_plain_mapping(value):
+                step = Item(path.literals[0])
+            if isinstance(step, Item):
+                value = self._item(value, step.key)
+            else:
+                value = self._attribute(value, step, is_certain or position > 0)
+            if value is _ENDED:
+                self._loosen(path, path.steps[position + 1 :])
+                return
+        if value is os.getenv:
+            value = self._item(os.environ, path.literals[0]) if path.literals else os.environ
+        if path.is_read:
+            self.use(value)
+
+    def _loosen(self, path: Path, steps: Sequence[Step]) -> None:
+        """Tries `steps` on every object that is in use. Containers are guarded whole, so leading items need no try."""
+        while steps and isinstance(steps[0], Item):
+            steps = steps[1:]
+        key = (repr(steps), path.is_read, repr(path.literals))
+        if steps and key not in self._loose:
+            loose = self._loose[key] = path if steps == path.steps else path._replace(name="", steps=tuple(steps))
+            self._try(self._objects, [loose])
+
+    def _try(self, objects: Iterable[Any], paths: Iterable[Path]) -> None:
+        if len(self._tasks) <= MAX_STEPS:
+            self._tasks += [
+                (path, self._follow, (each, path, False))
+                for each in objects
+                for path in paths
+                if may_have(each, path.steps[0])
+            ]
+
+    def _item(self, owner: Any, key: Any) -> Any:
+        kind = type(owner)
+        with suppress(IndexError, TypeError):
+            if owner is os.environ:
+                self._record.compare(_environment_variable, key)
+                return None
+            if is_plain_mapping(owner) and (key in owner or not hasattr(kind, "__missing__")):
+                return self._record.item(owner, key)
+            if kind in (list, tuple) and type(key) is int:
+                return self._record.fetch((id(owner), Item(key)), partial(owner.__getitem__, key))
+            if kind is np.ndarray and type(key) is int and owner.nbytes > contents.MAX_COMPARED_BYTES:
+                self._record.compare(contents.geometry, owner)
+                self._record.note(view := owner[key, ...])
+                self.use(view)
+                return _ENDED
+        self.use(owner)
+        return _ENDED
+
+    def _attribute(self, owner: Any, name: str, is_certain: bool) -> Any:
+        kind = type(owner)
+        if issubclass(kind, ModuleType):
+            if name in vars(owner):
+                return self._record.item(vars(owner), name)
+            if is_library(owner) or "__getattr__" not in vars(owner):
+                return self._evaluate(owner, name) if is_certain else MISSING
+            self.use(vars(owner)["__getattr__"])
+            return _ENDED
+        if contents.reader_for(owner):
+            if name in contents.GEOMETRY and hasattr(kind, "dtype"):
+                self._record.compare(contents.geometry, owner)
+            else:
+                self.use(owner)
+            return _ENDED
+        if is_inert(owner):
+            return self._record.attribute(owner, name) if name in own_attributes(owner) else _ENDED
+        if name in _WRITERS and issubclass(kind, CONTAINERS) and type(defined(kind, name)) is MethodDescriptorType:
+            return _ENDED
+        if issubclass(kind, type):
+            return self._class_attribute(owner, name, is_certain)
+        return self._instance_attribute(owner, name, is_certain)
+
+    def _class_attribute(self, owner: type, name: str, is_certain: bool) -> Any:
+        if is_library(owner):
+            return getattr(owner, name, MISSING) if is_certain else MISSING
+        if not is_certain and defined(owner, name) is MISSING:
+            return MISSING
+        found = self._record.definition(owner, name)
+        if found is MISSING:
+            return self._instance_attribute(owner, name, is_certain)  # Of its metaclass.
+        if not hasattr(type(found), "__get__"):
+            return found
+        self._call_descriptor(found, MISSING, owner)
+        return _ENDED
+
+    def _instance_attribute(self, owner: Any, name: str, is_certain: bool) -> Any:
+        kind, own = type(owner), own_attributes(owner)
+        found = defined(kind, name)
+        if name == "__dict__" or isinstance(defined(kind, "__getattribute__"), FunctionType):
+            self.use(owner)
+            self._once(self._use_all_of, owner)
+            return _ENDED
+        is_computed = hasattr(type(found), "__set__" if name in own else "__get__")
+        if not is_computed and (name in own or found is not MISSING):
+            return self._record.attribute(owner, name)
+        if isinstance(found, MemberDescriptorType | GetSetDescriptorType):
+            return self._evaluate(owner, name)
+        if found is MISSING:
+            return self._fallback(owner, name, is_certain)
+        self._snapshot.uses.append((self._record.path, owner))
+        self._record.definition(kind, name)
+        if not is_library(kind):
+            self._record.attribute(owner, "__class__")
+        if type(own) is dict:
+            self._record.item(own, name)
+        # A path from a local value may be one from `super()`, which leads to the definitions that this one hides.
+        for base in kind.__mro__:
+            if name in vars(base) and (vars(base)[name] is found or not is_certain):
+                self._call_descriptor(vars(base)[name], owner, kind)
+        return _ENDED
+
+    def _fallback(self, owner: Any, name: str, is_certain: bool) -> Any:
+        """An attribute that neither the object nor its class holds."""
+        handler = defined(type(owner), "__getattr__")
+        if handler is MISSING:
+            return self._evaluate(owner, name) if is_certain else MISSING
+        if isinstance(handler, FunctionType) and not is_library(handler):
+            self._once(self._follow_function, handler, owner)
+        elif isinstance(owner, Collection):
+            self._once(self._use_all_of, owner)
+        elif is_certain or hasattr(owner, name):  # A PyTorch module keeps its parameters and children aside.
+            return self._evaluate(owner, name)
+        return _ENDED
+
+    def _evaluate(self, owner: Any, name: str) -> Any:
+        """An attribute that a library computes. It can be guarded if it is the same object each time."""
+        with suppress(Exception):
+            if getattr(owner, name, MISSING) is getattr(owner, name, MISSING):
+                return self._record.attribute(owner, name)
+            if is_constant(found := getattr(owner, name)):
+                self._record.compare(_constant_attribute, owner, name)
+            elif type(found) is MethodType:
+                self.use(found)
+        self._once(self._use_all_of, owner)
+        return _ENDED
+
+    def _call_descriptor(self, descriptor: Any, receiver: Any, kind: type) -> None:
+        """A method or property of `receiver`, which is MISSING where it is read from the class."""
+        if isinstance(descriptor, FunctionType):
+            self._once(self._follow_function, descriptor, receiver)
+        elif isinstance(descriptor, staticmethod):
+            self.use(descriptor.__func__)
+        elif isinstance(descriptor, classmethod):
+            self._call_descriptor(descriptor.__func__, kind, type(kind))
+        elif holder := next(filter(partial(isinstance, descriptor), _HOLDS_FUNCTIONS), None):
+            function, *others = (getattr(descriptor, name) for name in _HOLDS_FUNCTIONS[holder])
+            self._call_descriptor(function, receiver, kind)
+            self._use_each(others)
+        else:
+            self.use(descriptor)
+            if receiver is not MISSING:
+                self.use(receiver)
+                if not hasattr(descriptor, "__wrapped__"):
+                    self._once(self._use_all_of, receiver)
+
+    # Values that the code may do anything with.
+
+    def use(self, value: Any) -> None:
+        if not is_constant(value):
+            self._snapshot.uses.append((self._record.path, value))
+            self._once(self._use, value)
+
+    def _use_each(self, values: Iterable[Any]) -> None:
+        for value in values:
+            self._record.note(value)
+            self.use(value)
+
+    def _use(self, value: Any) -> None:
+        kind = type(value)
+        if tells_the_date(value):
+            self._record.compare(_second)  # Two traces in a row may well see the same date.
+        elif kind is FunctionType:
+            self._once(self._follow_function, value, MISSING)
+            if vars(value) and not is_library(value):
+                self._expose(value)
+        elif kind is MethodType:
+            self._record.note(value.__func__)
+            self._record.note(value.__self__)
+            self._call_descriptor(value.__func__, value.__self__, type(value.__self__))
+        elif kind in (BuiltinMethodType, MethodWrapperType):
+            owner = value.__self__
+            if not (issubclass(type(owner), ModuleType) or (type(owner) in CONTAINERS and value.__name__ in _WRITERS)):
+                self.use(owner)
+        elif kind is partial:
+            self._use_each([value.func, *value.args])
+            self._use_defaults((), value.keywords)
+        elif kind is weakref.ref:
+            self.use(self._record.fetch(id(value), value))
+        elif kind is ContextVar:
+            self.use(self._record.fetch(id(value), partial(_context_value, value)))
+        elif reader := contents.reader_for(value):
+            self._record.compare(reader, value)
+            if kind is np.ndarray and value.dtype == object and not contents.is_sampled(value):
+                self._use_each(value.flat)
+            elif issubclass(kind, np.ndarray) and (own := own_attributes(value)):  # Such as a mask, or a unit.
+                for each in filter(contents.reader_for, self._record.items(own, dict)):
+                    self.use(each)
+        elif issubclass(kind, ModuleType):
+            self._expose(value)
+        elif issubclass(kind, type):
+            if not is_library(value):
+                self._expose(value)
+                self._follow_special_methods(value, MISSING)
+        elif not is_inert(value):
+            self._use_instance(value)
+
+    def _use_instance(self, value: Any) -> None:
+        kind, own = type(value), own_attributes(value)
+        if kind is _CachedFunction:
+            for result in self._record.cached_results(value):
+                self.use(result)
+        if "__wrapped__" in own and is_library(kind):  # A kernel, or what a library's decorator has made.
+            self._use_each([own["__wrapped__"]])
+            return
+        if kind not in CONTAINERS:
+            self._expose(value)
+            self._follow_special_methods(kind, value)
+        is_namespace = kind is SimpleNamespace or kind.__module__ == "argparse"
+        if issubclass(kind, Collection | ReduceOp) or (is_library(kind) and not is_namespace):
+            self._once(self._use_all_of, value)
+
+    def _expose(self, value: Any) -> None:
+        self._objects.append(value)
+        self._try([value], self._loose.values())
+        self._record.length(own_attributes(value))  # A new attribute may be one that a path names.
+        if self._reflects:
+            self._once(self._use_all_of, value)
+
+    def _follow_special_methods(self, kind: type, receiver: Any) -> None:
+        """Those that Python, PyTorch or rowwise calls, where the code does not name them."""
+        names = ["forward", *(_MONOID_METHODS if issubclass(kind, ReduceOp) else ())]
+        forward = defined(kind, "forward")
+        if receiver is not MISSING and isinstance(forward, FunctionType) and is_library(forward):
+            self._once(self._use_all_of, receiver)
+        for base in (base for base in kind.__mro__ if not is_library(base)):
+            for name, method in list(vars(base).items()):
+                is_special = name in names or (name.startswith("__") and name.endswith("__"))
+                is_skipped = name in _NOT_FOLLOWED or (name in _CONSTRUCTORS and receiver is not MISSING)
+                if is_special and not is_skipped and is_method(method) and not is_generated(method):
+                    self._record.definition(kind, name)
+                    self._call_descriptor(method, receiver, kind)
+
+    def _use_all_of(self, value: Any) -> None:
+        """Every item and attribute, for code that cannot be followed, or that computes their names."""
+        kind = type(value)
+        if container := next((each for each in CONTAINERS if issubclass(kind, each)), None):
+            self._use_items(value, container)
+        if kind in CONTAINERS or is_constant(value) or is_inert(value):
+            return
+        if issubclass(kind, type | ModuleType):
+            if author_of(value) is Author.USER:
+                for name in [name for name in vars(value) if not name.startswith("__")]:
+                    self.use(self._attribute(value, name, True))
+            return
+        self._library_objects += is_library(kind)
+        if self._library_objects > MAX_LIBRARY_OBJECTS and is_library(kind):
+            return
+        if type(own := own_attributes(value)) is dict:
+            self._use_items(own, dict)
+        for base in kind.__mro__:
+            for name, found in list(vars(base).items()):
+                is_slot = type(found) is MemberDescriptorType and not name.startswith("__")
+                is_plain = not (is_library(base) or name.startswith("_") or hasattr(type(found), "__get__"))
+                if is_slot or is_plain:
+                    self.use(self._evaluate(value, name))
+        if kind is defaultdict:
+            self.use(value.default_factory)
+
+    def _use_items(self, container: Any, base: type) -> None:
+        for item in self._record.items(container, base):
+            self.use(item)
+
+
+def _context_value(variable: ContextVar[Any]) -> Any:
+    try:
+        return variable.get()
+    except LookupError:
+        return MISSING
+
+
+def _second() -> int:
+    return int(time.time())
+
+
+def _environment_variable(name: str) -> str | None:
+    return os.environ.get(name)
+
+
+def _constant_attribute(owner: Any, name: str) -> Hashable:
+    return constant_key(getattr(owner, name))

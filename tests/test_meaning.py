@@ -1,0 +1,478 @@
+"""Bodies and calls that could silently mean something else: each gives the right value, or says that it cannot."""
+
+import collections.abc
+import contextlib
+import copy
+import datetime
+import itertools
+import logging
+import numbers
+import os
+import queue
+import random
+import secrets
+import threading
+import time
+import warnings
+from fractions import Fraction
+
+import ml_dtypes
+import numpy as np
+import pytest
+import scipy.stats
+from numpy.testing import assert_allclose, assert_array_equal
+
+import rowwise as rw
+from rowwise import TraceError
+
+X = np.arange(1.0, 9.0).reshape(2, 4)
+GENERATOR, LEGACY, PYTHONS = np.random.default_rng(0), np.random.RandomState(0), random.Random(0)
+COUNT, SEEN = itertools.count(), []
+
+
+def assert_refused(body, advice, *args, line=0):
+    """On every call, with a line of the body."""
+    for _ in range(2):
+        with pytest.raises(TraceError, match=advice) as raised:
+            rw.launch(body, X, *args)
+        assert f"{__file__}:{body.__code__.co_firstlineno + line}" in str(raised.value)
+
+
+def assert_as_on_real_rows(body, *args):
+    assert_array_equal(rw.launch(body, X, *args), [body(row, *args) for row in X])
+
+
+# Random numbers, clocks, and bodies that change what they read.
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        lambda r: r + np.random.normal(size=len(r)),
+        lambda r: r * (np.random.rand() < 1e-9),
+        lambda r: r[GENERATOR.integers(0, len(r), len(r))].mean(),
+        lambda r: r * (GENERATOR.random() < 1e-9),
+        lambda r: r + GENERATOR.spawn(1)[0].random(),
+        lambda r: r + LEGACY.randn(),
+        lambda r: r * random.choice([-1, 1]),
+        lambda r: r + PYTHONS.gauss(0, 1),
+        lambda r: r + scipy.stats.norm.rvs(size=4),
+        lambda r: r * scipy.stats.bernoulli(1e-9).rvs(),
+        lambda r: r + scipy.stats.norm.rvs(random_state=GENERATOR),
+        lambda r: r + np.random.default_rng().normal(),
+        lambda r: r + np.random.default_rng(None).integers(9),
+        lambda r, seed=None: r + np.random.RandomState(seed).rand(),
+        lambda r: r + np.random.Generator(np.random.PCG64()).random(),
+        lambda r: r + random.Random().random(),
+        lambda r: r + random.SystemRandom().random(),
+        lambda r: r + secrets.randbelow(1000),
+        lambda r: r + os.urandom(1)[0],
+    ],
+)
+def test_a_random_draw_is_refused(body):
+    assert_refused(body, "random numbers.*pass them in")
+
+
+@pytest.mark.parametrize("generator", [GENERATOR, LEGACY, PYTHONS, np.random])
+def test_a_draw_from_an_argument_is_refused(generator):
+    assert_refused(lambda r, rng: r * (rng.random() < 1e-9), "random numbers", generator)
+
+
+def reseeding(r):
+    np.random.seed(3)
+    return r + np.random.normal(size=3).sum()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        lambda r: r + np.random.default_rng(0).normal(size=len(r)),
+        lambda r, seed=7: r[np.random.RandomState(seed).permutation(4)],
+        lambda r: r + random.Random(1).random(),
+        lambda r: r + scipy.stats.norm.rvs(size=4, random_state=5),
+        lambda r, noisy=False: r + GENERATOR.normal() + np.random.default_rng().normal() if noisy else r,
+        lambda r: SEEN.append(time.perf_counter()) or r,
+        lambda r: next(COUNT) * 0 + r,
+        reseeding,
+    ],
+)
+def test_what_is_the_same_for_every_row_stays_legal(body):
+    assert_as_on_real_rows(body)
+
+
+def test_another_thread_may_draw_meanwhile():
+    def body(r):
+        requests.put(True)
+        answers.get(timeout=30)
+        return r
+
+    def draw():
+        while requests.get():
+            answers.put(np.random.random())
+
+    requests, answers = queue.Queue(), queue.Queue()
+    threading.Thread(target=draw, daemon=True).start()
+    assert_as_on_real_rows(body)
+    requests.put(False)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [lambda r: r + time.time(), lambda r: r + time.monotonic_ns(), lambda r: r + datetime.datetime.now().timestamp()],
+)
+def test_a_clock_is_refused(body):
+    assert_refused(body, "clock")
+
+
+def test_a_date_does_not_stand_still(monkeypatch):
+    now = [0]
+    monkeypatch.setattr(time, "time", lambda: now[0])
+    kernel = rw.kernel(lambda r: SEEN.append(time.gmtime()) or r)
+    counts = []
+    for now[0] in (0, 0.5, 86400):
+        kernel(X)
+        counts.append(len(SEEN))
+    assert counts[0] == counts[1] < counts[2]
+
+
+def test_a_body_that_changes_what_it_reads_is_refused():
+    count, queue = 0, [1, 2, 3, 4, 5]
+
+    def numbered(r):
+        nonlocal count
+        count += 1
+        return r * count
+
+    assert_refused(numbered, "through count.*changes something", line=3)
+    assert_refused(lambda r: r * queue.pop(), "changes something")
+    assert_refused(lambda r: r * next(COUNT), "changes something")
+    assert_refused(lambda r: SEEN.append(1) or r * len(SEEN), "changes something")
+
+
+# Handlers.
+
+
+def broad(r, risky):
+    try:
+        return risky(r)
+    except Exception:
+        return np.nan
+
+
+def bare(r, risky):
+    try:
+        return risky(r)
+    except:  # noqa: E722
+        return np.nan
+
+
+def broad_first(r, risky):
+    try:
+        try:
+            return risky(r)
+        except (KeyError, BaseException):
+            return np.nan
+    except TraceError:
+        return 0
+
+
+def named_elsewhere(r, risky):
+    with contextlib.suppress(Exception):
+        return risky(r)
+    return np.nan
+
+
+def finishing(r, risky):
+    try:
+        risky(r)
+    finally:
+        return np.nan  # noqa: B012
+
+
+def converting(r, risky):
+    try:
+        try:
+            return risky(r)
+        except Exception as error:
+            raise ValueError from error
+    except ValueError:
+        return np.nan
+
+
+@pytest.mark.parametrize("body", [broad, bare, broad_first, named_elsewhere, finishing, converting])
+@pytest.mark.parametrize(
+    ("risky", "error"),
+    [
+        (lambda r: np.linalg.eigvals(r), TraceError),
+        (lambda r: f"{r.sum():.2f}", TraceError),
+        (lambda r: {3: 1.0}[r.argmax()], TraceError),
+        (lambda r: r.sum().is_integer(), TraceError),
+        (lambda r: rw.softmax(r, target="cpu"), TraceError),
+        (lambda r: abs(r * 1j), TypeError),
+    ],
+)
+def test_a_broad_handler_does_not_catch_a_refusal(body, risky, error):
+    with pytest.raises(error, match=f"{__file__}:{risky.__code__.co_firstlineno}"):
+        rw.launch(body, X, risky)
+
+
+def named(r):
+    try:
+        return float(r[0])
+    except rw.TraceError:
+        return r[0]
+
+
+def named_second(r):
+    kinds = (KeyError, TraceError)
+    try:
+        with np.errstate(all="ignore"):
+            try:
+                return float(r[0])
+            except ValueError:
+                return 0
+    except OSError:
+        return 1
+    except kinds as error:
+        return r[0] * bool(error)
+    except Exception:
+        return 2
+
+
+def suppressed(r):
+    with contextlib.suppress(rw.TraceError):
+        return float(r[0])
+    return r[0]
+
+
+def numpys_own_error(r):
+    try:
+        return r + r[1:]
+    except Exception:
+        return r[0]
+
+
+def logging_a_number(r):
+    logging.StreamHandler().emit(logging.makeLogRecord({"msg": "%f", "args": (r[0],)}))
+    return r[0]
+
+
+@pytest.mark.parametrize("body", [named, named_second, suppressed, numpys_own_error, logging_a_number])
+def test_what_a_handler_may_catch(body):
+    assert_as_on_real_rows(body)
+
+
+# Tests of a value's type.
+
+KINDS = [float, int, bool, np.ndarray, np.generic, np.floating, np.float32, np.integer, numbers.Real, numbers.Integral]
+KINDS += [collections.abc.Iterable, collections.abc.Sized, collections.abc.Hashable, (list, tuple)]
+
+
+@pytest.mark.parametrize("scale", [3.0, np.float32(3), np.int8(3)])
+def test_isinstance_answers_as_for_real_values(scale):
+    def body(r, s):
+        values = r, r > 0, r.sum(), r.argmax(), r.any(), s, s * 2, s > 0
+        answers = [isinstance(value, kind) for value in values for kind in KINDS]
+        return np.array(answers + [test(value) for value in values for test in (np.isscalar, np.iterable)])
+
+    assert_array_equal(rw.launch(body, X[0], scale), body(X[0], scale))
+
+
+def matching(r, s):
+    match s:
+        case float():
+            return r * s
+    return r
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        lambda r, s: r * s if isinstance(s, float) else r,
+        lambda r, s: r * s if s.__class__ is float else r,
+        lambda r, s: r if type(s) is tuple or hasattr(s, "__len__") or hasattr(r, "clamp") else r * s,
+        lambda r, s, n=2: r * s if type(n) is int else r,
+        lambda r, s: copy.deepcopy(r) * copy.copy(s),
+        matching,
+    ],
+)
+def test_a_test_of_a_type_takes_the_right_arm(body):
+    assert_array_equal(rw.launch(body, X, 3.0), X * 3)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        lambda r, s: r * s if type(s) is float else r,
+        lambda r, s: r * s if type(s) in (int, float) else r,
+        lambda r, s: r * s if type(s).__name__ == "float" else r,
+        lambda r, s: r * s if type(r) == np.ndarray else r,  # noqa: E721
+        lambda r, s: r * s if (lambda value: type(value) is float)(s) else r,
+        lambda r, s: r if hasattr(s, "__iter__") else r * s,
+        lambda r, s: r if hasattr(s, "shape") else r * s,
+    ],
+)
+def test_a_test_that_cannot_be_answered_is_refused(body):
+    assert_refused(body, "isinstance", 3.0)
+
+
+# NumPy's spellings. test_keywords.py has the rest.
+
+
+def test_dtype_is_that_of_a_ufunc_s_result():
+    x = np.float32([0.25, 2, -3])
+    assert rw.launch(lambda r: np.greater(r, 0.5, dtype=bool), x).tolist() == [False, True, False]
+    total = rw.launch(lambda r: np.vecdot(r, r, dtype=np.float64), x)
+    assert (total, total.dtype) == (13.0625, np.float64)
+
+
+def test_several_operands_and_lists():
+    assert_array_equal(rw.launch(lambda r: np.atleast_1d(r.min(), r.max()), X), [[[1], [5]], [[4], [8]]])
+    assert_array_equal(rw.launch(lambda r: np.isclose(r, [1, 2, 3, 4]), X), [[True] * 4, [False] * 4])
+
+
+# Rounding.
+
+
+def nearest(value, dtype):
+    """By exact arithmetic, since ml_dtypes itself goes through float32."""
+    exact, bits = Fraction(value), ml_dtypes.finfo(dtype).nmant
+    step = Fraction(2) ** (abs(int(exact * 2**64)).bit_length() - 65 - bits)
+    return float(round(exact / step) * step)
+
+
+def beside_ties(source, target):
+    """Values just below, at and just above the points half way between neighbours of `target`."""
+    half = 2 ** (ml_dtypes.finfo(target).nmant + 1)
+    if source == "float64":
+        values = [(half + odd) / half + hair for odd in (1, 3) for hair in (-(2.0**-40), 0, 2.0**-40)]
+    else:
+        top = np.iinfo(source).max.bit_length()
+        values = [
+            2**size // half * (half + odd) + hair for size in (26, top - 1) for odd in (1, 3) for hair in (-1, 0, 1)
+        ]
+    return np.array(values + [-each for each in values if source[0] != "u"], source)
+
+
+def in_place(r, dtype):
+    total = np.zeros_like(r, dtype)
+    total += r
+    return total
+
+
+@pytest.mark.parametrize(
+    ("source", "target"),
+    [("float64", each) for each in (np.float16, ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn)]
+    + [(each, to) for each in ("int32", "uint32", "int64", "uint64") for to in (ml_dtypes.bfloat16, np.float32)],
+)
+def test_a_value_is_rounded_once(source, target):
+    x = beside_ties(source, target)
+    results = [
+        rw.launch(lambda r: r.astype(target), x),
+        rw.launch(lambda r: r, x, out=np.empty(len(x), target)),
+        rw.launch(lambda r: np.full_like(r.astype(target), r), x),
+        rw.launch(lambda r: np.concatenate([r], dtype=target), x),
+        rw.launch(lambda r: np.positive(r, out=np.zeros_like(r, target)), x),
+        rw.sum(x[:, None], axis=1, dtype=target),
+        *([rw.launch(in_place, x, target)] if source == "float64" else []),
+    ]
+    assert_array_equal(np.float64(results), [[nearest(each, target) for each in x.tolist()]] * len(results))
+
+
+def test_rounding_once_keeps_the_ends_of_the_range():
+    x = np.array([1 + 2**-8 + 2**-40, np.inf, -1e300, np.nan, -1e-300, 0])
+    result = rw.launch(lambda r: r.astype(ml_dtypes.bfloat16), x).astype(np.float64)
+    assert_array_equal(result, [1.0078125, np.inf, -np.inf, np.nan, 0, 0])
+    assert np.signbit(result[4:]).tolist() == [True, False]
+
+
+# Arrays that mean more than their numbers. These stand in for astropy's Quantity and CCDData.
+
+
+class Quantity(np.ndarray):
+    def __array_ufunc__(self, *args, **kwargs):
+        return NotImplemented
+
+
+class Image:
+    def __init__(self, mask):
+        self.mask = mask
+
+    def __array__(self, dtype=None, copy=None):
+        return X[0]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda q: rw.sum(q),
+        lambda q: rw.sum([q, q]),
+        lambda q: rw.launch(lambda a, b: a + b, X, q),
+        lambda q: rw.launch(lambda a: a + q, X),
+    ],
+)
+def test_an_array_with_its_own_rules_warns(call):
+    with pytest.warns(RuntimeWarning, match="Quantity.*units") as caught:
+        call(X[0].view(Quantity))
+    assert {each.filename for each in caught} == {__file__}
+
+
+def test_a_mask_is_never_ignored():
+    for masked in (Image([False, True, False, False]), [[np.ma.masked_less(X[0], 2)]]):
+        with pytest.raises(TypeError, match="mask"):
+            rw.mean(masked)
+        with pytest.raises(TypeError, match="mask"):
+            rw.launch(lambda r: r * masked, X)  # noqa: B023
+    with warnings.catch_warnings(action="error"):
+        assert rw.mean(Image(None)) == rw.mean(Image(np.zeros(4, bool))) == rw.mean(X[0].view(np.memmap)) == 2.5
+
+
+# Arguments in another library's order.
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: rw.rms_norm(X, (4,)),
+        lambda: rw.layer_norm(X, [4]),
+        lambda: rw.layer_norm(X, (4,), X[0], X[0]),
+        lambda: rw.layer_norm(X, X.shape),
+        lambda: rw.rms_norm(X, (2,), axis=0),
+        lambda: rw.launch(lambda r: rw.rms_norm(r, r.shape), X),
+    ],
+)
+def test_a_shape_is_no_weight(call):
+    with pytest.raises(ValueError, match="is a shape"):
+        call()
+
+
+def test_class_weights_are_no_ignore_index():
+    with pytest.raises(TypeError, match=r"weight\[labels\]"):
+        rw.cross_entropy(X, [0, 1], np.ones(4))
+
+
+@pytest.mark.parametrize(
+    ("builtin", "args", "meant", "word"),
+    [
+        (rw.standardize, (0,), {"ddof": 0}, "ddof"),
+        (rw.standardize, (1,), {"ddof": 1}, "ddof"),
+        (rw.normalize, (2, 0), {"eps": 0}, "eps"),
+        (rw.logsumexp, (1, True), {"axis": 1, "b": True}, "keepdims"),
+        (rw.rms_norm, (4,), {"weight": 4}, "normalized_shape"),
+    ],
+)
+def test_an_argument_in_another_library_s_place_warns_once(builtin, args, meant, word):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        for x in (np.tile(X, (7, 1)), np.tile(X, (9, 1))):
+            assert_array_equal(builtin(x, *args), builtin(x, **meant))
+    (warning,) = caught
+    assert word in str(warning.message)
+    assert warning.filename == __file__
+
+
+def test_what_is_no_mix_up():
+    with warnings.catch_warnings(action="error"):
+        assert_allclose(rw.rms_norm(X, (4, 4, 4, 4)), rw.rms_norm(X, (4.0,)))
+        assert_allclose(rw.rms_norm(X, (3,)), rw.rms_norm(X) * 3)
+        assert_allclose(rw.normalize(X, 2, 1e-9), rw.normalize(X))
+        assert_allclose(rw.standardize(X, 1, axis=0), rw.standardize(X, ddof=1, axis=0))
