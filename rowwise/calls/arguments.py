@@ -33,6 +33,10 @@ class Options(NamedTuple):
 BORROWED_OPTIONS = ("dim", "keepdim")
 
 
+class WeakInt(np.int64):
+    """Stands for a Python int whose value is not known yet. It is a run-time value, and promotes as a Python int."""
+
+
 class Argument(NamedTuple):
     name: str
     value: Any
@@ -43,7 +47,7 @@ class Argument(NamedTuple):
 
     @property
     def is_weak(self) -> bool:
-        return type(self.value) is float
+        return type(self.value) in (float, WeakInt)
 
     def as_numpy(self) -> np.ndarray:
         return as_numpy(self.value, self.name)

@@ -13,7 +13,6 @@ import numpy as np
 
 from ..calls.arguments import ARRAY_PROTOCOLS, is_foreign, is_on_gpu, packages_of
 from ..calls.call import Call, Onward
-from ..errors import bad_call
 
 # Outermost first. A call only ever moves down this list.
 ADAPTERS = (
@@ -21,12 +20,13 @@ ADAPTERS = (
     "pandas",  # Refuses.
     "dask",  # Last: builds a graph, whose tasks give requests to a target.
     "torch",  # Records the call for autograd, a transform or a graph, or else views CPU tensors as NumPy arrays.
+    "jax",  # Gives the call to jit, vmap or grad as one operation, or else views CPU arrays as NumPy's.
     "cuda",  # Last: launches on arrays that are on a GPU, whoever made them.
     "dlpack",  # Views any other library's arrays as NumPy's.
     "numpy",  # Last: gives a request to a target.
 )
 # Those that are named for the package that defines their arrays' classes.
-BY_PACKAGE = ADAPTERS[:4]
+BY_PACKAGE = ADAPTERS[:5]
 
 _PLAIN = frozenset({np.ndarray, float, int, bool, str, tuple, type(None)})
 
@@ -57,7 +57,4 @@ def _needed_by(value: Any, adapters: tuple[str, ...]) -> str | None:
 def _by_package(kind: type) -> str | None:
     if not any(hasattr(kind, protocol) for protocol in ARRAY_PROTOCOLS):
         return None
-    if any(base.__name__ == "Tracer" and base.__module__.startswith("jax.") for base in kind.__mro__):
-        advice = "call the kernel outside jax.jit, jax.vmap and jax.grad, or through jax.pure_callback"
-        raise bad_call(TypeError, f"a JAX tracer has no values to read: {advice}")
     return next((name for name in BY_PACKAGE if name in packages_of(kind)), None)

@@ -1,4 +1,4 @@
-"""Other DLPack arrays in the CPU's memory, such as JAX's: NumPy reads them in place, and results go back as theirs."""
+"""Other libraries' DLPack arrays in the CPU's memory: NumPy reads them in place, and results go back as theirs."""
 
 from typing import Any
 
@@ -21,7 +21,7 @@ def adapt(call: Call, onward: Onward) -> Any:
 def _view(value: Any) -> Any:
     if not is_foreign(value):
         return value
-    # NumPy's DLPack knows neither bfloat16 nor float8. JAX has them from ml_dtypes, and gives NumPy a view.
+    # NumPy's DLPack knows neither bfloat16 nor float8. A library that has them from ml_dtypes can give a view.
     return np.asarray(value) if _is_beyond_dlpack(value) else np.from_dlpack(value)
 
 

@@ -30,7 +30,7 @@ class Input(NamedTuple):
 
     role: Role
     dtype: str  # The storage dtype.
-    weak: bool = False  # A Python float: stored as float64, but it takes the dtype of what it meets.
+    weak: bool = False  # A Python number: stored in 64 bits, but it takes the dtype of what it meets.
     extent: Extent = PRIMARY  # It differs only for the gradient of an output whose extent does.
 
 

@@ -63,19 +63,6 @@ def test_a_jax_array_is_never_written(jnp):
     assert not out.any()
 
 
-def test_under_jit_a_kernel_goes_through_a_callback(jnp):
-    import jax
-
-    def softmax(x):
-        return jax.pure_callback(rw.softmax, jax.ShapeDtypeStruct(x.shape, x.dtype), x)
-
-    np.testing.assert_array_equal(jax.jit(softmax)(X), rw.softmax(X))
-    with pytest.raises(TypeError, match="pure_callback"):
-        jax.jit(rw.softmax)(X)
-    with pytest.raises(TypeError, match="pure_callback"):
-        jax.grad(rw.sum)(X)
-
-
 def test_dlpack_alone_is_enough():
     low, high = rw.min_and_max(Minimal(X.T), axis=0)
     np.testing.assert_array_equal([low.values, high.values], [X.min(1), X.max(1)])
