@@ -6,7 +6,8 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import update_wrapper
-from typing import Any, Generic, ParamSpec, overload
+from types import FunctionType
+from typing import Any, Generic, ParamSpec, cast, overload
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from ..outside import Snapshot
 from ..recent import cached_property
 from ..target.context import Context
 from ..target.request import Request
+from . import pickling
 
 P = ParamSpec("P")
 Body = Callable[..., Any]
@@ -72,12 +74,18 @@ class Kernel:
         """Fuses the body now for calls like this one. With no C compiler it warns, and the body runs unfused."""
         interop.hand_on(self._call(args, kwargs, Action.COMPILE))
 
-    def __reduce__(self) -> str | tuple[Any, ...]:
-        # Decorating a function takes over its name, so the kernel is then the only one that pickle can find.
-        found: Any = sys.modules.get(self.__module__)
-        for name in getattr(self, "__qualname__", "").split("."):
-            found = getattr(found, name, None)
-        return self.__qualname__ if found is self else (kernel, (self.body,))
+    def __reduce_ex__(self, protocol: Any) -> str | tuple[Any, ...]:
+        name = getattr(self, "__qualname__", "")
+        if pickling.found_by_name(self.__module__, name) is not self:
+            return kernel, (self.body,)
+        # Older protocols would spell the copy's name by pickling the kernel that holds it.
+        if isinstance(self, Builtin) or protocol < 4 or not isinstance(self.body, FunctionType):
+            return name
+        return kernel, (self._pickled_body,), {"__qualname__": name}
+
+    @cached_property
+    def _pickled_body(self) -> FunctionType:
+        return pickling.findable_copy(cast(FunctionType, self.body), self.__module__, self.__qualname__)
 
     def __repr__(self) -> str:
         return f"<rowwise kernel {getattr(self, '__name__', self.body)}>"
@@ -144,6 +152,8 @@ class Builtin(Kernel, Generic[P]):
 
 def kernel(body: Body) -> Kernel:
     """Decorates a function of one row, so that calling it runs it over every row of an array."""
+    if isinstance(unpickled := pickling.holder_of(body), Kernel):
+        return unpickled
     bound = Kernel(body)
     update_wrapper(bound, bound.body, updated=())
     return bound

@@ -64,3 +64,11 @@ def test_kernels_pickle_for_use_in_tasks(client):
     local(x)
     for kernel in (local, rw.softmax):
         np.testing.assert_array_equal(client.submit(kernel, x).result(), kernel(x))
+
+
+def test_a_kernel_of_the_main_script_goes_by_value(client, monkeypatch):
+    script = {"__name__": "__main__", "rw": rw}
+    exec("@rw.kernel\ndef of_the_script(x):\n    return x - x.max()", script)
+    monkeypatch.setattr("__main__.of_the_script", script["of_the_script"], raising=False)
+    lazy = da.arange(4, chunks=2).map_blocks(script["of_the_script"], dtype=int)
+    np.testing.assert_array_equal(lazy.compute(), [-1, 0, -1, 0])
