@@ -3,6 +3,7 @@
 import math
 import os
 import threading
+from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from .. import engine, tuning
 from ..codegen.code import Code, Variant
 from ..codegen.lower import lower
 from ..codegen.steps import AnyStep
+from . import shortage
 
 if TYPE_CHECKING:
     from ..engine import Meter, Plan
@@ -70,22 +72,27 @@ class Fusion:
         elif not self._was_sought_on_disk and (meter.seconds_left < expected_seconds or math.isinf(meter.seconds_left)):
             self._was_sought_on_disk = True
             meter.seconds_left = self._compile_seconds()
-            if (batch := self._batch()).load_from_disk():
-                self._switch(program, batch)
+            with suppress(*shortage.ERRORS):
+                if (batch := self._batch()).load_from_disk():
+                    self._switch(program, batch)
 
     def fuse(self, program: Program, asked_for: bool) -> None:
         if self.linked.meter is None:
             return
         self._tried.acquire(blocking=False)
-        batch = self._batch()
-        if batch.load_from_disk() or batch.compile(self._compile_seconds(), asked_for):
-            self._switch(program, batch)
+        try:
+            batch = self._batch()
+            if batch.load_from_disk() or batch.compile(self._compile_seconds(), asked_for):
+                self._switch(program, batch)
+        except shortage.ERRORS as error:
+            shortage.report(error, asked_for)
 
     def _compile_seconds(self) -> float:
         nodes = sum(len(step.nodes) for step in self._unfused.code.missing)
         return tuning.TUNING.compile_seconds + nodes * tuning.TUNING.compile_seconds_per_node
 
     def _batch(self) -> "Batch":
+        shortage.check_headroom()
         from .jit import Batch
 
         return Batch(self._unfused.code.missing)

@@ -4,17 +4,15 @@ import hashlib
 import os
 import platform
 import tempfile
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 
-from ...errors import calling_frame
 from ...resources import headers
 from .. import engine, machine
 from ..codegen.source import source_file
 from ..codegen.steps import AnyStep
-from . import disk, toolchain
+from . import disk, shortage, toolchain
 
 # How long a compiler may take: this, and ten times what was expected.
 PATIENCE_SECONDS = 10
@@ -55,16 +53,18 @@ class Batch:
         compiler = os.environ.get("CC")
         if compiler in _failed and not asked_for:
             return False
+        tempfile.gettempdir()  # If there is none to be had, that is no fault of the compiler's.
         try:
             seconds = PATIENCE_SECONDS + 10 * expected_seconds
             library = toolchain.build_library(self._source, engine.compiler_flags(), seconds)
             self._load(library)
         except (toolchain.CompilerError, OSError) as error:
+            if shortage.is_shortage(error):
+                raise
             is_news = compiler not in _failed and not isinstance(error, toolchain.NoCompilerError)
             _failed.add(compiler)
             if asked_for or is_news:
-                message = f"rowwise cannot fuse this body, so it runs unfused, with the same results: {error}"
-                warnings.warn(message, RuntimeWarning, stacklevel=calling_frame()[1])
+                shortage.warn_unfused(error)
             return False
         disk.write(self._name, library)
         return True
