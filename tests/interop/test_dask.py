@@ -190,7 +190,7 @@ def test_faults_in_the_data_are_raised_on_compute(chunks):
     [
         (lambda x: rw.softmax(x, out=np.empty(x.shape)), TypeError, "takes no out="),
         (lambda x: rw.sum(x, dim="time"), TypeError, "use axis="),
-        (lambda x: rw.sum(x[x > 0]), ValueError, "compute_chunk_sizes"),
+        (lambda x: rw.argmax(x[x > 0]), ValueError, "compute_chunk_sizes"),
         (lambda x: rw.sum(da.ma.masked_less(x, 0)), TypeError, "masked array"),
         (lambda x: rw.sum(x.astype(complex)), TypeError, "real and imaginary"),
         (lambda x: rw.max(x[:, :0], axis=1), ValueError, "zero-size"),

@@ -3,6 +3,8 @@
 pieces      cuts a program into folds of a chunk, joins of their states, and what follows
 graph       lays those out over the chunks, and `reread` keeps its memory bounded
 tasks       runs one of them on a worker, to which `packing` carries the program
+
+`unknown_sizes` traces a call on arrays whose sizes only computing them will tell.
 """
 
 import sys
@@ -22,7 +24,7 @@ from ...errors import bad_call
 from ...ir.program import Program
 from ...target.context import Context
 from ...target.request import Result, make_request
-from . import former_format, pieces
+from . import former_format, pieces, unknown_sizes
 from .graph import Graph
 
 # The names under which 26be1ce pickled a Dask array's tasks.
@@ -34,10 +36,11 @@ def adapt(call: Call, onward: Onward) -> Any:
         _check_collection(value)
     if call.out is not None:
         raise bad_call(TypeError, "a call on Dask arrays is lazy, so it takes no out=: use dask.array.store")
-    program, _, arrays, axes, keepdims, _ = call.trace(_checked)
-    program = for_length(program, row_length(arrays[0].shape, axes))
-    # Raises now what the whole array would, such as for the max of nothing.
-    make_request(program, [Result(array.shape, (0,) * array.ndim, array.dtype) for array in arrays], axes)
+    is_known = not any(isinstance(value, da.Array) and np.isnan(value.size) for value in call.values)
+    program, _, arrays, axes, keepdims, _ = call.trace(_checked) if is_known else unknown_sizes.trace(call, _checked)
+    outlines = [Result(unknown_sizes.guessed(array.shape), (0,) * array.ndim, array.dtype) for array in arrays]
+    program = for_length(program, row_length(outlines[0].shape, axes))
+    make_request(program, outlines, axes)  # Raises now what the whole array would, such as for the max of nothing.
     graph = Graph(call.name, program, arrays, axes, call.options.target)
     if call.action is Action.RUN:
         pairs = zip(program.outputs, graph.outputs, strict=True)
@@ -68,10 +71,7 @@ def _explained(program: Program, graph: Graph, contexts: list[Context]) -> Conte
 
 
 def _check_collection(value: Any) -> None:
-    if isinstance(value, da.Array):
-        if np.isnan(value.size):
-            raise bad_call(ValueError, "a Dask array's chunk sizes are unknown: call its .compute_chunk_sizes() first")
-    elif dask.is_dask_collection(value):
+    if dask.is_dask_collection(value) and not isinstance(value, da.Array):
         advice = "convert it with .to_dask_array(lengths=True) or dask.array.from_delayed"
         raise bad_call(TypeError, f"of Dask's collections rowwise takes arrays, not a {type(value).__name__}: {advice}")
 

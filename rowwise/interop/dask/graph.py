@@ -15,7 +15,8 @@ from ...target.layout import spanned_axes
 from .packing import packed
 from .pieces import Piece, Split, split, unsplit
 from .reread import reread
-from .tasks import Feed, Task
+from .tasks import Feed, Pairing, Task
+from .unknown_sizes import guessed, is_unknown, refuse
 
 Chunks = tuple[tuple[int, ...], ...]
 
@@ -48,6 +49,8 @@ class Graph:
         pieces = split(program, axes[:-1] if any(is_cut[1:]) else ()) if any(is_cut) else None
         self.is_split = pieces is not None
         self.gathers_rows = any(is_cut) and pieces is None
+        if any(is_cut) and any(is_unknown(self._shape[axis]) for axis in axes) and _needs_column_numbers(pieces):
+            refuse("the body needs column numbers, or reads other columns")
         if self.gathers_rows:
             self._chunks = self._chunks_of_whole_rows(arrays[0].dtype)
         # The per-row ones keep the reduced axes.
@@ -60,12 +63,17 @@ class Graph:
     def _chunks_along(self, axis: int) -> tuple[int, ...]:
         """The primary's, or else those of the first Dask array that spans the axis."""
         for array, axes in self._given:
-            if isinstance(array, da.Array) and axis in axes and array.shape[axes.index(axis)] == self._shape[axis]:
+            if isinstance(array, da.Array) and axis in axes and self._spans(array.shape[axes.index(axis)], axis):
                 return tuple(array.chunks[axes.index(axis)])
         return (self._shape[axis],)
 
+    def _spans(self, size: int, axis: int) -> bool:
+        return size == self._shape[axis] or is_unknown(size)
+
     def _chunks_of_whole_rows(self, dtype: np.dtype) -> Chunks:
         """With fewer rows to a chunk, so that it stays within Dask's usual size."""
+        if any(map(is_unknown, self._shape)):  # Dask cannot cut those rows up.
+            return tuple((self._shape[a],) if a in self._axes else self._chunks[a] for a in self._every_axis)
         wanted = tuple(-1 if axis in self._axes or 0 in self._shape else "auto" for axis in self._every_axis)
         return da.core.normalize_chunks(wanted, self._shape, dtype=dtype, previous_chunks=self._chunks)
 
@@ -112,12 +120,20 @@ class Graph:
         task = self._task(piece)
         fed = [self._states.get(feed) or self._input(feed[1]) for feed in task.feeds[0 if reads_primary else 1 :]]
         if reads_primary:
-            self.passes.append((task, [(array.chunksize, array.dtype) for array, _ in fed]))
+            self.passes.append((task, [(guessed(array.chunksize), array.dtype) for array, _ in fed]))
         else:
-            blank = da.zeros(tuple(map(sum, chunks)), chunks=chunks, dtype=self._given[0].array.dtype)
-            fed.insert(0, Spread(blank, self._every_axis))
-        place = (ArraySliceDep(chunks), self._every_axis) if self.is_split else ((), None)
+            fed.insert(0, Spread(self._blank(chunks), self._every_axis))
+        # No piece asks where a chunk lies along an axis of unknown size.
+        place = (ArraySliceDep(tuple(map(guessed, chunks))), self._every_axis) if self.is_split else ((), None)
         return self._blockwise(task, [place, *fed], result, dtype, label)
+
+    def _blank(self, chunks: Chunks) -> da.Array:
+        """Stands in for the primary, where a piece needs no more than the number of its rows."""
+        shape, dtype = tuple(map(sum, chunks)), self._given[0].array.dtype
+        if not any(map(is_unknown, shape)):
+            return da.zeros(shape, chunks=chunks, dtype=dtype)
+        firsts = self._input(0).array.blocks[tuple(0 if a in self._axes else slice(None) for a in self._every_axis)]
+        return self._blockwise(_one_column, [(firsts, self._every_axis), (self._axes, None)], chunks, dtype, "rows")
 
     def _blockwise(self, function: Any, pairs: Sequence[Any], chunks: Chunks, dtype: Any, label: str) -> da.Array:
         return da.blockwise(
@@ -131,7 +147,14 @@ class Graph:
         )
 
     def _task(self, piece: Piece) -> Task:
-        return Task(packed(piece.program), piece.sources, piece.record, self._shape, self._axes, self._target)
+        pairings = tuple(
+            Pairing(slot, dim, axis)
+            for slot, (array, axes) in enumerate(self._given)
+            for dim, axis in enumerate(axes)
+            if slot and is_unknown(array.shape[dim])
+        )
+        shape = guessed(self._shape)
+        return Task(packed(piece.program), piece.sources, piece.record, shape, self._axes, self._target, pairings)
 
     def _input(self, slot: int) -> Spread:
         """An argument or a captured array, chunked like the primary."""
@@ -141,15 +164,26 @@ class Graph:
             reduced = [self._shape[axis] for axis in self._axes]
             array, axes = self._program.captured[slot - len(self._given)].reshape(reduced), self._axes
         pairs = zip(axes, array.shape, strict=True)
-        chunks = tuple(self._chunks[axis] if size == self._shape[axis] else (1,) for axis, size in pairs)
+        chunks = tuple(self._chunks[axis] if self._spans(size, axis) else (1,) for axis, size in pairs)
         if array.size == 0:  # Dask does not rechunk those.
             return Spread(da.empty(array.shape, chunks=chunks, dtype=array.dtype), axes)
         if not isinstance(array, da.Array):
             return Spread(da.from_array(array, chunks), axes)
-        if self.passes:
+        if self.passes and not is_unknown(array.size):
             reduced_dims = [dim for dim, axis in enumerate(axes) if axis in self._axes]
             array = reread(array, reduced_dims, seed=self.passes[-1][0].__dask_tokenize__())
         return Spread(array.rechunk(chunks), axes)
+
+
+def _needs_column_numbers(pieces: Split | None) -> bool:
+    if pieces is None:
+        return True
+    every_piece = (*(each.fold for each in pieces.rounds), pieces.per_row, pieces.per_element)
+    return any(source.kind == "offset" for piece in every_piece for source in piece.sources)
+
+
+def _one_column(chunk: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
+    return np.zeros([1 if axis in axes else size for axis, size in enumerate(chunk.shape)], chunk.dtype)
 
 
 def _unchanged(partials: np.ndarray, axis: Any, keepdims: bool) -> np.ndarray:

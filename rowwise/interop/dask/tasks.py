@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,14 @@ Feed = tuple[str, int]
 Place = tuple[slice, ...]
 
 
+class Pairing(NamedTuple):
+    """A dimension of an argument whose size was unknown, and the primary's axis that it must turn out to match."""
+
+    slot: int
+    dim: int
+    axis: int
+
+
 @dataclass(frozen=True)
 class Task:
     """Per-row results keep the reduced axes, with a size of 1."""
@@ -29,13 +37,15 @@ class Task:
     shape: tuple[int, ...]  # Of the whole primary.
     axes: tuple[int, ...]
     target: str | None
+    pairings: tuple[Pairing, ...] = ()
 
     @property
     def feeds(self) -> list[Feed]:
         return list(dict.fromkeys(source[:2] for source in self.sources if source.kind in ("input", "state")))
 
     def __dask_tokenize__(self) -> str:
-        return repr((self.portable.digest, self.sources, self.record, self.shape, self.axes, self.target))
+        geometry = self.shape, self.axes, self.pairings
+        return repr((self.portable.digest, self.sources, self.record, geometry, self.target))
 
     def __call__(self, place: Place, *chunks: Any) -> Any:
         """A record array for a state; otherwise the output, or a tuple of several. `chunks` go with `feeds`."""
@@ -56,6 +66,7 @@ class Task:
     ) -> tuple[Request, list[np.ndarray], list[np.ndarray | None], np.ndarray | None]:
         program, fed = self.portable.program, dict(zip(self.feeds, chunks, strict=True))
         inputs = [self._input(*pair, place, fed) for pair in zip(self.sources, program.inputs, strict=False)]
+        self._check_pairings(fed)
         outs: list[np.ndarray | None] = [None] * len(program.outputs)
         state = None
         if self.record is not None:
@@ -63,6 +74,13 @@ class Task:
             state = np.zeros(shape, self.record)
             outs = [state[name] for name in self.record.names or ()]
         return make_request(program, inputs, self.axes, True, outs), inputs, outs, state
+
+    def _check_pairings(self, fed: dict[Feed, Any]) -> None:
+        for slot, dim, axis in self.pairings:
+            chunk, primary = fed.get(("input", slot)), fed.get(("input", 0))
+            if chunk is not None and primary is not None and chunk.shape[dim] != primary.shape[axis]:
+                message = f"a chunk of shape {chunk.shape} does not go with the primary's of {primary.shape}"
+                raise ValueError(f"{message}: select from both arrays with one mask, or call .compute_chunk_sizes()")
 
     def _input(self, source: Source, spec: Input, place: Place, fed: dict[Feed, Any]) -> np.ndarray:
         match source.kind:
