@@ -74,7 +74,7 @@ def _gradients(
         return gradient.backward(tuple(seeds), uses_saved=False)
 
     def run(program: Program, values: list[Any], axes: tuple[int, ...], length: int) -> list[jax.Array]:
-        return bind(operation.site, program, values, axes) if program.outputs else []
+        return bind(operation.route, program, values, axes) if program.outputs else []
 
     backward = backward_for(tuple((slot, frame.summed_axes(inputs[slot], declared[slot])) for slot in slots))
     if _hands_on_wide_values(backward):

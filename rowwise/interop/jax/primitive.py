@@ -28,8 +28,8 @@ from ...target.request import Result, make_request
 from .arrays import placed_like
 
 
-class Site(NamedTuple):
-    """What all the programs of one call have in common."""
+class Route(NamedTuple):
+    """Where all the programs of one call go."""
 
     name: str
     target: str | None
@@ -40,14 +40,14 @@ class Site(NamedTuple):
 class Operation:
     """All of a run but its operands, which are those of its inputs that JAX holds."""
 
-    site: Site
+    route: Route
     program: Program  # It returns a tuple.
     axes: tuple[int, ...]
     # For each run-time input: None for an operand, and otherwise its NumPy array, which JAX would narrow to 32 bits.
     constants: tuple[np.ndarray | None, ...]
 
     def __repr__(self) -> str:
-        return f"{self.site.name}(axis={self.axes})"
+        return f"{self.route.name}(axis={self.axes})"
 
     @property
     def operand_slots(self) -> list[int]:
@@ -69,7 +69,7 @@ class Operation:
         inputs = [np.asarray(value).astype(numpy_dtype(slot.dtype), copy=False) for value, slot in slots]
         length, out = row_length(inputs[0].shape, self.axes), tuple(map(np.asarray, outs)) if outs else None
         return run_program(
-            self.site.onward, self.program, length, inputs, axis=self.axes, out=out, target=self.site.target
+            self.route.onward, self.program, length, inputs, axis=self.axes, out=out, target=self.route.target
         )
 
 
@@ -77,13 +77,13 @@ kernel_p = Primitive("rowwise")
 kernel_p.multiple_results = True
 
 
-def bind(site: Site, program: Program, inputs: Sequence[Any], axes: tuple[int, ...]) -> list[jax.Array]:
+def bind(route: Route, program: Program, inputs: Sequence[Any], axes: tuple[int, ...]) -> list[jax.Array]:
     """The results of `program`, on JAX's arrays and NumPy's."""
     constants = tuple(None if isinstance(each, jax.Array) else each for each in inputs)
     operands = [_gathered(each) for each in inputs if isinstance(each, jax.Array)]
     if jax.sharding.get_abstract_mesh().manual_axes:
         operands = _varying_alike(operands)
-    return list(kernel_p.bind(*operands, operation=Operation(site, program, axes, constants)))
+    return list(kernel_p.bind(*operands, operation=Operation(route, program, axes, constants)))
 
 
 def is_sharded(array: jax.Array) -> bool:
@@ -169,7 +169,7 @@ def _batched(operands: Sequence[Any], dims: Sequence[int | None], *, operation: 
         if program.inputs[slot].role is Role.PER_ROW:
             sizes = [sizes[axis] for axis in frame.kept]
         inputs[slot] = inputs[slot].reshape(size, *sizes)
-    results = bind(operation.site, program, inputs, tuple(axis + 1 for axis in operation.axes))
+    results = bind(operation.route, program, inputs, tuple(axis + 1 for axis in operation.axes))
     return results, [0] * len(results)
 
 

@@ -12,7 +12,7 @@ from ...calls.call import Action, Call, Onward
 from ...errors import bad_call
 from ...ir.program import Role, Structure
 from . import derivatives  # noqa: F401 (it gives the primitive its rules)
-from .primitive import Site, bind, is_sharded
+from .primitive import Route, bind, is_sharded
 
 
 def run_traced(call: Call, onward: Onward) -> Any:
@@ -30,7 +30,7 @@ def run_traced(call: Call, onward: Onward) -> Any:
         if argument.origin is not None and argument.origin in numbers:
             inputs[slot] = call.values[argument.origin]
     flat = program.derive("as a tuple", lambda: replace(program, structure=Structure(tuple)))
-    results = bind(Site(call.name, call.options.target, onward), flat, inputs, axes)
+    results = bind(Route(call.name, call.options.target, onward), flat, inputs, axes)
     if keepdims:
         pairs = zip(results, program.outputs, strict=True)
         results = [result if output.per_element else jnp.expand_dims(result, axes) for result, output in pairs]
