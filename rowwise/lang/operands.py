@@ -53,6 +53,8 @@ def adopt(tape: Tape, value: Any) -> Value:
         if value._tape is not tape:
             raise untraceable("this value comes from another trace: pass it to the body as an argument")
         return value
+    if any(base.__name__ == "Tracer" and base.__module__.startswith("jax.") for base in type(value).__mro__):
+        raise untraceable("the body captures a value that JAX is tracing: pass it to the kernel as an argument")
     if isinstance(value, int | float) and not isinstance(value, np.generic):
         return value
     if isinstance(value, list | tuple) and tape_of(value):

@@ -18,8 +18,11 @@ jnp = jax.numpy
 
 @pytest.fixture(autouse=True)
 def _on_the_cpu():
+    """XLA would also spend most of these tests' time optimising."""
+    jax.config.update("jax_disable_most_optimizations", True)
     with jax.default_device(jax.devices("cpu")[0]):
         yield
+    jax.config.update("jax_disable_most_optimizations", False)
 
 
 @pytest.fixture
