@@ -262,7 +262,8 @@ def test_narrow_floats_have_gradients_of_their_own_dtype(dtype):
 
 def test_subnormal_numbers_survive_though_xla_flushes_them():
     x = np.float32([1e-40, 2e-40])
-    assert np.asarray(jax.jit(rw.sum)(x)).tobytes() == x.sum().tobytes()
+    total = jax.jit(rw.kernel(lambda x: np.sum(x + 3e-40)))(x)
+    assert np.asarray(total).tobytes() == np.sum(x + 3e-40).tobytes()
 
 
 @pytest.mark.parametrize("shape", [(0, 4), (3, 0)])

@@ -4,6 +4,7 @@ arrays       views arrays as NumPy's, and puts results where the primary is
 tracers      takes a call that `jit`, `vmap` or `grad` is tracing
 primitive    is that call as an operation of JAX's: how it runs, and how it is batched
 derivatives  are that operation's
+subnormals   undoes XLA's flush to zero while it runs
 """
 
 from typing import Any

@@ -26,6 +26,7 @@ from ...ir.dtypes import numpy_dtype
 from ...ir.program import Program, Role
 from ...target.request import Result, make_request
 from .arrays import placed_like
+from .subnormals import ieee_defaults
 
 
 class Route(NamedTuple):
@@ -129,7 +130,8 @@ def _in_place(*operands: Any, operation: Operation) -> Any:
     """On XLA's own buffers. `pure_callback` would make JAX arrays of them, and waiting for those can deadlock."""
 
     def run(context: Any, outs: list[Any], *buffers: Any) -> None:
-        operation.run(buffers, outs)
+        with ieee_defaults():
+            operation.run(buffers, outs)
 
     return buffer_callback(run, operation.results(operands))(*operands)
 
