@@ -1,9 +1,8 @@
 """Fusing in a process that is short of something. It only saves time, so it must never be why a call fails."""
 
 import errno
+import mmap
 import warnings
-
-import numpy as np
 
 from ...errors import calling_frame
 
@@ -23,8 +22,8 @@ def is_shortage(error: Exception) -> bool:
 
 def check_headroom() -> None:
     try:
-        np.empty(HEADROOM_BYTES, np.uint8)  # Its pages are never touched.
-    except MemoryError:
+        mmap.mmap(-1, HEADROOM_BYTES, mmap.MAP_PRIVATE).close()
+    except OSError:
         raise MemoryError(f"the process has less than {HEADROOM_BYTES >> 20} MB of address space to spare") from None
 
 
