@@ -11,7 +11,9 @@ from ... import ir
 from ...calls.arguments import Argument
 from ...calls.call import Call, TracedCall
 from ...compiler.derivatives import Term, fold_of
+from ...compiler.lengths import for_length
 from ...errors import bad_call
+from ...ir.extent import PRIMARY
 from ...ir.program import LONG_ROW, Check, Program
 from ...target.layout import spanned_axes
 
@@ -55,8 +57,8 @@ def trace(call: Call, read: Callable[[Argument], Any]) -> TracedCall:
     _check_pairing(traced)
     if not any(is_unknown(traced.arrays[0].shape[axis]) for axis in traced.axes):
         return traced
-    if traced.program.length is not None:
-        refuse("the body needs the length of a row while it is traced")
+    if for_length(traced.program, GUESS).length is not None:
+        refuse("the body slices its row, or needs its length while it is traced")
     # The rows may need 64-bit counts. Only now is it known that the body builds nothing of the length it is given.
     program = _trace(call, read, LONG_ROW).program
     return traced._replace(program=program.derive("counting", lambda: _counting(program)))
@@ -85,7 +87,7 @@ def _check_pairing(traced: TracedCall) -> None:
 
 def _counting(program: Program) -> Program:
     """`program`, with a count of the columns in place of the row's length."""
-    count = fold_of("add", Term(ir.constant(1, "int64")), None).node
+    count = fold_of("add", Term(ir.constant(1, "int64")), PRIMARY).node
     roots = ir.rewrite(program.roots, lambda node: ir.cast(count, node.dtype) if isinstance(node, ir.Length) else node)
     counting = program.with_roots(roots)
     if program.empty_error is None:

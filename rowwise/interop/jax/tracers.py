@@ -9,6 +9,8 @@ import numpy as np
 
 from ...calls.arguments import Argument, WeakInt, as_numpy
 from ...calls.call import Action, Call, Onward
+from ...calls.shapes import row_length
+from ...compiler.lengths import for_length
 from ...errors import bad_call
 from ...ir.program import Role, Structure
 from . import derivatives  # noqa: F401 (it gives the primitive its rules)
@@ -29,6 +31,7 @@ def run_traced(call: Call, onward: Onward) -> Any:
     for slot, argument in enumerate(arguments):
         if argument.origin is not None and argument.origin in numbers:
             inputs[slot] = call.values[argument.origin]
+    program = for_length(program, row_length(arrays[0].shape, axes))
     flat = program.derive("as a tuple", lambda: replace(program, structure=Structure(tuple)))
     results = bind(Route(call.name, call.options.target, onward), flat, inputs, axes)
     if keepdims:
