@@ -112,8 +112,9 @@ class Traced:
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         """`isinstance` falls back on this, so a body's `isinstance(scale, float)` goes as it does on a real row."""
-        is_ours = str(sys._getframe(1).f_globals.get("__name__")).startswith("rowwise.")
-        return type(self) if is_ours else real_class(self)
+        # JAX's operators would take a row for one of NumPy's arrays, and so not leave the operation to it.
+        needs_truth = str(sys._getframe(1).f_globals.get("__name__")).startswith(("rowwise.", "jax."))
+        return type(self) if needs_truth else real_class(self)
 
     @property
     def dtype(self) -> np.dtype:

@@ -291,6 +291,11 @@ def test_the_way_through_the_host_that_other_platforms_take():
     assert_same((column, doubled), (x.argmax(-1).astype(np.int32), x * 2))
 
 
+def test_a_body_may_capture_an_array_that_is_not_traced():
+    weight = jnp.arange(3.0)
+    np.testing.assert_array_equal(jax.jit(rw.kernel(lambda x: weight * x + weight))(jnp.ones(3)), [0, 2, 4])
+
+
 def test_explain_takes_tracers():
     x, seen = normal((3, 4))[0], []
     jax.eval_shape(lambda x, eps: seen.append(rw.rms_norm.explain(x, eps=eps)), x, 0.5)
