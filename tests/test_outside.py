@@ -98,6 +98,11 @@ CHANGES = {
     "shadowed attribute": ("class C: s = 2\nc = C(); body = lambda r: r * c.s", "c.s = 5"),
     "new attribute": ("c = Settings(); body = lambda r: r * getattr(c, 'gain', 2)", "c.gain = 5"),
     "computed name": ("c = Settings(); body = lambda r: r * getattr(c, 'sca' + 'le'.lower())", "c.scale = 5"),
+    "computed method": (
+        "G = 2\nclass C: f = lambda self: G\nc = C(); body = lambda r: r * getattr(c, 'F'.lower())()",
+        "G = 5",
+    ),
+    "comparison": ("c = Settings(); body = lambda r: r * (2 if c == Settings() else 5)", "c.step = 1"),
     "asdict": ("c = Settings(); body = lambda r: r * sum(dataclasses.asdict(c).values())", "c.step = 5"),
     "vars": ("c = Settings(); body = lambda r: r * vars(c)['scale']", "c.scale = 5"),
     "match": ("c = Settings()\ndef body(r):\n match c:\n  case Settings(s): return r * s", "c.scale = 5"),
@@ -244,7 +249,7 @@ def define(monkeypatch):
     return run
 
 
-@pytest.mark.filterwarnings("ignore:divide by zero", "error:the body reads")
+@pytest.mark.filterwarnings("ignore:divide by zero", "ignore:the body is traced", "error:the body reads")
 @pytest.mark.parametrize("name", CHANGES)
 def test_a_change_is_seen(name, define):
     source, change = CHANGES[name]

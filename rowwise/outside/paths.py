@@ -69,6 +69,7 @@ class Reads(NamedTuple):
     paths: tuple[Path, ...]
     type_tests: tuple[TypeTest, ...]
     reflects: bool
+    comparing_lines: frozenset[int]
 
 
 class _Instruction(NamedTuple):
@@ -94,15 +95,17 @@ def _reads_of(code: CodeType, filename: str) -> Reads:  # Code from two files ma
     paths: list[Path] = []
     tests: list[TypeTest] = []
     reflects = False
+    comparing_lines: set[int] = set()
     for each, visible in _with_nested(code, roots):
         instructions = list(_instructions(each))
         paths += _paths(each, instructions, visible)
         tests += _type_tests(each, instructions)
+        comparing_lines.update(at.line for at in instructions if at.name in ("COMPARE_OP", "CONTAINS_OP"))
         reflects |= not _REFLECTION.isdisjoint(each.co_names) or any(at.name == "MATCH_CLASS" for at in instructions)
         if code.co_argcount and ("super" in each.co_names or _assigns(instructions, code.co_varnames[0])):
             paths.append(Path(Root.RECEIVER, code.co_varnames[0], (), True, None, code.co_firstlineno, code))
             paths += (path for path in _paths(each, instructions, {}) if path.root is Root.UNKNOWN)
-    return Reads(tuple(paths), tuple(tests), reflects)
+    return Reads(tuple(paths), tuple(tests), reflects, frozenset(comparing_lines))
 
 
 def _with_nested(code: CodeType, roots: dict[str, Root]) -> Iterator[tuple[CodeType, dict[str, Root]]]:

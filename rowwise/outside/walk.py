@@ -15,6 +15,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
+from dataclasses import is_dataclass
 from functools import cache, cached_property, partial, partialmethod, singledispatchmethod
 from importlib.util import resolve_name
 from types import (
@@ -91,6 +92,7 @@ class _Walk:
         self._objects: list[Any] = []  # Those that a local variable may hold.
         self._loose: dict[Hashable, Path] = {}  # The paths that start from a local variable.
         self._reflects = False
+        self._comparing: set[tuple[str, int]] = set()  # The files and lines that have a comparison.
         self._package_functions = self._library_objects = 0
 
     def run(self, roots: Sequence[Any]) -> Snapshot:
@@ -142,7 +144,8 @@ class _Walk:
         if reads.reflects and not self._reflects:
             self._reflects = True
             for each in self._objects:
-                self._once(self._use_all_of, each)
+                self._once(self._use_by_any_name, each)
+        self._comparing.update((function.__code__.co_filename, line) for line in reads.comparing_lines)
         for path in reads.paths:
             self._record.path = path
             if path.root is Root.UNKNOWN or (path.root is Root.RECEIVER and receiver is MISSING):
@@ -213,6 +216,9 @@ class _Walk:
             value = self._item(os.environ, path.literals[0]) if path.literals else os.environ
         if path.is_read:
             self.use(value)
+            # A dataclass's own comparisons are not followed, since they read every field.
+            if is_dataclass(type(value)) and (path.code.co_filename, path.line) in self._comparing:
+                self._once(self._use_all_of, value)
 
     def _loosen(self, path: Path, steps: Sequence[Step]) -> None:
         """Tries `steps` on every object that is in use. Containers are guarded whole, so leading items need no try."""
@@ -359,7 +365,7 @@ class _Walk:
     # Values that the code may do anything with.
 
     def use(self, value: Any) -> None:
-        if not is_constant(value):
+        if not is_constant(value) and value is not _ENDED:
             self._snapshot.uses.append((self._record.path, value))
             self._once(self._use, value)
 
@@ -427,7 +433,14 @@ class _Walk:
         self._try([value], self._loose.values())
         self._record.length(own_attributes(value))  # A new attribute may be one that a path names.
         if self._reflects:
-            self._once(self._use_all_of, value)
+            self._once(self._use_by_any_name, value)
+
+    def _use_by_any_name(self, value: Any) -> None:
+        """As `getattr(self, self.mode)` may, which can name a method too."""
+        self._once(self._use_all_of, value)
+        for base in (base for base in type(value).__mro__ if not is_library(base)):
+            for name in [name for name in vars(base) if not name.startswith(("__", "_abc_"))]:
+                self.use(self._attribute(value, name, True))
 
     def _follow_special_methods(self, kind: type, receiver: Any) -> None:
         """Those that Python, PyTorch or rowwise calls, where the code does not name them."""
