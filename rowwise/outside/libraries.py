@@ -53,7 +53,7 @@ def is_fixed(value: object) -> bool:
     return isinstance(value, np.ufunc) or (type(value).__module__, type(value).__name__) == ("torch", "dtype")
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=256)
 def _author(module: str, file: str | None) -> Author:
     package = module.partition(".")[0]
     if package in _TRUSTED:

@@ -87,7 +87,7 @@ def reads_of(code: CodeType) -> Reads:
     return _reads_of(code, code.co_filename)
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=256)
 def _reads_of(code: CodeType, filename: str) -> Reads:  # Code from two files may compare equal.
     roots = dict.fromkeys(code.co_freevars, Root.CELL)
     if code.co_argcount:
