@@ -102,6 +102,29 @@ def test_a_slice_that_leaves_every_column_needs_no_single_axis():
         first(x, axis=None)
 
 
+def test_an_output_that_is_as_long_as_the_row_does_not_overwrite_it_early():
+    for body in (lambda x, y: (y[:4], x * 2), lambda x, y: (np.concatenate([y[::2], y[1::2]]), x * 2)):
+        x = np.arange(4.0)[None]
+        assert rw.launch(body, x, x + 100, out=(x, None))[1].tolist() == [[0, 2, 4, 6]]
+
+
+def test_strided_slices_of_strided_slices_settle_for_one_length():
+    def shuffled(x):
+        for _ in range(20):
+            x = np.concatenate([x[::2], x[1::2]])
+        return x
+
+    kernel, traces = counted(shuffled)
+    for length in (52, 256, 53, 52):
+        assert_array_equal(kernel(x := rows_of(length)), [shuffled(row) for row in x])
+    assert len(traces) == 3
+
+
+@pytest.mark.parametrize("step", [2**31, -(2**70)])
+def test_a_step_beyond_any_row(step):
+    assert rw.launch(lambda x: rw.index(x)[::step], rows_of(5)).tolist() == [[0 if step > 0 else 4]] * 2
+
+
 BOUNDS = st.none() | st.integers(-7, 7)
 MOVES = st.one_of(
     st.builds(lambda *key: f"a[slice{key}]", BOUNDS, BOUNDS, st.sampled_from([None, 1, 2, 3, -1, -2])),

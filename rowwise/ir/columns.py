@@ -34,7 +34,8 @@ def fixed_map(spans: Iterable[Span[Extent]], length: int) -> FixedMap:
 def column_map(spans: Iterable[Span[Extent]], assumptions: Assumptions) -> ColumnMap:
     """The canonical map of disjoint spans: ordered, none empty, and neighbours merged where they continue."""
     kept = []
-    for span in spans:
+    for start, stop, source, step in spans:
+        span = Span(assumptions.simplified(start), assumptions.simplified(stop), assumptions.simplified(source), step)
         is_empty = size_of(span.stop - span.start, assumptions.length) <= 0
         assumptions.assume_at_least(*((span.start, span.stop) if is_empty else (span.stop, span.start)))
         kept += [] if is_empty else [span]

@@ -14,6 +14,7 @@ from ..ir import Level, Node
 from ..ir.columns import Span, column_map, shift_of
 from ..ir.dtypes import FLOATS
 from ..ir.extent import PRIMARY, Assumptions, Extent
+from ..ir.program import LONG_ROW
 from . import build
 from .build import op
 from .folding import column_numbers
@@ -69,6 +70,7 @@ def _view(row: Row, key: slice) -> Row:
 def _span_of(key: slice, size: Extent, assumptions: Assumptions) -> Span[Extent]:
     """Python's rules for a slice, on a row whose size may be an expression."""
     step = key.indices(0)[2]
+    size = assumptions.fixed(size) if abs(step) >= LONG_ROW else assumptions.simplified(size)
     lowest, highest = (0, size) if step > 0 else (-1, size - 1)
 
     def bound(given: Any, default: Extent) -> Extent:

@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from ..errors import bad_call
+from ..ir.extent import PRIMARY
 from ..ir.program import Role
 from .request import Request
 
@@ -26,7 +27,7 @@ def clobbers_input(out: np.ndarray, position: int, request: Request, inputs: Seq
     for slot, array in enumerate(inputs):
         replaces_each_element = (
             output.per_element
-            and request.layout.resized_to(output.extent) is None
+            and output.extent == PRIMARY  # A phase of another extent comes earlier, even if it is as long.
             and program.inputs[slot].role is Role.ELEMENT
             and slot not in program.slots_read_elsewhere
             and (array.ctypes.data, array.itemsize) == (out.ctypes.data, out.itemsize)
