@@ -128,6 +128,8 @@ def test_the_gradient_passes_straight_through_a_rounding():
 
 @pytest.mark.parametrize("way", ["kernel", "launch", "object", "function", "tensor"])
 def test_a_compiled_graph_sees_a_change(way):
+    if way in ("object", "tensor") and torch.__version__ < "2.12":
+        pytest.skip("a documented limit of PyTorch 2.11")
     config = types.SimpleNamespace(scale=2.0, weights=np.ones(4, np.float32), tensor=torch.ones(4, requires_grad=True))
 
     def body(r):
