@@ -2,6 +2,7 @@
 
 paths       finds in a function's bytecode what it reads, such as `config.scale`
 walk        follows those paths through the objects that they lead to, and through the functions that it meets
+uses        guards the values that those paths end on
 snapshot    is what a walk leaves: guards to check on every call, and a key by which bodies share their traces
 recorder    does the walk's reading, and leaves a guard and a part of the key for each read
 objects     looks into an object without running its code
@@ -15,6 +16,6 @@ type_tests  refuses `type(x) is float`, which a traced value cannot answer truly
 from .libraries import is_fixed
 from .purity import trace_faithfully
 from .snapshot import Identity, Snapshot, constant_key, is_constant
-from .walk import take_snapshot
+from .uses import take_snapshot
 
 __all__ = ["Identity", "Snapshot", "constant_key", "is_constant", "is_fixed", "take_snapshot", "trace_faithfully"]

@@ -1,50 +1,39 @@
 """Following a body's paths through the objects that they lead to, without running the body or any code of the user's.
 
-A path such as `config.scale` guards just its steps. What it ends on is *used*: the code may do anything with it. So a
-function is followed in turn, and an array or container is guarded whole. Any other object may come to be held by any
-local variable, so the paths that start from one, in whichever function, are all tried on it.
+A path such as `config.scale` guards just its steps. What it ends on is *used*, which is the subject of `uses.py`.
 """
 
 import builtins
 import os
 import re
 import sys
-import time
-import weakref
-from collections import defaultdict, deque
+from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from contextlib import suppress
-from contextvars import ContextVar
 from dataclasses import is_dataclass
-from functools import cache, cached_property, partial, partialmethod, singledispatchmethod
+from functools import cached_property, partial, partialmethod, singledispatchmethod
 from importlib.util import resolve_name
 from types import (
-    BuiltinMethodType,
     FunctionType,
     GetSetDescriptorType,
     MappingProxyType,
     MemberDescriptorType,
     MethodDescriptorType,
     MethodType,
-    MethodWrapperType,
     ModuleType,
-    SimpleNamespace,
 )
 from typing import Any
 
 import numpy as np
 
-from ..lang.folding import ReduceOp
 from . import contents
-from .impure import tells_the_date
 from .libraries import Author, author_of, is_library
 from .objects import (
     CONTAINERS,
     cell_contents,
     defined,
-    is_generated,
     is_inert,
-    is_method,
     is_plain_mapping,
     may_have,
     own_attributes,
@@ -56,33 +45,19 @@ from .snapshot import MISSING, Key, Snapshot, constant_key, is_constant
 # These bound the time of a walk, and of the check on every call.
 MAX_STEPS = 30_000
 MAX_PACKAGE_FUNCTIONS = 64
-MAX_LIBRARY_OBJECTS = 256
 
-_ENDED = object()  # In place of the next value on a path, where there is no telling it.
+ENDED = object()  # In place of the next value on a path, where there is no telling it.
 # Methods that put something into a container, and tell nothing of what is there.
-_WRITERS = frozenset({"add", "append", "appendleft", "clear", "discard", "extend", "insert", "update"})
-_MONOID_METHODS = ("identity", "lift", "join", "accumulate", "finish")
-_CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
-# Special methods that say nothing of a body's result, but often read every attribute.
-_NOT_FOLLOWED = frozenset(
-    f"__{name}__"
-    for name in "class del delattr getstate hash init_subclass reduce reduce_ex repr setattr setstate str".split()  # noqa: SIM905
-)
+WRITERS = frozenset({"add", "append", "appendleft", "clear", "discard", "extend", "insert", "update"})
 _HOLDS_FUNCTIONS = {
     property: ("fget",),
     cached_property: ("func",),
     partialmethod: ("func", "args", "keywords"),
     singledispatchmethod: ("dispatcher",),
 }
-_CachedFunction = type(cache(id))
 
 
-def take_snapshot(body: Callable[..., Any], arguments: Sequence[Any] = (), passed: Sequence[Any] = ()) -> Snapshot:
-    """`arguments` are static arguments of a call. `passed` are defaults that reach the body as run-time arrays."""
-    return _Walk(passed).run([body, *arguments])
-
-
-class _Walk:
+class Walk(ABC):
     def __init__(self, passed: Sequence[Any]) -> None:
         self._record = Recorder()
         self._snapshot = self._record.snapshot
@@ -121,7 +96,14 @@ class _Walk:
             self._done[key] = operands  # Alive, so that no other object takes their ids.
             self._tasks.append((self._record.path, task, operands))
 
-    # Paths.
+    @abstractmethod
+    def use(self, value: Any) -> None: ...
+    @abstractmethod
+    def _use_each(self, values: Iterable[Any]) -> None: ...
+    @abstractmethod
+    def _use_all_of(self, value: Any) -> None: ...
+    @abstractmethod
+    def _use_by_any_name(self, value: Any) -> None: ...
 
     def _follow_function(self, function: FunctionType, receiver: Any) -> None:
         """`receiver` is what its first parameter holds, or MISSING."""
@@ -209,7 +191,7 @@ class _Walk:
                 value = self._item(value, step.key)
             else:
                 value = self._attribute(value, step, is_certain or position > 0)
-            if value is _ENDED:
+            if value is ENDED:
                 self._loosen(path, path.steps[position + 1 :])
                 return
         if value is os.getenv:
@@ -252,9 +234,9 @@ class _Walk:
                 self._record.compare(contents.geometry, owner)
                 self._record.note(view := owner[key, ...])
                 self.use(view)
-                return _ENDED
+                return ENDED
         self.use(owner)
-        return _ENDED
+        return ENDED
 
     def _attribute(self, owner: Any, name: str, is_certain: bool) -> Any:
         kind = type(owner)
@@ -264,17 +246,17 @@ class _Walk:
             if is_library(owner) or "__getattr__" not in vars(owner):
                 return self._evaluate(owner, name) if is_certain else MISSING
             self.use(vars(owner)["__getattr__"])
-            return _ENDED
+            return ENDED
         if contents.reader_for(owner):
             if name in contents.GEOMETRY and hasattr(kind, "dtype"):
                 self._record.compare(contents.geometry, owner)
             else:
                 self.use(owner)
-            return _ENDED
+            return ENDED
         if is_inert(owner):
-            return self._record.attribute(owner, name) if name in own_attributes(owner) else _ENDED
-        if name in _WRITERS and issubclass(kind, CONTAINERS) and type(defined(kind, name)) is MethodDescriptorType:
-            return _ENDED
+            return self._record.attribute(owner, name) if name in own_attributes(owner) else ENDED
+        if name in WRITERS and issubclass(kind, CONTAINERS) and type(defined(kind, name)) is MethodDescriptorType:
+            return ENDED
         if issubclass(kind, type):
             return self._class_attribute(owner, name, is_certain)
         return self._instance_attribute(owner, name, is_certain)
@@ -290,7 +272,7 @@ class _Walk:
         if not hasattr(type(found), "__get__"):
             return found
         self._call_descriptor(found, MISSING, owner)
-        return _ENDED
+        return ENDED
 
     def _instance_attribute(self, owner: Any, name: str, is_certain: bool) -> Any:
         kind, own = type(owner), own_attributes(owner)
@@ -298,7 +280,7 @@ class _Walk:
         if name == "__dict__" or isinstance(defined(kind, "__getattribute__"), FunctionType):
             self.use(owner)
             self._once(self._use_all_of, owner)
-            return _ENDED
+            return ENDED
         is_computed = hasattr(type(found), "__set__" if name in own else "__get__")
         if not is_computed and (name in own or found is not MISSING):
             return self._record.attribute(owner, name)
@@ -316,7 +298,7 @@ class _Walk:
         for base in kind.__mro__:
             if name in vars(base) and (vars(base)[name] is found or not is_certain):
                 self._call_descriptor(vars(base)[name], owner, kind)
-        return _ENDED
+        return ENDED
 
     def _fallback(self, owner: Any, name: str, is_certain: bool) -> Any:
         """An attribute that neither the object nor its class holds."""
@@ -329,7 +311,7 @@ class _Walk:
             self._once(self._use_all_of, owner)
         elif is_certain or hasattr(owner, name):  # A PyTorch module keeps its parameters and children aside.
             return self._evaluate(owner, name)
-        return _ENDED
+        return ENDED
 
     def _evaluate(self, owner: Any, name: str) -> Any:
         """An attribute that a library computes. It can be guarded if it is the same object each time."""
@@ -341,7 +323,7 @@ class _Walk:
             elif type(found) is MethodType:
                 self.use(found)
         self._once(self._use_all_of, owner)
-        return _ENDED
+        return ENDED
 
     def _call_descriptor(self, descriptor: Any, receiver: Any, kind: type) -> None:
         """A method or property of `receiver`, which is MISSING where it is read from the class."""
@@ -361,141 +343,6 @@ class _Walk:
                 self.use(receiver)
                 if not hasattr(descriptor, "__wrapped__"):
                     self._once(self._use_all_of, receiver)
-
-    # Values that the code may do anything with.
-
-    def use(self, value: Any) -> None:
-        if not is_constant(value) and value is not _ENDED:
-            self._snapshot.uses.append((self._record.path, value))
-            self._once(self._use, value)
-
-    def _use_each(self, values: Iterable[Any]) -> None:
-        for value in values:
-            self._record.note(value)
-            self.use(value)
-
-    def _use(self, value: Any) -> None:
-        kind = type(value)
-        if tells_the_date(value):
-            self._record.compare(_second)  # Two traces in a row may well see the same date.
-        elif kind is FunctionType:
-            self._once(self._follow_function, value, MISSING)
-            if vars(value) and not is_library(value):
-                self._expose(value)
-        elif kind is MethodType:
-            self._record.note(value.__func__)
-            self._record.note(value.__self__)
-            self._call_descriptor(value.__func__, value.__self__, type(value.__self__))
-        elif kind in (BuiltinMethodType, MethodWrapperType):
-            owner = value.__self__
-            if not (issubclass(type(owner), ModuleType) or (type(owner) in CONTAINERS and value.__name__ in _WRITERS)):
-                self.use(owner)
-        elif kind is partial:
-            self._use_each([value.func, *value.args])
-            self._use_defaults((), value.keywords)
-        elif kind is weakref.ref:
-            self.use(self._record.fetch(id(value), value))
-        elif kind is ContextVar:
-            self.use(self._record.fetch(id(value), partial(_context_value, value)))
-        elif reader := contents.reader_for(value):
-            self._record.compare(reader, value)
-            if kind is np.ndarray and value.dtype == object and not contents.is_sampled(value):
-                self._use_each(value.flat)
-            elif issubclass(kind, np.ndarray) and (own := own_attributes(value)):  # Such as a mask, or a unit.
-                for each in filter(contents.reader_for, self._record.items(own, dict)):
-                    self.use(each)
-        elif issubclass(kind, ModuleType):
-            self._expose(value)
-        elif issubclass(kind, type):
-            if not is_library(value):
-                self._expose(value)
-                self._follow_special_methods(value, MISSING)
-        elif not is_inert(value):
-            self._use_instance(value)
-
-    def _use_instance(self, value: Any) -> None:
-        kind, own = type(value), own_attributes(value)
-        if kind is _CachedFunction:
-            for result in self._record.cached_results(value):
-                self.use(result)
-        if "__wrapped__" in own and is_library(kind):  # A kernel, or what a library's decorator has made.
-            self._use_each([own["__wrapped__"]])
-            return
-        if kind not in CONTAINERS:
-            self._expose(value)
-            self._follow_special_methods(kind, value)
-        is_namespace = kind is SimpleNamespace or kind.__module__ == "argparse"
-        if issubclass(kind, Collection | ReduceOp) or (is_library(kind) and not is_namespace):
-            self._once(self._use_all_of, value)
-
-    def _expose(self, value: Any) -> None:
-        self._objects.append(value)
-        self._try([value], self._loose.values())
-        self._record.length(own_attributes(value))  # A new attribute may be one that a path names.
-        if self._reflects:
-            self._once(self._use_by_any_name, value)
-
-    def _use_by_any_name(self, value: Any) -> None:
-        """As `getattr(self, self.mode)` may, which can name a method too."""
-        self._once(self._use_all_of, value)
-        for base in (base for base in type(value).__mro__ if not is_library(base)):
-            for name in [name for name in vars(base) if not name.startswith(("__", "_abc_"))]:
-                self.use(self._attribute(value, name, True))
-
-    def _follow_special_methods(self, kind: type, receiver: Any) -> None:
-        """Those that Python, PyTorch or rowwise calls, where the code does not name them."""
-        names = ["forward", *(_MONOID_METHODS if issubclass(kind, ReduceOp) else ())]
-        forward = defined(kind, "forward")
-        if receiver is not MISSING and isinstance(forward, FunctionType) and is_library(forward):
-            self._once(self._use_all_of, receiver)
-        for base in (base for base in kind.__mro__ if not is_library(base)):
-            for name, method in list(vars(base).items()):
-                is_special = name in names or (name.startswith("__") and name.endswith("__"))
-                is_skipped = name in _NOT_FOLLOWED or (name in _CONSTRUCTORS and receiver is not MISSING)
-                if is_special and not is_skipped and is_method(method) and not is_generated(method):
-                    self._record.definition(kind, name)
-                    self._call_descriptor(method, receiver, kind)
-
-    def _use_all_of(self, value: Any) -> None:
-        """Every item and attribute, for code that cannot be followed, or that computes their names."""
-        kind = type(value)
-        if container := next((each for each in CONTAINERS if issubclass(kind, each)), None):
-            self._use_items(value, container)
-        if kind in CONTAINERS or is_constant(value) or is_inert(value):
-            return
-        if issubclass(kind, type | ModuleType):
-            if author_of(value) is Author.USER:
-                for name in [name for name in vars(value) if not name.startswith("__")]:
-                    self.use(self._attribute(value, name, True))
-            return
-        self._library_objects += is_library(kind)
-        if self._library_objects > MAX_LIBRARY_OBJECTS and is_library(kind):
-            return
-        if type(own := own_attributes(value)) is dict:
-            self._use_items(own, dict)
-        for base in kind.__mro__:
-            for name, found in list(vars(base).items()):
-                is_slot = type(found) is MemberDescriptorType and not name.startswith("__")
-                is_plain = not (is_library(base) or name.startswith("_") or hasattr(type(found), "__get__"))
-                if is_slot or is_plain:
-                    self.use(self._evaluate(value, name))
-        if kind is defaultdict:
-            self.use(value.default_factory)
-
-    def _use_items(self, container: Any, base: type) -> None:
-        for item in self._record.items(container, base):
-            self.use(item)
-
-
-def _context_value(variable: ContextVar[Any]) -> Any:
-    try:
-        return variable.get()
-    except LookupError:
-        return MISSING
-
-
-def _second() -> int:
-    return int(time.time())
 
 
 def _environment_variable(name: str) -> str | None:
