@@ -39,10 +39,10 @@ def spoil(double, gpu, monkeypatch):
     [
         ("normalising", "block", "__syncthreads();  // Every warp has written"),
         ("normalising", "block", "__syncthreads();  // Every warp has read"),
-        ("looking_up", "block", "rw::sync_lanes<LANES>();  // The strips are written"),
-        ("looking_up", "block", "rw::sync_lanes<LANES>();  // The next row"),
-        ("looking_up", "warp", "rw::sync_lanes<LANES>();  // The strips are written"),
-        ("looking_up", "warp", "rw::sync_lanes<LANES>();  // The next row"),
+        ("looking_up", "block", "rw::sync_lanes<LANES * SPACING>();  // The strips are written"),
+        ("looking_up", "block", "rw::sync_lanes<LANES * SPACING>();  // The next row"),
+        ("looking_up", "warp", "rw::sync_lanes<LANES * SPACING>();  // The strips are written"),
+        ("looking_up", "warp", "rw::sync_lanes<LANES * SPACING>();  // The next row"),
     ],
 )
 def test_a_missing_barrier_gives_a_wrong_answer(spoil, body, tier, barrier):

@@ -5,7 +5,7 @@ from functools import cache
 from typing import NamedTuple
 from unittest import mock
 
-from rowwise.calls import traces, twins
+from rowwise.calls import retracing, traces, twins
 from rowwise.cpu import engine, machine, target, tuning
 from rowwise.cpu.codegen.code import Code
 from rowwise.cpu.planning import tables
@@ -21,6 +21,7 @@ def forget(kernel):
     """The kernel's next call is traced and planned afresh, as in a new process."""
     traces._by_environment = Recent(traces._by_environment._size, traces._by_environment._weigh)
     twins._known = Recent(twins._known._size, twins._known._weigh)
+    retracing._histories = Recent(retracing._histories._size)
     kernel._known = None
     vars(kernel).pop("_traces", None)
     return kernel
