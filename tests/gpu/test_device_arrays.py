@@ -132,8 +132,10 @@ def test_the_result_is_right_on_a_side_stream(library):
 
 def test_another_librarys_array_is_waited_for_and_kept_until_the_kernel_ends(library, double):
     x, weight, other = random(4, 64), random(64), arrays.library("interface", real=False)
+    largest = rw.kernel(lambda row: row.max())
     with other.on_new_stream() as producer, library.on_new_stream() as stream:
         primary, foreign = library.put(x), other.put(weight)
+        largest(primary)  # So that the call below is a replay, where the library has those.
         double.take_events()
         _, result = centred(primary, foreign)
         assert double.take_events()[:3] == [("record", producer), ("wait", stream), ("launch", stream)]
@@ -142,7 +144,7 @@ def test_another_librarys_array_is_waited_for_and_kept_until_the_kernel_ends(lib
     del foreign
     gc.collect()
     assert alive() is not None
-    rw.launch(lambda row: row.max(), primary)
+    largest(primary)
     gc.collect()
     assert alive() is None
 

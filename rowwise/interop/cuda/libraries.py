@@ -74,7 +74,12 @@ class Library:
 
     def hold(self, views: list[DeviceArray], stream: Any) -> None:
         """Keeps other libraries' arrays from being freed, and reused on their own streams, while a kernel runs."""
-        for _ in range(len(self._borrowed)):
+        self.release_finished()
+        if views:
+            self._borrowed.append((stream.record(), views))
+
+    def release_finished(self) -> None:
+        while self._borrowed:
             try:
                 event, held = self._borrowed.popleft()
             except IndexError:  # Another thread took it.
@@ -82,8 +87,6 @@ class Library:
             if not event.is_done:
                 self._borrowed.appendleft((event, held))
                 break
-        if views:
-            self._borrowed.append((stream.record(), views))
 
     def mark_written(self, out: Any) -> None:
         pass

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ...calls.arguments import is_on_gpu
 from ...calls.call import Call, TracedCall
 from ...calls.outputs import flatten_out, map_outputs
 from ...calls.statics import data_key
@@ -74,6 +75,7 @@ class Replay:
 
         previous = device.enter()
         try:
+            library.release_finished()
             results = self._launch.run(primary, library.stream(primary, device.number), inputs, addresses)
         finally:
             if previous is not None:
@@ -136,7 +138,7 @@ def _call_key(
                 key.append(library.key(value))
             else:
                 key.append(type(value) if isinstance(value, NUMBERS) else _static_key(library, value, objects))
-    except (TypeError, RuntimeError):  # An argument that no call could take: the long way has the words for it.
+    except (TypeError, RuntimeError):  # The long way takes such an argument, or has the words to refuse it.
         return None
     if objects:
         key.append(traces.key_of_objects(body, objects))
@@ -154,4 +156,6 @@ def _static_key(library: Library, value: Any, objects: list[Any]) -> object:
     # A named tuple of the user's may have methods, unless it is an out=.
     if kind in (tuple, list) or (isinstance(value, tuple) and any(isinstance(item, library.native) for item in value)):
         return kind, *(_static_key(library, item, objects) for item in value)
+    if is_on_gpu(value):
+        raise TypeError("another library's array is never replayed, and a key must not keep it alive")
     return data_key(value, objects)
