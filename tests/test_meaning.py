@@ -149,6 +149,18 @@ def test_a_body_that_changes_what_it_reads_is_refused():
     assert_refused(lambda r: SEEN.append(1) or r * len(SEEN), "changes something")
 
 
+def test_a_counter_is_refused_although_it_starts_evenly():
+    turns, waiting, count = itertools.cycle([1, 1, 1, 5]), [1, 1, 1, 5] * 2, [0]
+
+    def warming_up(r):
+        count[0] += 1
+        return r * (count[0] // 4)
+
+    assert_refused(lambda r: r * next(turns), "changes something")
+    assert_refused(lambda r: r * waiting.pop(0), "changes something")
+    assert_refused(warming_up, "changes something", line=2)
+
+
 # Handlers.
 
 
@@ -207,6 +219,7 @@ def converting(r, risky):
         (lambda r: f"{r.sum():.2f}", TraceError),
         (lambda r: {3: 1.0}[r.argmax()], TraceError),
         (lambda r: r.sum().is_integer(), TraceError),
+        (lambda r: float(str(r[0])), TraceError),
         (lambda r: rw.softmax(r, target="cpu"), TraceError),
         (lambda r: abs(r * 1j), TypeError),
     ],
@@ -262,6 +275,19 @@ def test_what_a_handler_may_catch(body):
     assert_as_on_real_rows(body)
 
 
+def test_a_handler_for_a_run_time_zero_is_not_skipped():
+    def body(r, s):
+        try:
+            factor = 1 / s
+        except ZeroDivisionError:
+            factor = 0.0
+        return r * factor
+
+    assert_as_on_real_rows(body, 2.0)
+    with pytest.raises(ZeroDivisionError, match="handler"):
+        rw.launch(body, X, 0.0)
+
+
 # Tests of a value's type.
 
 KINDS = [float, int, bool, np.ndarray, np.generic, np.floating, np.float32, np.integer, numbers.Real, numbers.Integral]
@@ -310,10 +336,52 @@ def test_a_test_of_a_type_takes_the_right_arm(body):
         lambda r, s: r * s if (lambda value: type(value) is float)(s) else r,
         lambda r, s: r if hasattr(s, "__iter__") else r * s,
         lambda r, s: r if hasattr(s, "shape") else r * s,
+        lambda r, s: r * s if type(r[0]) is np.float64 else r,
     ],
 )
 def test_a_test_that_cannot_be_answered_is_refused(body):
     assert_refused(body, "isinstance", 3.0)
+
+
+def test_a_type_may_be_printed():
+    def body(r, s):
+        kind = type(s)
+        print(kind, f"{type(r).__name__} {s}", np.ndarray)
+        return r.astype(float) * s
+
+    assert_as_on_real_rows(body, 3.0)
+
+
+def test_a_value_s_text_is_not_its_number():
+    assert_refused(lambda r, s: r * s if str(s) == "3.0" else r, "text", 3.0)
+    assert_refused(lambda r, s: r * s if f"{s}" != "nan" else r, "text", 3.0)
+    assert_as_on_real_rows(lambda r, s: r if str(s) == "auto" else r * s, 3.0)
+
+
+def test_nan_is_not_told_by_identity():
+    kernel = rw.kernel(lambda r, s: r if s is np.nan else r * s)
+    assert_array_equal(kernel(X, 3.0), X * 3)
+    with pytest.raises(TraceError, match="isnan"):
+        kernel(X, np.nan)
+
+
+def as_floats(r):
+    if isinstance(r, np.ndarray):
+        r = np.asarray(r, dtype=float)
+    return r / 3
+
+
+def spread(r, s):
+    if isinstance(s, int | float):
+        s = np.full(len(r), s)
+    return r * s + s.sum()
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int8])
+@pytest.mark.parametrize("body", [spread, lambda r, s: as_floats(r) * s])
+def test_a_value_may_be_converted_after_a_test_of_its_type(body, dtype):
+    x = X.astype(dtype)
+    assert_array_equal(rw.launch(body, x, 2.5), np.array([body(row, 2.5) for row in x]), strict=True)
 
 
 # NumPy's spellings. test_keywords.py has the rest.

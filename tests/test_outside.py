@@ -9,6 +9,7 @@ import enum
 import functools
 import gc
 import logging
+import operator
 import os
 import sys
 import threading
@@ -27,7 +28,7 @@ from numpy.testing import assert_array_equal
 import rowwise as rw
 from rowwise import recent
 from rowwise.calls import traces
-from rowwise.outside import contents, walk
+from rowwise.outside import contents, take_snapshot, walk
 
 X = np.arange(1.0, 9.0).reshape(2, 4)
 
@@ -60,6 +61,15 @@ def passing_through(function):
 
     return wrapper
 
+
+MEMO = """
+memo = {}
+def window(n):
+    if n not in memo:
+        memo[n] = np.arange(n)
+    return memo[n]
+body = lambda r: r * window(len(r))
+"""
 
 # Each defines `body`, and then changes what it reads. The right values are those of plain Python, row by row.
 CHANGES = {
@@ -228,6 +238,57 @@ CHANGES = {
     "getenv": ("name = 'SCALE'; body = lambda r: r * int(os.getenv(name))", "os.environ['SCALE'] = '5'"),
     "library's object": ("p = np.polynomial.Polynomial([2]); body = lambda r: r * p(1)", "p.coef[0] = 5"),
     "frozen distribution": ("d = scipy.stats.norm(loc=2); body = lambda r: r * d.mean()", "d.kwds['loc'] = 5"),
+    "own module": ("G = 2; body = lambda r: r * getattr(sys.modules[__name__], 'G')", "G = 5"),
+    "getenv's keywords": ("body = lambda r: r * int(os.getenv(default='1', key='SCALE'))", "os.environ['SCALE'] = '5'"),
+    "environ.get's keywords": (
+        "body = lambda r: r * int(os.environ.get(default='1', key='SCALE'))",
+        "os.environ['SCALE'] = '5'",
+    ),
+    "key in a dict": ("d = {}; body = lambda r: r * 2 if 's' in d else r", "d['s'] = 5"),
+    "eval": ("c = Settings(); body = lambda r: eval('r * c.scale')", "c.scale = 5"),
+    "attrgetter": ("c, get = Settings(), operator.attrgetter('scale'); body = lambda r: r * get(c)", "c.scale = 5"),
+    "methodcaller": (
+        "class C(Settings): f = lambda self: self.scale\n"
+        "c, call = C(), operator.methodcaller('f'); body = lambda r: r * call(c)",
+        "c.scale = 5",
+    ),
+    "default factory": (
+        "G = 2; C = dataclasses.make_dataclass('C', [('s', int, dataclasses.field(default_factory=lambda: G))])\n"
+        "body = lambda r: r * C().s",
+        "G = 5",
+    ),
+    "frompyfunc": ("G = 2; f = np.frompyfunc(lambda i: i * G, 1, 1); body = lambda r: r * f(1)", "G = 5"),
+    "dict's view": ("d = {'s': 2}; v = d.values(); body = lambda r: r * sum(v)", "d['s'] = 5"),
+    "ordered dataclass": (
+        "C = dataclasses.make_dataclass('C', 'ps', order=True); L = [C(1, 2), C(0, 5)]; body = lambda r: r * max(L).s",
+        "L[1].p = 9",
+    ),
+    "dataclass as a key": (
+        "C = dataclasses.make_dataclass('C', 's', unsafe_hash=True); c, d = C(2), {C(2): 2, C(5): 5}\n"
+        "body = lambda r: r * d[c]",
+        "c.s = 5",
+    ),
+    "dataclass in a list": (
+        "c, L = Settings(), [Settings(5), Settings()]; body = lambda r: r * L.index(c)",
+        "c.scale = 5",
+    ),
+    "list of dataclasses": ("L = [Settings()]; body = lambda r: r * (Settings() in L)", "L[0].scale = 5"),
+    "long list": ("w = [*range(5000)]; body = lambda r: r * w[len(r)]", "w[4] = 5"),
+    "long dict of pairs": ("d = {i: (i, 2) for i in range(5000)}; body = lambda r: r * d[len(r)][1]", "d[4] = 4, 5"),
+    "dict that forwards": (
+        "class C(dict): __getattr__ = lambda self, name: self[name]\nc = C(s=2); body = lambda r: r * c.s",
+        "c['s'] = 5",
+    ),
+    "memo's entry": (MEMO, "memo[4][:] = 5"),
+    "replaced entry of a memo": (MEMO, "memo[4] = memo[5] = 5"),
+    "table that is also written": (
+        "d = {}\ndef body(r):\n d[r.ndim] = 1\n return r * d.get(len(r), 2)",
+        "d[4] = 5",
+    ),
+    "bounded cache, cleared": (
+        "G = iter([2, 5]); f = functools.lru_cache(1)(functools.partial(next, G)); body = lambda r: r * f()",
+        "f.cache_clear(); f()",
+    ),
 }
 
 
@@ -239,10 +300,25 @@ def define(monkeypatch):
     monkeypatch.setitem(sys.modules, "settings", settings)
     monkeypatch.setenv("SCALE", "2")
     monkeypatch.setenv("OTHER", "")
-    modules = argparse, collections, contextlib, contextvars, enum, logging, os, scipy, settings, typing, weakref
+    modules = (
+        operator,
+        argparse,
+        collections,
+        contextlib,
+        contextvars,
+        enum,
+        logging,
+        os,
+        scipy,
+        settings,
+        typing,
+        weakref,
+    )
 
     def run(source):
-        namespace = {**globals(), **{module.__name__: module for module in modules}, "__name__": "example"}
+        monkeypatch.setitem(sys.modules, "example", module := types.ModuleType("example"))
+        namespace = vars(module)
+        namespace |= {**globals(), **{each.__name__: each for each in modules}, "__name__": "example"}
         exec(source, namespace)
         return namespace
 
@@ -370,6 +446,26 @@ NO_CHANGES = {
     "counting item": ("n = [0]\ndef body(r):\n n[0] += 1\n n[0] = n[0] + 1\n return r", "n[0] = 0"),
     "logger": ("log = logging.getLogger('x'); body = lambda r: log.debug('%s', r) or r", "log.debug('')"),
     "seeded generator": ("body = lambda r: r + np.random.default_rng(0).random(4)", "np.random.random()"),
+    "getattr": ("class C(Settings): f = lambda c, r: r * getattr(c, 'scale', 1)\nc = C(); body = c.f", "c.step += 1"),
+    "hasattr": (
+        "c = Settings(); f = lambda c: c.scale; body = lambda r: r * f(c) if hasattr(r, 'shape') else r",
+        "c.step += 1",
+    ),
+    "comparison nearby": (
+        "c = Settings(); f = lambda c: c.scale; body = lambda r: r * f(c) if len(r) > 2 else r",
+        "c.step += 1",
+    ),
+    "attribute dict": ("c = Attributes(s=2, step=0); body = lambda r: r * c.s", "c.step += 1"),
+    "dict that forwards": (
+        "class C(dict): __getattr__ = lambda self, name: self[name]\nc = C(s=2, step=0); body = lambda r: r * c.s",
+        "c['step'] += 1",
+    ),
+    "package that reflects": (
+        "package = {'__name__': 'p', '__file__': '/site-packages/p.py'}\n"
+        "exec('show = lambda value, name: getattr(value, name)', package); show = package['show']\n"
+        "c = Settings(); f = lambda c: c.scale; body = lambda r: r * f(c) * show(r, 'ndim')",
+        "c.step += 1",
+    ),
 }
 
 
@@ -487,3 +583,75 @@ def test_caches_are_bounded_in_bytes(is_passed, monkeypatch):
         tracemalloc.stop()
         gc.enable()
     assert held < 8 << 20  # Keeping all would take 24 MB.
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        MEMO,
+        "window = functools.cache(lambda n: np.arange(n)); body = lambda r: r * window(len(r))",
+        "window = functools.lru_cache(2)(lambda n: np.arange(n)); body = lambda r: r * window(len(r))",
+    ],
+)
+def test_other_code_may_fill_a_memo(source, define, runs):
+    namespace = define(source)
+    kernel, counts = rw.kernel(namespace["body"]), []
+    for length in range(5, 10):
+        assert_array_equal(kernel(X), X * np.arange(4))
+        namespace["window"](length)
+        counts.append(len(runs))
+    assert counts[0] == counts[-1]
+
+
+def test_a_memo_s_entry_is_checked_from_when_a_trace_reads_it(define):
+    namespace = define(MEMO)
+    kernel = rw.kernel(namespace["body"])
+    kernel(X)
+    window = namespace["window"](3)
+    for window[1] in (1, 5):
+        assert_array_equal(kernel(X[:, :3]), X[:, :3] * window)
+
+
+def test_a_table_is_read_in_its_own_dtypes():
+    pandas = pytest.importorskip("pandas")
+    times = pandas.date_range("2020", periods=3, tz="UTC")
+    table = pandas.DataFrame(
+        {"t": times, "c": pandas.Categorical(list("aba")), "p": pandas.period_range("2020", periods=3)}
+    )
+    narrow = pandas.DataFrame(np.ones((40_000, 4), np.float32))
+    table.attrs["k"] = 1
+
+    def body(r):
+        return r * table.t[0].day * (table.c == "a").sum() * table.p[0].day * table.attrs["k"] * narrow.iloc[5, 0]
+
+    kernel = rw.kernel(body)
+    changes = [(table.attrs, "k", 2), (narrow.iloc, (5, 0), 3), (table.loc, (0, "t"), times[1])]
+    changes += [(table.loc, (1, "c"), "a"), (table.loc, (0, "p"), table.p[2])]
+    for owner, key, value in changes:
+        before = kernel(X)
+        owner[key] = value
+        assert_array_equal(kernel(X), body(X))
+        assert not np.array_equal(before, body(X))
+    assert "Timestamp" not in repr(contents.reader_for(table)(table))
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "many = [[Settings() for _ in range(900)] for _ in range(9)]; body = lambda r: r * len(repr(many))",
+        "many = {i: {'s': 2} for i in range(5000)}; body = lambda r: r * many[len(r)]['s']",
+        "name = 'settings'; body = lambda r: r * vars(sys.modules[name])['scale']",
+    ],
+)
+def test_the_work_of_a_walk_is_bounded(source, define, monkeypatch):
+    monkeypatch.setattr(walk, "MAX_STEPS", 500)
+    snapshot = take_snapshot(define(source)["body"])
+    assert not snapshot.is_complete
+    assert len(snapshot.parts) <= 500
+
+
+def test_the_date_from_text_does_not_stand_still(monkeypatch):
+    now = [0]
+    monkeypatch.setattr("time.time", lambda: now[0])
+    snapshot = take_snapshot(lambda r: r * np.datetime64("now").astype(int))
+    assert [snapshot.holds() for now[0] in (0.5, 1)] == [True, False]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
 
 from ..errors import TraceError, bad_call
 from ..ir.dtypes import storage_name
@@ -49,6 +50,7 @@ class Traces:
         self.broadcasting = broadcasting  # Only a built-in has one.
         self.parameters = parameters
         self.gpu_replays: Any = None  # Like `shortcuts`, for arrays on a GPU. Their adapter makes it.
+        self.served: WeakSet[Snapshot] = WeakSet()  # Kernels use these traces for as long as one of these holds.
         self._num_phases = num_phases
         self._programs: Recent[Hashable, tuple[_Kept, ...]] = Recent(128, weigh=_nbytes)
         self._snapshots: Recent[tuple[int, ...], Snapshot] = Recent(16, weigh=lambda snapshot: snapshot.nbytes)
@@ -124,7 +126,9 @@ class Traces:
         self._programs.put(key, (_Kept(program), *(self._programs.get(key) or ())[: MOST_RANGES - 1]))
         if self._shared_as is not None:
             # A body may change what it reads, as in filling a memo. That is no reason to trace it again.
-            self.share(self._look(body))
+            self.share(now := self._look(body))
+            for snapshot in list(self.served):
+                snapshot.catch_up(now)
 
     def share(self, snapshot: Snapshot) -> None:
         """Offers these traces to every body that reads what `snapshot` has."""
@@ -149,6 +153,7 @@ def traces_of(kernel: Any, body: Body, num_phases: int | None) -> tuple[Snapshot
         note_new_state(kernel, snapshot)
         traces = Traces(parameters, num_phases)
         traces.share(snapshot)
+    traces.served.add(snapshot)
     return snapshot, traces
 
 

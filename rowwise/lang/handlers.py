@@ -5,6 +5,8 @@ and that frame's bytecode lists the clauses.
 """
 
 import dis
+import re
+import sys
 from collections import ChainMap
 from collections.abc import Iterator
 from functools import lru_cache, reduce
@@ -12,9 +14,17 @@ from types import CodeType, FrameType
 from typing import Any
 
 from ..errors import TraceError
+from .tape import refusals
 
 # rowwise passes on what it catches, and a message that `logging` cannot format changes no result.
 _MAY_CATCH = ("rowwise", "logging")
+_WANTED_AN_ARRAY = re.compile(r"(ndarray|bytes-like|buffer).*\bRow\b|\bRow\b.*(ndarray|buffer)")
+
+
+def note_failure(error: BaseException) -> None:
+    """Compiled code that wants a real array turns a row down without asking it. Only its message shows that."""
+    if type(error) is TypeError and _WANTED_AN_ARRAY.search(str(error)):
+        refusals.get([]).append(error)
 
 
 def was_swallowed(refusal: Exception) -> bool:
@@ -29,6 +39,18 @@ def was_swallowed(refusal: Exception) -> bool:
             return TraceError not in named
     # It was a `with` that caught it, or a `finally`.
     return not {"suppress", "TraceError"} <= set(frame.f_code.co_names)
+
+
+def is_awaited(kind: type[Exception]) -> bool:
+    """Whether the body has a handler that would catch an error of this kind, if it were raised here."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame and (module := str(frame.f_globals.get("__name__"))) != "rowwise.lang.trace":
+        if frame.f_code.co_exceptiontable and module.partition(".")[0] not in _MAY_CATCH:
+            for clause in _known_clauses(frame.f_code, frame.f_lasti):
+                if not clause or issubclass(kind, tuple(_classes(clause, frame))):
+                    return True
+        frame = frame.f_back
+    return False
 
 
 @lru_cache(maxsize=64)

@@ -17,6 +17,7 @@ from ..ir.dtypes import COMPUTE_DTYPE_OF, storage_name
 from ..ir.extent import PRIMARY
 from ..ir.program import Input, Output, Program, Role, Structure
 from . import build, pytorch
+from .conversions import with_conversions
 from .handlers import was_swallowed
 from .operands import map_values, name_of, traced
 from .tape import Tape, refusals
@@ -63,7 +64,7 @@ def _run(body: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> A
     try:
         # Static arithmetic runs in NumPy, and a kernel raises no floating-point warnings.
         with np.errstate(all="ignore"):
-            returned = body(*args, **kwargs)
+            returned = with_conversions(body)(*args, **kwargs)
     except TypeError as error:
         *_, (frame, line) = walk_tb(error.__traceback__)
         if advice := pytorch.advice_for(error, frame.f_code.co_names):

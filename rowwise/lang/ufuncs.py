@@ -13,6 +13,7 @@ from ..ir import Node
 from ..ir.dtypes import NARROW_FLOATS, numpy_dtype
 from . import build, formulas
 from .build import op
+from .handlers import is_awaited
 from .operands import (
     Operands,
     adopt,
@@ -289,6 +290,12 @@ def _operator(ufunc: np.ufunc, *inputs: Any) -> Any:
     # Between Python scalars, an operator is Python's: bools count as ints, and the result is a Python scalar again.
     if operands.dtype == "bool" and not ufunc.__name__.startswith("bitwise"):
         operands.types = [Type("int64", weak=True)] * len(inputs)
+
+    divisor = inputs[-1]
+    divides = ufunc in (np.divide, np.floor_divide, np.remainder, np.divmod) and isinstance(divisor, Traced)
+    if divides and is_awaited(ZeroDivisionError):
+        advice = "the body's handler cannot run for a division by a run-time zero: write np.where(divisor == 0, a, b)"
+        divisor._tape.check((divisor == 0)._node, ZeroDivisionError, advice)
 
     def weakened(value: Traced) -> Traced:
         return make(value._tape, value._node, name_of(value), extent_of(value), weak=True)

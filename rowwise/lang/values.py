@@ -1,5 +1,6 @@
 """Traced values: what a body holds in place of arrays. NumPy's calls on them go to the overload tables."""
 
+import re
 import sys
 import weakref
 from collections.abc import Callable, Iterator
@@ -101,6 +102,28 @@ def real_class(value: "Traced") -> type:
     return type(value.dtype.type(0).item()) if value._type.weak else value.dtype.type
 
 
+class _Text(str):
+    """A traced value's text. It may be printed, but it does not hold the number."""
+
+    __slots__ = ()
+    __hash__ = str.__hash__
+
+    def __float__(self) -> NoReturn:
+        raise untraceable(
+            "a traced value's text does not hold its number: use the value itself, or annotate it rw.Static"
+        )
+
+    __int__ = __float__
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, str) and re.fullmatch(r"-?(\d[\d.e+-]*|inf)|nan|True|False", other):
+            self.__float__()
+        return super().__eq__(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+
 class Traced:
     """A value that is known only when the kernel runs. Unless it is a `Row`, it is one number for each row."""
 
@@ -135,10 +158,13 @@ class Traced:
     def __repr__(self) -> str:
         return f"<traced {self._type.dtype} {'row' if self.ndim else 'scalar'}>"
 
+    def __str__(self) -> str:
+        return _Text(repr(self))
+
     def __format__(self, spec: str) -> str:
         if spec:
             raise untraceable("a traced value has no number to format: return it, or call kernel.body on a real row")
-        return repr(self)
+        return str(self)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
         return OVERLOADS["ufunc" if method == "__call__" else "ufunc method"](ufunc, method, inputs, kwargs)

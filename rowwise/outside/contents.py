@@ -30,6 +30,19 @@ def reader_for(value: Any) -> Reader | None:
     return None
 
 
+def keeps_beside(value: Any, name: str) -> bool:
+    """Whether this attribute of a tensor or a table is no part of its values."""
+    reader = reader_for(value)
+    return (reader is _of_table and name == "attrs") or (reader is _of_tensor and name == "grad" and value.is_leaf)
+
+
+def bytes_in(read: Hashable) -> int:
+    """Of what a reader has given."""
+    if type(read) is tuple:
+        return sum(map(bytes_in, read))
+    return len(read) if isinstance(read, bytes | str) else 0
+
+
 def geometry(value: Any) -> Hashable:
     return value.shape, value.dtype
 
@@ -81,5 +94,26 @@ def _version(tensor: Any) -> int:
 
 
 def _of_table(table: Any) -> Hashable:
-    rows = table.iloc[_sample(len(table))] if table.size * 8 > MAX_COMPARED_BYTES else table
-    return table.shape, *(_of_array(each.to_numpy()) for each in (rows, *rows.axes))
+    dtypes = list(table.dtypes) if table.ndim == 2 else [table.dtype]
+    row_bytes = sum(getattr(dtype, "itemsize", 8) for dtype in dtypes)
+    is_large = len(table) > SAMPLED_ELEMENTS and len(table) * row_bytes > MAX_COMPARED_BYTES
+    rows = table.iloc[_sample(len(table))] if is_large else table
+    # As one array, columns of several dtypes would have an object made for each element.
+    if table.ndim == 2 and len(set(dtypes)) == 1 and isinstance(dtypes[0], np.dtype):
+        return table.shape, _of_array(rows.to_numpy()), *map(_of_column, rows.axes)
+    columns = [rows] if table.ndim == 1 else [column for _, column in rows.items()]
+    return table.shape, *map(_of_column, (*columns, *rows.axes))
+
+
+def _of_column(column: Any) -> Hashable:
+    """Or of an index."""
+    if type(column).__name__ == "MultiIndex":
+        return *map(_of_array, column.codes), *map(_of_column, column.levels)
+    if type(column).__name__ == "RangeIndex":
+        return column.start, column.stop, column.step
+    if isinstance(column.dtype, np.dtype):
+        return _of_array(column.to_numpy())
+    values = column.array
+    if hasattr(values, "categories"):
+        return values.ordered, _of_array(values.codes), _of_column(values.categories)
+    return column.dtype, _of_array(getattr(values, "asi8", values))  # Times are read as numbers.

@@ -6,6 +6,7 @@ None of their modules is imported here. A body cannot hold a thing from a module
 import ctypes
 import io
 import sys
+import time
 from collections.abc import Iterator
 from enum import Enum, auto
 from types import BuiltinFunctionType, FunctionType, MethodType
@@ -54,6 +55,16 @@ def cause_of(value: Any, path: Path | None) -> Cause | None:
 def tells_the_date(value: Any) -> bool:
     package, name = _origin(value)
     return package in ("time", "datetime", "pandas") and name in _CALENDARS and not isinstance(value, type)
+
+
+def parses_the_date(value: Any, path: Path) -> bool:
+    """As `np.datetime64("now")` does."""
+    is_now = path.literals and path.literals[0] in ("now", "today")
+    return bool(is_now) and _origin(value)[1] in ("datetime64", "Timestamp", "to_datetime")
+
+
+def second() -> int:
+    return int(time.time())
 
 
 def _origin(value: Any) -> tuple[str, str]:

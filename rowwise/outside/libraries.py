@@ -50,7 +50,14 @@ def is_fixed(value: object) -> bool:
     """Whether `value` is a library's class, ufunc or dtype, which a body may take for a constant."""
     if isinstance(value, type):
         return is_library(value)
-    return isinstance(value, np.ufunc) or (type(value).__module__, type(value).__name__) == ("torch", "dtype")
+    if isinstance(value, np.ufunc):
+        return not is_from_python(value)
+    return (type(value).__module__, type(value).__name__) == ("torch", "dtype")
+
+
+def is_from_python(ufunc: np.ufunc) -> bool:
+    """Whether `np.frompyfunc` made it."""
+    return ufunc.__name__.endswith("(vectorized)")
 
 
 @lru_cache(maxsize=256)

@@ -15,7 +15,7 @@ from .snapshot import MISSING
 
 CONTAINERS = (OrderedDict, dict, MappingProxyType, list, tuple, deque, set, frozenset)
 # A body reports to these packages' objects, or waits on them, but takes no values from them.
-_SINKS = ("concurrent", "logging", "queue", "threading", "tqdm", "unittest")
+_SINKS = ("concurrent", "logging", "queue", "rich", "threading", "tqdm", "unittest")
 
 
 def is_inert(value: Any) -> bool:
@@ -26,7 +26,12 @@ def is_inert(value: Any) -> bool:
 
 
 def is_plain_mapping(value: Any) -> bool:
-    return value is os.environ or (issubclass(type(value), dict) and is_library(type(value)))
+    kind = type(value)
+    if not issubclass(kind, dict):
+        return value is os.environ
+    return is_library(kind) or all(
+        defined(kind, name) is vars(dict)[name] for name in ("__getitem__", "__contains__", "get")
+    )
 
 
 def is_method(value: Any) -> bool:
@@ -36,6 +41,12 @@ def is_method(value: Any) -> bool:
 def is_generated(method: Any) -> bool:
     """A dataclass's `__eq__` and its kin read every field, and few bodies call them."""
     return isinstance(method, FunctionType) and method.__code__.co_qualname.startswith("__create_fn__.")
+
+
+def is_ordered_by_fields(kind: type) -> bool:
+    """Whether it is a dataclass whose fields may change, and which sorting or a lookup in a dict reads whole."""
+    options = defined(kind, "__dataclass_params__")
+    return options is not MISSING and (options.order or options.unsafe_hash)
 
 
 def defined(kind: type, name: str) -> Any:

@@ -12,7 +12,7 @@ from .paths import Path
 from .snapshot import Snapshot
 from .type_tests import refusing_type_tests
 
-# One more trace exposes a draw of floats. A toss of a coin may come out the same several times.
+# One more trace exposes a draw of floats. A coin or a counter may give the same several times.
 MAX_RERUNS = 24
 RERUN_SECONDS = 0.2
 
@@ -44,8 +44,9 @@ def trace_faithfully(trace: Callable[[], Program], body: Callable[..., Any], loo
         program = trace()
 
     states, has_drawn = (now := generator_states(generators)), now != states
-    if not before.holds() and (after := look()).key != before.key:
-        suspects.append(_Suspect(Cause.CHANGE, before.first_difference(after)))
+    may_count, after = any(each.cause is Cause.CHANGE for each in suspects), None
+    if not before.holds() and (changed := look()).key != before.key:
+        suspects.append(_Suspect(Cause.CHANGE, before.first_difference(after := changed)))
     draws = [_Suspect(Cause.DRAW, path) for path, value in before.uses if is_generator(value) or names_a_draw(path)]
     may_be_unseeded = any(each.cause is Cause.DRAW for each in suspects)
     if has_drawn:
@@ -53,32 +54,32 @@ def trace_faithfully(trace: Callable[[], Program], body: Callable[..., Any], loo
     if not suspects:
         return program
 
-    for _ in _reruns():
-        if not _repeats(trace, program):
+    for count in _reruns():
+        try:
+            is_same = _meaning(trace()) == _meaning(program)
+        except Exception:  # Such as from an iterator that is used up.
+            if count and may_count:
+                break  # All that it held gave the same.
+            is_same = False
+        if not is_same:
             raise _refusal(body, suspects[0])
-        # A generator that the body seeds ends up in the same state each time.
+        # A generator that the body seeds ends up in the same state each time, and a memo changes only once.
         states, has_drawn = (now := generator_states(generators)), has_drawn and now != states
-        if not has_drawn and not may_be_unseeded:
+        if after and not count:
+            may_count |= not after.holds() and look().key != after.key
+        if not (has_drawn or may_be_unseeded or may_count):
             break
     if has_drawn and draws:  # Otherwise it may be another thread that draws.
         raise _refusal(body, suspects[0])
     return program
 
 
-def _reruns() -> Iterator[None]:
-    deadline = time.monotonic() + RERUN_SECONDS
-    for _ in range(MAX_RERUNS):
-        yield
-        if time.monotonic() > deadline:
+def _reruns() -> Iterator[int]:
+    deadline = time.thread_time() + RERUN_SECONDS  # Not the wall's clock, by which a busy machine would check less.
+    for count in range(MAX_RERUNS):
+        yield count
+        if time.thread_time() > deadline:
             return
-
-
-def _repeats(trace: Callable[[], Program], program: Program) -> bool:
-    try:
-        again = trace()
-    except Exception:  # Such as from an iterator that the first run used up.
-        return False
-    return _meaning(again) == _meaning(program)
 
 
 def _meaning(program: Program) -> tuple[Any, ...]:

@@ -3,12 +3,14 @@
 import weakref
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
-from types import FunctionType
+from functools import partial
+from types import CodeType, FunctionType
 from typing import Any
 
 import numpy as np
 
-from .paths import Path, TypeTest
+from .paths import Path
+from .questions import TypeTest
 
 MISSING = object()  # The value of a variable, attribute or item that is not there.
 _CONSTANTS = frozenset({bool, int, float, complex, str, bytes, range, type(None), type(...), type(NotImplemented)})
@@ -68,19 +70,38 @@ class Snapshot:
 
     def __init__(self) -> None:
         self._guards: list[tuple[Callable[[], Any], Any]] = []
+        self._excuses: dict[Callable[[], Any], Callable[[], bool]] = {}
         self.roots: Sequence[Any] = ()  # The body, and its static arguments.
         self.key = Key(())
         self.parts: list[tuple[Path | None, Hashable]] = []  # Of the key, each with the path that led to it.
         self.uses: list[tuple[Path | None, Any]] = []  # Where the code takes hold of something that is not a constant.
         self.functions: list[FunctionType] = []  # Those that were followed.
         self.type_tests: list[TypeTest] = []
+        self.handling: set[CodeType] = set()  # The code that may catch an exception.
         self.nbytes = 0  # Of the arrays that it holds or has copied.
         self.is_complete = True
 
-    def guard(self, reader: Callable[[], Any]) -> Any:
+    def guard(self, reader: Callable[[], Any], excuse: Callable[[], bool] | None = None) -> Any:
+        """`excuse` tells whether other code has merely filled a memo. It counts only after `catch_up`."""
         found = reader()
         self._guards.append((reader, found))
+        if excuse:
+            self._excuses[reader] = excuse
         return found
+
+    def catch_up(self, later: "Snapshot") -> None:
+        """`later` is from after a trace, so its memos hold all that the body looks up. More entries change nothing."""
+        if not self._excuses:
+            return
+        if self.roots[0] is not later.roots[0]:
+            self._guards = [(object, None)]  # Another body's guards would miss this one's variables.
+            return
+        self._guards = [
+            (partial(_is_excused, reader, found, later._excuses[reader]), True)
+            if reader in later._excuses
+            else (reader, found)
+            for reader, found in later._guards
+        ]
 
     def first_difference(self, other: "Snapshot") -> Path | None:
         return next(
@@ -97,3 +118,7 @@ class Snapshot:
         except Exception:  # Such as for a closure variable that has been deleted.
             return False
         return True
+
+
+def _is_excused(reader: Callable[[], Any], found: Any, excuse: Callable[[], bool]) -> bool:
+    return reader() is found or excuse()

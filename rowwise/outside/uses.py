@@ -4,12 +4,15 @@ A function is followed in turn, and an array or container is guarded whole. Any 
 local variable, so the paths that start from one, in whichever function, are all tried on it.
 """
 
-import time
+import gc
 import weakref
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextvars import ContextVar
+from dataclasses import fields, is_dataclass
 from functools import cache, partial
+from itertools import filterfalse
+from operator import attrgetter, methodcaller
 from types import (
     BuiltinMethodType,
     FunctionType,
@@ -25,16 +28,18 @@ import numpy as np
 
 from ..lang.folding import ReduceOp
 from . import contents
-from .impure import tells_the_date
-from .libraries import Author, author_of, is_library
+from .impure import second, tells_the_date
+from .libraries import Author, author_of, is_from_python, is_library
 from .objects import (
     CONTAINERS,
     defined,
     is_generated,
     is_inert,
     is_method,
+    is_ordered_by_fields,
     own_attributes,
 )
+from .recorder import MAX_FOLLOWED_ITEMS
 from .snapshot import MISSING, Snapshot, is_constant
 from .walk import ENDED, WRITERS, Walk
 
@@ -48,6 +53,7 @@ _NOT_FOLLOWED = frozenset(
     for name in "class del delattr getstate hash init_subclass reduce reduce_ex repr setattr setstate str".split()  # noqa: SIM905
 )
 _CachedFunction = type(cache(id))
+_DICT_VIEWS = (type({}.keys()), type({}.values()), type({}.items()))
 
 
 def take_snapshot(body: Callable[..., Any], arguments: Sequence[Any] = (), passed: Sequence[Any] = ()) -> Snapshot:
@@ -69,7 +75,7 @@ class _Walk(Walk):
     def _use(self, value: Any) -> None:
         kind = type(value)
         if tells_the_date(value):
-            self._record.compare(_second)  # Two traces in a row may well see the same date.
+            self._record.compare(second)  # Two traces in a row may well see the same date.
         elif kind is FunctionType:
             self._once(self._follow_function, value, MISSING)
             if vars(value) and not is_library(value):
@@ -87,10 +93,17 @@ class _Walk(Walk):
             self._use_defaults((), value.keywords)
         elif kind is weakref.ref:
             self.use(self._record.fetch(id(value), value))
+        elif issubclass(kind, _DICT_VIEWS) or (kind is np.ufunc and is_from_python(value)):
+            self._use_each(gc.get_referents(value))  # There is no public way to the dict, or to the function.
+        elif kind in (attrgetter, methodcaller):
+            self._reflect()
         elif kind is ContextVar:
             self.use(self._record.fetch(id(value), partial(_context_value, value)))
         elif reader := contents.reader_for(value):
             self._record.compare(reader, value)
+            if not issubclass(kind, np.ndarray):
+                self._tables.append(value)
+                self._try_beside([value], self._loose.values())
             if kind is np.ndarray and value.dtype == object and not contents.is_sampled(value):
                 self._use_each(value.flat)
             elif issubclass(kind, np.ndarray) and (own := own_attributes(value)):  # Such as a mask, or a unit.
@@ -102,6 +115,8 @@ class _Walk(Walk):
             if not is_library(value):
                 self._expose(value)
                 self._follow_special_methods(value, MISSING)
+                if is_dataclass(value):
+                    self._use_each(each.default_factory for each in fields(value) if callable(each.default_factory))
         elif not is_inert(value):
             self._use_instance(value)
 
@@ -117,8 +132,25 @@ class _Walk(Walk):
             self._expose(value)
             self._follow_special_methods(kind, value)
         is_namespace = kind is SimpleNamespace or kind.__module__ == "argparse"
-        if issubclass(kind, Collection | ReduceOp) or (is_library(kind) and not is_namespace):
+        if (
+            issubclass(kind, Collection | ReduceOp)
+            or (is_library(kind) and not is_namespace)
+            or is_ordered_by_fields(kind)
+        ):
             self._once(self._use_all_of, value)
+
+    def _use_compared(self, value: Any) -> None:
+        """A dataclass's own `==` is not followed, since it reads every field and few bodies call it."""
+        kind = type(value)
+        if is_dataclass(kind) or kind is SimpleNamespace:
+            self._once(self._use_all_of, value)
+        elif kind in (list, tuple) and len(value) <= MAX_FOLLOWED_ITEMS:
+            for item in filterfalse(is_constant, value):
+                self._once(self._use_compared, item)
+
+    def _use_memo(self, entries: dict[Any, Any]) -> None:
+        for item in self._record.memo(entries):
+            self.use(item)
 
     def _expose(self, value: Any) -> None:
         self._objects.append(value)
@@ -184,7 +216,3 @@ def _context_value(variable: ContextVar[Any]) -> Any:
         return variable.get()
     except LookupError:
         return MISSING
-
-
-def _second() -> int:
-    return int(time.time())

@@ -11,7 +11,6 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import is_dataclass
 from functools import cached_property, partial, partialmethod, singledispatchmethod
 from importlib.util import resolve_name
 from types import (
@@ -28,6 +27,7 @@ from typing import Any
 import numpy as np
 
 from . import contents
+from .impure import parses_the_date, second
 from .libraries import Author, author_of, is_library
 from .objects import (
     CONTAINERS,
@@ -43,8 +43,9 @@ from .recorder import Recorder
 from .snapshot import MISSING, Key, Snapshot, constant_key, is_constant
 
 # These bound the time of a walk, and of the check on every call.
-MAX_STEPS = 30_000
+MAX_STEPS = 30_000  # A step is a task, a value that is read, or about as much other work.
 MAX_PACKAGE_FUNCTIONS = 64
+_SMALL_STEP = 1 / 8
 
 ENDED = object()  # In place of the next value on a path, where there is no telling it.
 # Methods that put something into a container, and tell nothing of what is there.
@@ -59,7 +60,7 @@ _HOLDS_FUNCTIONS = {
 
 class Walk(ABC):
     def __init__(self, passed: Sequence[Any]) -> None:
-        self._record = Recorder()
+        self._record = Recorder(MAX_STEPS)
         self._snapshot = self._record.snapshot
         self._tasks: deque[tuple[Path | None, Callable[..., None], tuple[Any, ...]]] = deque()
         self._done: dict[Hashable, Any] = {}
@@ -67,30 +68,29 @@ class Walk(ABC):
         self._objects: list[Any] = []  # Those that a local variable may hold.
         self._loose: dict[Hashable, Path] = {}  # The paths that start from a local variable.
         self._reflects = False
-        self._comparing: set[tuple[str, int]] = set()  # The files and lines that have a comparison.
+        self._tables: list[Any] = []  # And tensors. A local variable may hold these too.
         self._package_functions = self._library_objects = 0
 
     def run(self, roots: Sequence[Any]) -> Snapshot:
         snapshot = self._snapshot
         snapshot.roots = roots
-        for root in roots:
-            self._record.note(root)
-            self.use(root)
-        for _ in range(MAX_STEPS):
-            if not self._tasks:
-                break
+        self._record.steps_left += 2 * len(roots)  # The key must name them all.
+        self._use_each(roots)
+        while self._tasks and self._record.steps_left > 0:
+            self._record.steps_left -= 1
             self._record.path, task, operands = self._tasks.popleft()
             try:
                 task(*operands)
             except Exception:  # An odd object must not fail a call that can be traced. The user is warned instead.
                 snapshot.is_complete = False
-        snapshot.is_complete &= not self._tasks
+        snapshot.is_complete &= self._record.steps_left > 0
         snapshot.key = Key(tuple(part for _, part in snapshot.parts))
         self._tasks.clear()
         return snapshot
 
     def _once(self, task: Callable[..., None], *operands: Any) -> None:
         """A queue, since a chain of objects may be longer than Python's stack."""
+        self._record.spend(_SMALL_STEP)
         key = (task.__name__, *map(id, operands))
         if key not in self._done:
             self._done[key] = operands  # Alive, so that no other object takes their ids.
@@ -104,9 +104,13 @@ class Walk(ABC):
     def _use_all_of(self, value: Any) -> None: ...
     @abstractmethod
     def _use_by_any_name(self, value: Any) -> None: ...
+    @abstractmethod
+    def _use_compared(self, value: Any) -> None: ...
+    @abstractmethod
+    def _use_memo(self, entries: dict[Any, Any]) -> None: ...
 
-    def _follow_function(self, function: FunctionType, receiver: Any) -> None:
-        """`receiver` is what its first parameter holds, or MISSING."""
+    def _follow_function(self, function: FunctionType, receiver: Any, attribute: str | None = None) -> None:
+        """`receiver` is what its first parameter holds, or MISSING. A `__getattr__` is asked for `attribute`."""
         if not self._may_follow(function):
             self._look_behind(function)
             if type(wrapped := vars(function).get("__wrapped__")) is FunctionType:
@@ -115,7 +119,9 @@ class Walk(ABC):
                 self._once(self._use_all_of, receiver)
             return
         self._snapshot.functions.append(function)
-        reads = reads_of(self._record.attribute(function, "__code__"))
+        reads = reads_of(self._record.attribute(function, "__code__"), _module_of(function), attribute)
+        self._record.spend(len(reads.paths) * _SMALL_STEP)
+        self._snapshot.handling.update(reads.handling)
         self._snapshot.type_tests += reads.type_tests
         if function.__defaults__:
             self._use_defaults(self._record.attribute(function, "__defaults__"), {})
@@ -123,17 +129,28 @@ class Walk(ABC):
             self._use_defaults((), self._record.attribute(function, "__kwdefaults__"))
         if receiver is not MISSING and not function.__code__.co_argcount:
             self.use(receiver)  # It arrives in *args, as in a decorator's wrapper.
-        if reads.reflects and not self._reflects:
-            self._reflects = True
-            for each in self._objects:
-                self._once(self._use_by_any_name, each)
-        self._comparing.update((function.__code__.co_filename, line) for line in reads.comparing_lines)
+        if reads.reflects and self._is_users_own(function):
+            self._reflect()
+        elif reads.reflects and receiver is not MISSING:
+            self._once(self._use_all_of, receiver)
         for path in reads.paths:
             self._record.path = path
             if path.root is Root.UNKNOWN or (path.root is Root.RECEIVER and receiver is MISSING):
                 self._loosen(path, path.steps)
             else:
                 self._follow(receiver if path.root is Root.RECEIVER else self._start(function, path), path, True)
+
+    def _is_users_own(self, function: FunctionType) -> bool:
+        """An installed package counts if the body is from it."""
+        packages = {_module_of(each).partition(".")[0] for each in (function, self._snapshot.functions[0])}
+        return author_of(function) is Author.USER or len(packages) == 1
+
+    def _reflect(self) -> None:
+        """From now on, any attribute of any object in use may be read."""
+        if not self._reflects:
+            self._reflects = True
+            for each in self._objects:
+                self._once(self._use_by_any_name, each)
 
     def _use_defaults(self, positional: Sequence[Any], keywords: dict[str, Any]) -> None:
         self._record.add((len(positional), *keywords))
@@ -187,6 +204,9 @@ class Walk(ABC):
                 return
             if path.literals and position == len(path.steps) - 1 and step == "get" and is_plain_mapping(value):
                 step = Item(path.literals[0])
+                if value is os.environ:
+                    value = os.getenv
+                    break
             if isinstance(step, Item):
                 value = self._item(value, step.key)
             else:
@@ -194,31 +214,40 @@ class Walk(ABC):
             if value is ENDED:
                 self._loosen(path, path.steps[position + 1 :])
                 return
-        if value is os.getenv:
-            value = self._item(os.environ, path.literals[0]) if path.literals else os.environ
-        if path.is_read:
-            self.use(value)
-            # A dataclass's own comparisons are not followed, since they read every field.
-            if is_dataclass(type(value)) and (path.code.co_filename, path.line) in self._comparing:
-                self._once(self._use_all_of, value)
+        if value is os.getenv and path.literals:
+            for literal in path.literals:  # With keywords, any of them may be the name.
+                self._item(os.environ, str(literal))
+        elif path.is_memo and type(value) is dict:
+            self._once(self._use_memo, value)
+        elif path.is_read:
+            self.use(os.environ if value is os.getenv else value)
+            if path.is_compared and not is_constant(value):
+                self._once(self._use_compared, value)
+            if parses_the_date(value, path):
+                self._record.compare(second)
 
     def _loosen(self, path: Path, steps: Sequence[Step]) -> None:
         """Tries `steps` on every object that is in use. Containers are guarded whole, so leading items need no try."""
         while steps and isinstance(steps[0], Item):
             steps = steps[1:]
-        key = (repr(steps), path.is_read, repr(path.literals))
+        key = (repr(steps), path.is_read, repr(path.literals), path.is_compared, path.is_memo)
         if steps and key not in self._loose:
             loose = self._loose[key] = path if steps == path.steps else path._replace(name="", steps=tuple(steps))
             self._try(self._objects, [loose])
+            self._try_beside(self._tables, [loose])
 
-    def _try(self, objects: Iterable[Any], paths: Iterable[Path]) -> None:
-        if len(self._tasks) <= MAX_STEPS:
-            self._tasks += [
-                (path, self._follow, (each, path, False))
-                for each in objects
-                for path in paths
-                if may_have(each, path.steps[0])
-            ]
+    def _try(self, objects: Collection[Any], paths: Collection[Path]) -> None:
+        self._record.spend(len(objects) * len(paths) * _SMALL_STEP)
+        self._tasks += [
+            (path, self._follow, (each, path, False))
+            for each in objects
+            for path in paths
+            if may_have(each, path.steps[0])
+        ]
+
+    def _try_beside(self, tables: Collection[Any], paths: Iterable[Path]) -> None:
+        """Their values are guarded whole, so few paths lead anywhere new."""
+        self._try(tables, [path for path in paths if path.steps[0] in ("attrs", "grad")])
 
     def _item(self, owner: Any, key: Any) -> Any:
         kind = type(owner)
@@ -239,6 +268,7 @@ class Walk(ABC):
         return ENDED
 
     def _attribute(self, owner: Any, name: str, is_certain: bool) -> Any:
+        self._record.spend(_SMALL_STEP)
         kind = type(owner)
         if issubclass(kind, ModuleType):
             if name in vars(owner):
@@ -248,6 +278,8 @@ class Walk(ABC):
             self.use(vars(owner)["__getattr__"])
             return ENDED
         if contents.reader_for(owner):
+            if contents.keeps_beside(owner, name):
+                return self._record.attribute(owner, name)
             if name in contents.GEOMETRY and hasattr(kind, "dtype"):
                 self._record.compare(contents.geometry, owner)
             else:
@@ -306,7 +338,11 @@ class Walk(ABC):
         if handler is MISSING:
             return self._evaluate(owner, name) if is_certain else MISSING
         if isinstance(handler, FunctionType) and not is_library(handler):
-            self._once(self._follow_function, handler, owner)
+            self._once(
+                self._follow_function, handler, owner, name if is_certain and self._is_users_own(handler) else None
+            )
+        elif handler in (dict.__getitem__, dict.get):
+            return self._item(owner, name)
         elif isinstance(owner, Collection):
             self._once(self._use_all_of, owner)
         elif is_certain or hasattr(owner, name):  # A PyTorch module keeps its parameters and children aside.
@@ -343,6 +379,10 @@ class Walk(ABC):
                 self.use(receiver)
                 if not hasattr(descriptor, "__wrapped__"):
                     self._once(self._use_all_of, receiver)
+
+
+def _module_of(function: FunctionType) -> str:
+    return str(function.__globals__.get("__name__"))
 
 
 def _environment_variable(name: str) -> str | None:

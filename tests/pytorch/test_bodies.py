@@ -156,3 +156,23 @@ def test_a_compiled_graph_sees_a_change(way):
         config.scale = scale + 0.5
         assert_close(compiled(X), X * config.scale * torch.tensor(config.weights))
     assert counter.frame_count == 3
+
+
+def test_a_captured_gradient():
+    w = torch.ones(4, requires_grad=True)
+    w.grad, held = torch.ones(4), [w]
+    kernels = rw.kernel(lambda r: r * w.grad), rw.kernel(lambda r: sum(r * each.grad for each in held))
+    for _ in range(2):
+        w.grad += 1
+        assert_close([kernel(X) for kernel in kernels], [X * w.grad] * 2)
+
+
+def test_a_handler_does_not_hide_that_pytorch_wants_a_real_array():
+    def body(r):
+        try:
+            return torch.from_numpy(r).sum().item()
+        except Exception:
+            return np.nan
+
+    with pytest.raises(TypeError, match="The body caught this"):
+        rw.launch(body, X)
