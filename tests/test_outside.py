@@ -650,6 +650,18 @@ def test_the_work_of_a_walk_is_bounded(source, define, monkeypatch):
     assert len(snapshot.parts) <= 500
 
 
+def test_a_package_has_a_share_of_the_steps(monkeypatch):
+    monkeypatch.setattr(walk, "MAX_PACKAGE_STEPS", 50)
+    package = {"__name__": "p", "__file__": "/site-packages/p.py", "many": [[[0]] for _ in range(100)]}
+    exec("log = lambda: len(many)", package)
+    log, held = package["log"], [[[[Settings()]]]]
+    snapshot = take_snapshot(lambda r: log() and r * held[r.ndim - 1][0][0][0].scale)
+    assert not snapshot.is_complete
+    assert snapshot.holds()
+    held[0][0][0][0].scale = 5
+    assert not snapshot.holds()
+
+
 def test_the_date_from_text_does_not_stand_still(monkeypatch):
     now = [0]
     monkeypatch.setattr("time.time", lambda: now[0])

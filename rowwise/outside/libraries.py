@@ -10,8 +10,8 @@ import numpy as np
 
 # What these do for a body depends on their arguments, and their code is long. The standard library is one of them.
 _TRUSTED = frozenset(
-    "_pytest astropy cupy dask jax matplotlib ml_dtypes numba numpy pandas pydantic rowwise scipy sklearn sympy "  # noqa: SIM905
-    "torch xarray".split()
+    "_pytest astropy cupy dask jax matplotlib ml_dtypes numba numpy pandas pydantic rich rowwise scipy sklearn "  # noqa: SIM905
+    "sympy torch tqdm xarray".split()
 )
 
 

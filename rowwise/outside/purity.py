@@ -44,7 +44,10 @@ def trace_faithfully(trace: Callable[[], Program], body: Callable[..., Any], loo
         program = trace()
 
     states, has_drawn = (now := generator_states(generators)), now != states
-    may_count, after = any(each.cause is Cause.CHANGE for each in suspects), None
+    may_count, after = (
+        any(each.cause is Cause.CHANGE and not before.is_in_a_package(each.path) for each in suspects),
+        None,
+    )
     if not before.holds() and (changed := look()).key != before.key:
         suspects.append(_Suspect(Cause.CHANGE, before.first_difference(after := changed)))
     draws = [_Suspect(Cause.DRAW, path) for path, value in before.uses if is_generator(value) or names_a_draw(path)]
@@ -65,7 +68,8 @@ def trace_faithfully(trace: Callable[[], Program], body: Callable[..., Any], loo
             raise _refusal(body, suspects[0])
         # A generator that the body seeds ends up in the same state each time, and a memo changes only once.
         states, has_drawn = (now := generator_states(generators)), has_drawn and now != states
-        if after and not count:
+        # What a package counts, such as the lines that it has logged, is seldom computed with.
+        if after and not count and not before.is_in_a_package(before.first_difference(after)):
             may_count |= not after.holds() and look().key != after.key
         if not (has_drawn or may_be_unseeded or may_count):
             break
@@ -75,10 +79,13 @@ def trace_faithfully(trace: Callable[[], Program], body: Callable[..., Any], loo
 
 
 def _reruns() -> Iterator[int]:
-    deadline = time.thread_time() + RERUN_SECONDS  # Not the wall's clock, by which a busy machine would check less.
+    """They are counted at the quickest one's time, so that a busy machine or the garbage collector cuts none off."""
+    durations = []
     for count in range(MAX_RERUNS):
+        start = time.perf_counter()
         yield count
-        if time.thread_time() > deadline:
+        durations.append(time.perf_counter() - start)
+        if count and min(durations) * len(durations) > RERUN_SECONDS:
             return
 
 

@@ -76,6 +76,7 @@ class Snapshot:
         self.parts: list[tuple[Path | None, Hashable]] = []  # Of the key, each with the path that led to it.
         self.uses: list[tuple[Path | None, Any]] = []  # Where the code takes hold of something that is not a constant.
         self.functions: list[FunctionType] = []  # Those that were followed.
+        self.package_files: set[str] = set()  # Of those that are from a package other than the body's.
         self.type_tests: list[TypeTest] = []
         self.handling: set[CodeType] = set()  # The code that may catch an exception.
         self.nbytes = 0  # Of the arrays that it holds or has copied.
@@ -102,6 +103,9 @@ class Snapshot:
             else (reader, found)
             for reader, found in later._guards
         ]
+
+    def is_in_a_package(self, path: Path | None) -> bool:
+        return path is not None and path.code.co_filename in self.package_files
 
     def first_difference(self, other: "Snapshot") -> Path | None:
         return next(

@@ -77,7 +77,7 @@ def _goes_wrong(test: TypeTest, value: Traced, snapshot: Snapshot) -> bool:
 
 
 def _refusal(test: TypeTest) -> TraceError:
-    asked = "..." if test.question is Question.TYPE_OF_RESULT else test.variable
+    asked = "value" if test.question is Question.TYPE_OF_RESULT else test.variable
     spelled = f"hasattr({asked}, {test.attribute!r})" if test.question is Question.HASATTR else f"type({asked})"
     return TraceError(
         f"{test.code.co_filename}:{test.line}: {spelled} would tell of the traced value, not of the number or row that "

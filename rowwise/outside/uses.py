@@ -53,7 +53,7 @@ _NOT_FOLLOWED = frozenset(
     for name in "class del delattr getstate hash init_subclass reduce reduce_ex repr setattr setstate str".split()  # noqa: SIM905
 )
 _CachedFunction = type(cache(id))
-_DICT_VIEWS = (type({}.keys()), type({}.values()), type({}.items()))
+_DICT_VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
 
 
 def take_snapshot(body: Callable[..., Any], arguments: Sequence[Any] = (), passed: Sequence[Any] = ()) -> Snapshot:

@@ -45,6 +45,7 @@ from .snapshot import MISSING, Key, Snapshot, constant_key, is_constant
 # These bound the time of a walk, and of the check on every call.
 MAX_STEPS = 30_000  # A step is a task, a value that is read, or about as much other work.
 MAX_PACKAGE_FUNCTIONS = 64
+MAX_PACKAGE_STEPS = 5_000  # Of those, on the paths of packages that the body is not from.
 _SMALL_STEP = 1 / 8
 
 ENDED = object()  # In place of the next value on a path, where there is no telling it.
@@ -76,13 +77,19 @@ class Walk(ABC):
         snapshot.roots = roots
         self._record.steps_left += 2 * len(roots)  # The key must name them all.
         self._use_each(roots)
-        while self._tasks and self._record.steps_left > 0:
-            self._record.steps_left -= 1
+        package_steps = 0.0
+        while self._tasks and (steps_left := self._record.steps_left) > 0:
             self._record.path, task, operands = self._tasks.popleft()
+            is_packages = snapshot.is_in_a_package(self._record.path)
+            if is_packages and package_steps > MAX_PACKAGE_STEPS:
+                snapshot.is_complete = False
+                continue
+            self._record.steps_left -= 1
             try:
                 task(*operands)
             except Exception:  # An odd object must not fail a call that can be traced. The user is warned instead.
                 snapshot.is_complete = False
+            package_steps += is_packages * (steps_left - self._record.steps_left)
         snapshot.is_complete &= self._record.steps_left > 0
         snapshot.key = Key(tuple(part for _, part in snapshot.parts))
         self._tasks.clear()
@@ -129,7 +136,9 @@ class Walk(ABC):
             self._use_defaults((), self._record.attribute(function, "__kwdefaults__"))
         if receiver is not MISSING and not function.__code__.co_argcount:
             self.use(receiver)  # It arrives in *args, as in a decorator's wrapper.
-        if reads.reflects and self._is_users_own(function):
+        if not (is_own := self._is_users_own(function)):
+            self._snapshot.package_files.add(function.__code__.co_filename)
+        if reads.reflects and is_own:
             self._reflect()
         elif reads.reflects and receiver is not MISSING:
             self._once(self._use_all_of, receiver)
