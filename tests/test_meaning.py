@@ -384,6 +384,15 @@ def test_a_value_may_be_converted_after_a_test_of_its_type(body, dtype):
     assert_array_equal(rw.launch(body, x, 2.5), np.array([body(row, 2.5) for row in x]), strict=True)
 
 
+def test_a_body_that_could_tell_runs_with_the_real_numpy():
+    def body(r, module):
+        if not isinstance(r, np.ndarray):
+            r = np.asarray(r)
+        return r * 2 if module is np else r
+
+    assert_as_on_real_rows(body, np)
+
+
 # NumPy's spellings. test_keywords.py has the rest.
 
 

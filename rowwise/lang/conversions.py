@@ -14,6 +14,8 @@ import numpy as np
 
 from .values import Row, Traced
 
+_RUN_AS_THEY_ARE = ("numpy", "pandas", "rowwise", "scipy", "torch")  # These want a real array when they ask for one.
+
 
 def _as_array(original: Any, value: Any, *args: Any, **kwargs: Any) -> Any:
     if not isinstance(value, Row) or len(args) > 1 or kwargs.keys() - {"dtype"}:
@@ -68,7 +70,9 @@ def with_conversions(function: Any) -> Any:
 
 def _converts(function: Any) -> bool:
     names = function.__code__.co_names if type(function) is FunctionType else ()
-    return "isinstance" in names and not _CONVERSIONS.keys().isdisjoint(names)
+    if "isinstance" not in names or _CONVERSIONS.keys().isdisjoint(names):
+        return False
+    return str(function.__globals__.get("__name__")).partition(".")[0] not in _RUN_AS_THEY_ARE
 
 
 def _could_tell(code: CodeType, real: dict[str, Any]) -> bool:
