@@ -43,8 +43,33 @@ def _computed_from(node: Node) -> tuple[Node, ...]:
 
 def buffers_read(nodes: Iterable[Node]) -> list[ir.Buffer]:
     """The buffers that `nodes` read at other columns, which therefore need a strip whatever they cost."""
-    rows = dict.fromkeys(node.args[0] for node in nodes if node.kind.reach is ir.Reach.OTHER_COLUMNS)
+    rows = dict.fromkeys(row for node in nodes for row in rows_read(node))
     return [row for row in rows if isinstance(row, ir.Buffer)]
+
+
+def rows_read(node: Node) -> tuple[Node, ...]:
+    """The rows that must be complete, and in memory, before a node is computed."""
+    if isinstance(node, ir.Producer):
+        return tuple(arg for arg in node.args if isinstance(arg, ir.Buffer | ir.Produced))
+    return node.args[:1] if node.kind.reach is ir.Reach.OTHER_COLUMNS else ()
+
+
+def with_rows_stored(node: Node) -> Node:
+    """A producer that finds each of its rows in a strip. Any other node is left as it is."""
+
+    def stored(row: Node) -> Node:
+        assert isinstance(node, ir.Sort | ir.Scan | ir.Scatter)
+        is_stored = isinstance(row, ir.Buffer | ir.Produced) and row.extent == node.extent
+        return row if is_stored else ir.Buffer(row, node.extent, False)
+
+    match node:
+        case ir.Sort():
+            return ir.with_fields(node, keys=stored(node.keys))
+        case ir.Scan():
+            return ir.with_fields(node, elements=tuple(map(stored, node.elements)))
+        case ir.Scatter():
+            return ir.with_fields(node, values=stored(node.values), columns=stored(node.columns))
+    return node
 
 
 def _repeats(program: Program, length: int) -> dict[ir.Buffer, float]:

@@ -14,13 +14,14 @@ from ..ir.extent import Assumptions, Extent
 from ..ir.program import Program
 from ..ir.reindex import read_at
 from .derivatives import RULES, Term, fold_of, through_fold, times, where
+from .producer_gradients import through_producer
 
 # What a gradient has one value for: the row, or each column of an extent.
 Spread = Literal["row"] | Extent
 
 
 class Scatter(NamedTuple):
-    """Part of an input's gradient: each element of `value` is to be added at its `column`. The IR has no such op."""
+    """Part of an input's gradient: each element of `value` is to be added at its `column`."""
 
     slot: int
     value: Node
@@ -40,6 +41,7 @@ class Sweep:
         self._assumptions = Assumptions(program.length or 0)
         self._of_slot: defaultdict[int, list[Term]] = defaultdict(list)
         self._pending: defaultdict[Node, dict[Spread, Term]] = defaultdict(dict)
+        self._of_rows: defaultdict[Node, dict[int, Term]] = defaultdict(dict)  # By producer, and its row's number.
         nodes = ir.walk(program.outputs[position].value for position in seeds)
         self._active = _active(nodes, wanted)
         for position, seed in seeds.items():
@@ -47,7 +49,10 @@ class Sweep:
             self._send(output.value, output.extent if output.per_element else "row", Term(seed))
         for node in reversed(nodes):
             received = self._pending.pop(node, {})
-            if received and node.level < Level.ELEMENT:
+            if isinstance(node, ir.Producer) and node in self._of_rows:
+                for operand, g in through_producer(node, self._of_rows[node], self._index, self._assumptions):
+                    self._send(operand, getattr(node, "extent", "row"), g)
+            elif received and node.level < Level.ELEMENT:
                 totals = (g if spread == "row" else _total(g, spread) for spread, g in received.items())
                 received = {"row": reduce(add, totals)}
             for spread, g in received.items():
@@ -66,11 +71,20 @@ class Sweep:
             case ir.Remap(ir.Load(slot), columns):
                 self._of_slot[slot] += self._at_sources(g, fixed_map(columns, self._assumptions.length))
             case ir.Gather(ir.Load(slot), column) if spread != "row":
-                last = Term(ir.length(self._inputs[slot].extent)) - 1
-                clamped = Term(column).op("minimum", last).op("maximum", 0)
-                self.scatters.append(Scatter(slot, g.node, clamped.node, spread))
+                self.scatters.append(Scatter(slot, g.node, _clamped(column, self._inputs[slot].extent), spread))
             case ir.Gather(ir.Load(slot), column):
                 self._of_slot[slot].append(self._only_at(Term(column).to(self._index.node.dtype), g))
+            case ir.Produced(producer, number) | ir.Final(producer, number):
+                known = self._of_rows[producer]
+                known[number] = known[number] + g if number in known else g
+            case ir.Remap(ir.Produced() as row, columns):
+                for moved in self._at_sources(g, fixed_map(columns, self._assumptions.length)):
+                    self._send(row, row.extent, moved)
+            case ir.Gather(ir.Produced() as row, column) if spread != "row":
+                scatter = ir.Scatter(g.node, _clamped(column, row.extent), spread, row.extent, "add")
+                self._send(row, row.extent, Term(ir.Produced(scatter, 0)))
+            case ir.Gather(ir.Produced() as row, column):
+                self._send(row, row.extent, self._only_at(Term(column).to(self._index.node.dtype), g))
             case ir.Field(fold):
                 if sent := through_fold(node, g, self._index):
                     self._send(sent[0], fold.extent, sent[1])
@@ -79,6 +93,8 @@ class Sweep:
             case ir.Apply():
                 self._through_op(node, spread, g)
             case ir.Constant() | ir.Length() | ir.Index() | ir.State() | ir.Other() | ir.Fold():
+                raise TypeError(f"{node} cannot receive a gradient")
+            case ir.Sort() | ir.Scan() | ir.Scatter() | ir.Loop() | ir.Carried() | ir.CarriedRow() | ir.Round():
                 raise TypeError(f"{node} cannot receive a gradient")
             case ir.Buffer() | ir.Remap() | ir.Gather():
                 raise TypeError("buffers must be recomputed before a program is differentiated")
@@ -122,6 +138,10 @@ class Sweep:
 
     def _only_at(self, column: Term, g: Term) -> Term:
         return where(self._index.equals(column), g, 0)
+
+
+def _clamped(column: Node, extent: Extent) -> Node:
+    return Term(column).op("minimum", Term(ir.length(extent)) - 1).op("maximum", 0).node
 
 
 def _total(g: Term, extent: Extent) -> Term:

@@ -21,9 +21,14 @@ def for_length(program: Program, length: int) -> Program:
 
 def _is_plain(program: Program) -> bool:
     nodes = ir.walk(program.roots)
-    extents = [each.extent for each in (*nodes, *program.outputs) if hasattr(each, "extent")]
+    extents = [extent for node in nodes for extent in _extents_of(node).values()]
+    extents += [output.extent for output in program.outputs]
     has_maps = any(isinstance(node, ir.Remap) for node in nodes)
     return program.lengths == Lengths() and not has_maps and all(e == PRIMARY or isinstance(e, int) for e in extents)
+
+
+def _extents_of(node: Node) -> dict[str, Extent]:
+    return {name: getattr(node, name) for name in ("extent", "size") if hasattr(node, name)}
 
 
 def tied_to(program: Program, length: int) -> Program:
@@ -41,11 +46,17 @@ def tied_to(program: Program, length: int) -> Program:
                 return ir.Buffer(value, fixed(extent), shared)
             case ir.Fold(monoid, extent, contribution, updates):
                 return ir.Fold(monoid, fixed(extent), contribution, updates)
+            case ir.Sort() | ir.Scan() | ir.Scatter() | ir.CarriedRow():
+                return ir.with_fields(node, **{name: fixed(extent) for name, extent in _extents_of(node).items()})
+            case ir.Loop():
+                return ir.with_fields(node, extents=tuple(each and fixed(each) for each in node.extents))
             case ir.Remap(row, columns):
                 return ir.Remap(row, fixed_map(columns, length))
             case ir.Constant() | ir.Scalar() | ir.RowInput() | ir.Load() | ir.Index() | ir.Apply():
                 return node
             case ir.Surrogate() | ir.Gather() | ir.State() | ir.Other() | ir.Field():
+                return node
+            case ir.Produced() | ir.Carried() | ir.Round() | ir.Final():
                 return node
         assert_never(node)
 

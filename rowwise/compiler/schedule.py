@@ -9,7 +9,7 @@ from ..ir import Level, Node
 from ..ir.dtypes import lane_bytes
 from ..ir.extent import PRIMARY, Extent
 from ..ir.program import Program
-from .buffers import STAGING_COST, buffers_read
+from .buffers import STAGING_COST, buffers_read, rows_read, with_rows_stored
 
 
 @dataclass(eq=False)
@@ -43,7 +43,8 @@ def schedule_of(program: Program, staged: bool) -> Schedule:
 
 
 def _schedule(program: Program, stage: bool) -> Schedule:
-    program = _without_last_roundings(program.with_roots(ir.without_surrogates(program.roots)))
+    roots = ir.rewrite(program.roots, lambda n: n.value if isinstance(n, ir.Surrogate) else with_rows_stored(n))
+    program = _without_last_roundings(program.with_roots(roots))
     nodes = ir.walk(program.roots)
     rounds = _rounds(nodes)
     numbered = _phases(program, nodes, rounds)
@@ -54,17 +55,13 @@ def _schedule(program: Program, stage: bool) -> Schedule:
     for number, phase in numbered:
         first_of_round.setdefault(number, phase)
     epilogue: list[Node] = []
-    last_use = {node: position for position, phase in enumerate(phases) for node in phase.restores}
-    for position, phase in enumerate(phases):
-        last_use |= {buffer: max(position, last_use.get(buffer, 0)) for buffer in buffers_read(phase.values)}
-    last_use |= dict.fromkeys(buffers_read(node for node in nodes if node.level == Level.ROW), len(phases))
     for node in nodes:
         if node.level == Level.ROW and not isinstance(node, ir.Fold | ir.Field):
             before = first_of_round.get(rounds[node])
             (before.prologue if before else epilogue).append(node)
 
     uniform = [node for node in nodes if node.level == Level.UNIFORM]
-    return Schedule(program, uniform, phases, epilogue, *_assign_strips(phases, last_use))
+    return Schedule(program, uniform, phases, epilogue, *_assign_strips(phases, epilogue))
 
 
 def _without_last_roundings(program: Program) -> Program:
@@ -80,7 +77,7 @@ def _rounds(nodes: list[Node]) -> dict[Node, int]:
     """How many passes, one after another, must end before each node can be computed."""
     rounds: dict[Node, int] = {}
     for node in nodes:
-        awaited = node.args[:1] if isinstance(node, ir.Field) or node.kind.reach is ir.Reach.OTHER_COLUMNS else ()
+        awaited = node.args if isinstance(node, ir.Field) else rows_read(node)
         after = (rounds[arg] + 1 for arg in awaited if arg.kind.ends_a_pass)
         rounds[node] = max([0, *after, *(rounds[arg] for arg in node.args)])
     return rounds
@@ -120,11 +117,8 @@ def _fill_values(program: Program, phases: list[Phase], stage: bool) -> None:
         roots = [update for folded in phase.folds for update in folded.updates]
         roots += [program.outputs[position].value for position in phase.outputs] + phase.stages
         for node in _per_element(roots, earlier):
-            if node not in earlier:
-                phase.values.append(node)
-                continue
-            phase.restores.append(node)
-            if node not in staged:
+            (phase.restores if node in earlier or isinstance(node, ir.Produced) else phase.values).append(node)
+            if node in earlier and node not in staged:
                 staged[node] = earlier[node]
                 earlier[node].stages.append(node)
                 # A value has one strip, so phases of other extents go on recomputing it.
@@ -146,14 +140,20 @@ def _per_element(roots: list[Node], known: Container[Node]) -> list[Node]:
     return [node for node in nodes if node.level == Level.ELEMENT]
 
 
-def _assign_strips(phases: list[Phase], last_use: dict[Node, int]) -> tuple[dict[Node, int], list[int]]:
+def _assign_strips(phases: list[Phase], epilogue: list[Node]) -> tuple[dict[Node, int], list[int]]:
+    moments: list[tuple[list[Node], list[Node]]] = []  # The rows that each writes, and those that it reads.
+    for phase in [*phases, Phase(0, prologue=epilogue)]:
+        moments += [(ir.rows_of(node), list(rows_read(node))) for node in phase.prologue]
+        moments.append((phase.stages, phase.restores + [row for node in phase.values for row in rows_read(node)]))
+    last_use = {row: moment for moment, (written, read) in enumerate(moments) for row in written + read}
+
     strips: dict[Node, int] = {}
     strip_bytes: list[int] = []
     busy_until: list[int] = []
-    for position, phase in enumerate(phases):
-        for node in phase.stages:
+    for moment, (written, _) in enumerate(moments):
+        for node in written:
             size = lane_bytes(node.dtype)
-            free = (strip for strip, until in enumerate(busy_until) if until < position and strip_bytes[strip] == size)
+            free = (strip for strip, until in enumerate(busy_until) if until < moment and strip_bytes[strip] == size)
             strips[node] = next(free, len(strip_bytes))
             if strips[node] == len(strip_bytes):
                 strip_bytes.append(size)

@@ -310,6 +310,10 @@ class _Lowering:
                 return f"{length} ? {self.inputs[slot].value(f'rw::clamp({printer.name(column)}, {length})')} : 0"
             case ir.Apply() | ir.Buffer() | ir.Constant() | ir.State() | ir.Other() | ir.Fold() | ir.Field():
                 return printer.expression(node)
+            case ir.Sort() | ir.Scan() | ir.Scatter() | ir.Produced():
+                raise TypeError(f"{node} needs whole rows")
+            case ir.Loop() | ir.Carried() | ir.CarriedRow() | ir.Round() | ir.Final():
+                raise TypeError(f"{node} needs whole rows")
             case ir.Surrogate():
                 raise TypeError(f"scheduling must replace {node}")
         assert_never(node)

@@ -7,7 +7,21 @@ from .dtypes import COMPUTE_DTYPE_OF, FLOATS
 from .extent import Extent
 from .graph import *  # noqa: F403
 from .nodes import *  # noqa: F403
-from .nodes import Apply, Buffer, Constant, Field, Fold, Gather, InputRead, Length, Load, Node, Remap
+from .nodes import (
+    Apply,
+    Buffer,
+    Constant,
+    Field,
+    Fold,
+    Gather,
+    InputRead,
+    Length,
+    Load,
+    Node,
+    Produced,
+    Producer,
+    Remap,
+)
 from .optable import OPS
 
 
@@ -71,10 +85,19 @@ def fields_of(fold: Fold) -> list[Field]:
     return [Field(fold, number) for number in range(len(fold.updates))]
 
 
+def rows_of(node: Node) -> list[Node]:
+    """Those that it produces, if it is a producer."""
+    if not isinstance(node, Producer):
+        return []
+    return [Produced(node, number) for number, row in enumerate(node.rows) if row.extent is not None]
+
+
 def described(node: Node) -> str:
     """What `explain` calls a value that is kept between passes."""
     if is_load(node):
         return f"input {slot_of(node)}"
+    if isinstance(node, Produced):
+        return type(node.producer).__name__.lower()
     return op_of(node) or ("cache" if isinstance(node, Buffer) else "gather")
 
 

@@ -67,6 +67,10 @@ def _with_args(node: Node, args: tuple[Node, ...]) -> Node:
     return type(node)(*map(replaced, node.fields))
 
 
+def with_fields(node: Node, **changes: Any) -> Node:
+    return type(node)(*(dict(zip(node.__match_args__, node.fields, strict=True)) | changes).values())
+
+
 def with_slots(roots: Iterable[Node], slots: Mapping[int, int], done: dict[Node, Node] | None = None) -> list[Node]:
     """`roots`, reading each input from another slot."""
     return rewrite(roots, lambda n: type(n)(slots[n.slot], n.dtype) if isinstance(n, InputRead) else n, done)

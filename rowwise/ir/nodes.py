@@ -9,7 +9,7 @@ lists the passes that have yet to learn of it, and none of them can mistake it f
 import os
 import threading
 from enum import Enum, IntEnum, auto
-from typing import Any, NamedTuple, Self, TypeAlias, dataclass_transform
+from typing import Any, Literal, NamedTuple, Self, TypeAlias, dataclass_transform
 from weakref import WeakValueDictionary
 
 from .columns import ColumnMap
@@ -153,7 +153,7 @@ class Buffer(Interned):
 class Remap(Interned):
     """A row at the column to which a static map sends this one."""
 
-    row: Load | Buffer
+    row: "InMemory"
     columns: ColumnMap
     dtype = property(lambda self: self.row.dtype)
 
@@ -161,7 +161,7 @@ class Remap(Interned):
 class Gather(Interned):
     """A row at a computed column, an int64. A target clamps that before it touches memory."""
 
-    row: Load | Buffer
+    row: "InMemory"
     column: "Node"
     dtype = property(lambda self: self.row.dtype)
 
@@ -207,9 +207,122 @@ class Field(Interned):
     dtype = property(lambda self: self.fold.monoid.identity[self.number].dtype)
 
 
+class Made(NamedTuple):
+    """What one of a producer's rows is like."""
+
+    dtype: str
+    extent: Extent
+
+
+class Sort(Interned):
+    """Produces the keys in order, and the int32 or int64 columns that they came from.
+
+    NaN of either sign is the largest key, and -0.0 ties with 0.0. In either direction, ties go to the lower column.
+    """
+
+    keys: "Node"
+    extent: Extent
+    descending: bool
+    index_dtype: str
+    dtype = "state"
+    rows = property(lambda self: (Made(self.keys.dtype, self.extent), Made(self.index_dtype, self.extent)))
+
+
+class Scan(Interned):
+    """Produces a row for each field of a monoid: at each column, the join of `elements` up to and including it.
+
+    A `reverse` scan joins from that column to the end instead. Either way a join's left side has the lower columns,
+    so it need not commute. Unless `period` is 0, the row is cut into runs of that many columns, each scanned by itself.
+    """
+
+    monoid: Monoid
+    extent: Extent
+    elements: tuple["Node", ...]  # The state of one column alone.
+    reverse: bool
+    period: int
+    dtype = "state"
+    rows = property(lambda self: tuple(Made(each.dtype, self.extent) for each in self.elements))
+
+
+class Scatter(Interned):
+    """Produces a row of `size` zeros, to which each of `values` is sent at its int64 column, if there is such a one.
+
+    Values that meet are added, or the last of them is kept.
+    """
+
+    values: "Node"
+    columns: "Node"
+    extent: Extent
+    size: Extent
+    combine: Literal["add", "last"]
+    dtype = "state"
+    rows = property(lambda self: (Made(self.values.dtype, self.size),))
+
+
+class Loop(Interned):
+    """`while condition: carried = updates`, for each row by itself. A row whose condition has failed is left as it is.
+
+    `condition`, a per-row bool, and `updates` read the carried values as they are at the start of a round, through the
+    `Carried`, `CarriedRow` and `Round` nodes that have its `label`. They may hold folds, producers and further loops.
+    No two loops of a trace share a label, and an inner one has the greater.
+    """
+
+    label: int
+    initial: tuple["Node", ...]
+    condition: "Node"
+    updates: tuple["Node", ...]
+    extents: tuple[Extent | None, ...]  # Of each carried value; None for a per-row one.
+    dtype = "state"
+    rows = property(lambda self: tuple(map(Made, (each.dtype for each in self.initial), self.extents)))
+
+
+class Carried(Interned):
+    """A per-row value of a loop, at the start of a round."""
+
+    label: int
+    number: int
+    dtype: str
+
+
+class CarriedRow(Interned):
+    """A row of a loop, at the start of a round."""
+
+    label: int
+    number: int
+    dtype: str
+    extent: Extent
+
+
+class Round(Interned):
+    """How many rounds a loop has finished. Rows that are still going round agree on it."""
+
+    label: int
+    dtype = "int64"
+
+
+class Final(Interned):
+    """A per-row value of a loop that has ended."""
+
+    loop: Loop
+    number: int
+    dtype = property(lambda self: self.loop.initial[self.number].dtype)
+
+
+class Produced(Interned):
+    """One of the rows that a producer leaves in memory. It cannot be recomputed a column at a time."""
+
+    producer: "Producer"
+    number: int
+    dtype = property(lambda self: self.producer.rows[self.number].dtype)
+    extent = property(lambda self: self.producer.rows[self.number].extent)
+
+
 InputRead: TypeAlias = Scalar | RowInput | Load
-Leaf: TypeAlias = Constant | Length | InputRead | Index | State | Other
-Node: TypeAlias = Leaf | Apply | Surrogate | Buffer | Remap | Gather | Fold | Field
+Producer: TypeAlias = Sort | Scan | Scatter | Loop  # It needs whole rows, and makes whole rows.
+InMemory: TypeAlias = Load | Buffer | Produced | CarriedRow
+InLoop: TypeAlias = Carried | CarriedRow | Round
+Leaf: TypeAlias = Constant | Length | InputRead | Index | State | Other | InLoop
+Node: TypeAlias = Leaf | Apply | Surrogate | Buffer | Remap | Gather | Fold | Field | Producer | Produced | Final
 
 
 class Kind(NamedTuple):
@@ -235,4 +348,13 @@ KINDS: dict[type, Kind] = {
     Other: Kind(Level.STATE, Reach.NONE, ends_a_pass=False, cost=0),
     Fold: Kind(Level.ROW, Reach.WHOLE_ROW, ends_a_pass=True, cost=0),
     Field: Kind(Level.ROW, Reach.NONE, ends_a_pass=False, cost=0),
+    Sort: Kind(Level.ROW, Reach.WHOLE_ROW, ends_a_pass=False, cost=0),
+    Scan: Kind(Level.ROW, Reach.WHOLE_ROW, ends_a_pass=False, cost=0),
+    Scatter: Kind(Level.ROW, Reach.WHOLE_ROW, ends_a_pass=False, cost=0),
+    Loop: Kind(Level.ROW, Reach.WHOLE_ROW, ends_a_pass=False, cost=0),
+    Carried: Kind(Level.ROW, Reach.NONE, ends_a_pass=False, cost=0),
+    CarriedRow: Kind(Level.ELEMENT, Reach.OWN_COLUMN, ends_a_pass=False, cost=0),
+    Round: Kind(Level.ROW, Reach.NONE, ends_a_pass=False, cost=0),
+    Final: Kind(Level.ROW, Reach.NONE, ends_a_pass=False, cost=0),
+    Produced: Kind(Level.ELEMENT, Reach.OWN_COLUMN, ends_a_pass=False, cost=0),
 }

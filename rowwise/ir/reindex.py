@@ -16,14 +16,14 @@ def read_at(
     Calls for the same columns may share `moved`, so that no node is visited twice.
     """
 
-    def from_memory(row: ir.Load | ir.Buffer, inner: ColumnMap | None) -> Node:
+    def from_memory(row: ir.InMemory, inner: ColumnMap | None) -> Node:
         if isinstance(columns, tuple):
             return ir.Remap(row, columns if inner is None else compose(inner, columns, assumptions))
         return ir.Gather(row, columns if inner is None else _mapped(columns, inner))
 
     def move(node: Node) -> Node:
         match node:
-            case ir.Load():
+            case ir.Load() | ir.Produced() | ir.CarriedRow():
                 return from_memory(node, None)
             case ir.Remap(row, inner):
                 return from_memory(row, inner)
@@ -34,6 +34,8 @@ def read_at(
             case ir.Apply() | ir.Surrogate() | ir.Gather():  # Their operands have moved.
                 return node
             case ir.Constant() | ir.Length() | ir.Scalar() | ir.RowInput() | ir.Field():  # The same at every column.
+                return node
+            case ir.Carried() | ir.Round() | ir.Final() | ir.Sort() | ir.Scan() | ir.Scatter() | ir.Loop():  # Likewise.
                 return node
             case ir.State() | ir.Other() | ir.Fold():
                 raise TypeError(f"{node} has no columns")

@@ -250,7 +250,7 @@ def _sharing_loads(tape: Tape, parts: list[Node]) -> list[Node]:
     """
     walks = [ir.walk([part], ir.per_element_operands) for part in parts]
     tape.charge(sum(map(len, walks)))
-    groups: defaultdict[tuple[ir.Load | ir.Buffer, int], list[ir.Remap]] = defaultdict(list)
+    groups: defaultdict[tuple[ir.InMemory, int], list[ir.Remap]] = defaultdict(list)
     for nodes in walks:
         seen: Counter[Node] = Counter()
         for read in (node for node in nodes if isinstance(node, ir.Remap) and node.columns):

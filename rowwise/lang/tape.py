@@ -73,6 +73,7 @@ class Tape:
         self._captured_slots: dict[tuple[np.dtype, bytes], int] = {}
         self.index_dtype = "int32" if length < LONG_ROW else "int64"
         self.is_open = True
+        self.predicate = ir.constant(True, "bool")  # Per row: whether it reaches the statement that is being traced.
         self.assumptions = Assumptions(length)
         self.captured: list[np.ndarray] = []
         self.checks: dict[Node, Check] = {}

@@ -13,8 +13,10 @@ from ..compiler.gradient import gradient_of
 from ..compiler.schedule import schedule_of
 from ..cpu.codegen.code import Variant
 from ..cpu.codegen.lower import lower
+from ..cpu.codegen.producers import PRODUCERS
 from ..cpu.codegen.steps import (
     AnyStep,
+    FixedStep,
     Loop,
     Step,
     accumulator_of,
@@ -53,6 +55,10 @@ def one_op_steps() -> Iterator[Step]:
             yield from (one_op_step(name, dtype, to) for to in targets.get(name, [None]))
     yield from (one_op_step("copy", dtype) for dtype in COMPUTE_DTYPES)
     yield from (index_step(dtype, loop) for dtype, loop in product(("int32", "int64"), DIRECTIONS))
+
+
+def fixed_steps() -> Iterator[FixedStep]:
+    return chain.from_iterable(each.fixed_steps() for each in PRODUCERS.values())
 
 
 def fold_steps() -> Iterator[Step]:

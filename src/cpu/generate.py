@@ -50,15 +50,19 @@ def main() -> None:
     steps = {step.key: step for step in found}
     names = {f"RW_FOR_ISA(rw_step{number})": step for number, step in enumerate(steps.values())}
 
-    table = "".join(f"rw_step {name};\n" for name in names)
-    table += f"rw_step *const RW_FOR_ISA(rw_steps)[] = {{{', '.join(names)}}};\n"
+    fixed = dict.fromkeys(step.key for step in shipped.fixed_steps())
+    symbols = [*names, *(f"RW_FOR_ISA({name})" for name in fixed)]
+
+    table = "".join(f"rw_step {name};\n" for name in symbols)
+    table += f"rw_step *const RW_FOR_ISA(rw_steps)[] = {{{', '.join(symbols)}}};\n"
     for number, shard in enumerate(options.shards):
         own = dict(list(names.items())[number :: len(options.shards)])
         write(shard, f'#include "movers.h"\n{codegen.source_file(own)}\n{"" if number else table}')
 
     index = ['#include "movers.h"', *(f"extern const rw_isa rw_isa_{isa};" for isa in options.isas)]
     index.append(f"const rw_isa *const rw_isas[] = {{{''.join(f'&rw_isa_{isa}, ' for isa in options.isas)}NULL}};")
-    index += ["const char *const rw_step_keys[] = {", *(f"  {json.dumps(key)}," for key in steps), "  NULL};\n"]
+    keys = (f"  {json.dumps(key)}," for key in (*steps, *fixed))
+    index += ["const char *const rw_step_keys[] = {", *keys, "  NULL};\n"]
     write(options.index, "\n".join(index))
 
     read = (str(path).replace(" ", "\\ ") for path in {*sources, *loaded_files()})

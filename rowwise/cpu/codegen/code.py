@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ...ir import Node
 from ...ir.columns import ColumnMap
 from ...ir.extent import PRIMARY, Extent
-from .steps import AnyStep
+from .steps import AnyStep, FixedStep
 
 
 class Variant(NamedTuple):
@@ -63,7 +63,7 @@ class StripRead(NamedTuple):
 
 
 class StepCall(NamedTuple):
-    step: AnyStep
+    step: AnyStep | FixedStep
     args: tuple[View, ...]
 
 

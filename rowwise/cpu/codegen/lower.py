@@ -10,10 +10,11 @@ from ...ir.dtypes import lane_bytes
 from ...ir.extent import PRIMARY, Extent
 from ...ir.program import Program, Role
 from .. import tuning
-from .code import Area, Code, Field, Gather, Instruction, PhaseCode, Port, StripRead, Variant, View
+from .code import Area, Code, Field, Gather, Instruction, PhaseCode, Port, StepCall, StripRead, Variant, View
+from .producers import PRODUCERS
 from .routines import Results, Routine, Shared
 from .steps import AnyStep
-from .whole import whole_call
+from .whole import whole_step
 
 
 def lower(program: Program, variant: Variant, exists: Callable[[AnyStep], bool]) -> Code:
@@ -34,7 +35,8 @@ class _Lowering:
     def __init__(self, schedule: Schedule, variant: Variant, exists: Callable[[AnyStep], bool]) -> None:
         self.code = code = Code(variant)
         self._schedule = schedule
-        self._shared = Shared(code, exists)
+        self._shared = Shared(code, exists, schedule.strips)
+        self._strip = self._shared.strip
         self._homes = self._shared.homes
         nodes = ir.walk(schedule.program.roots)
         self._exported = self._find_exported(nodes)
@@ -45,6 +47,7 @@ class _Lowering:
         self._loads: list[Port] = []  # Of the phase at hand.
         code.phases = [self._lower_phase(phase) for phase in schedule.phases]
         code.extents = {phase.extent for phase in code.phases}
+        code.extents |= {row.extent for row in schedule.strips if isinstance(row, ir.Produced)}
         self._lower_ending()
         if variant.whole:
             self._make_whole(nodes)
@@ -60,7 +63,7 @@ class _Lowering:
         groups = [schedule.uniform, *(phase.prologue for phase in schedule.phases), schedule.epilogue]
         group_of = {node: number for number, group in enumerate(groups) for node in group}
         read = {arg for node in nodes for arg in node.operands if group_of.get(arg) != group_of.get(node)}
-        return read | set(schedule.program.roots)
+        return {node for node in read if not isinstance(node, ir.Producer)} | set(schedule.program.roots)
 
     def _settle(self, node: Node) -> View:
         self._homes[node] = _home(node)
@@ -89,20 +92,16 @@ class _Lowering:
         return routine.instructions
 
     def _gather(self, routine: Routine, nodes: list[Node]) -> None:
-        """Reading at a computed column comes between steps. Only a whole step does it without TileIO."""
+        """Producers, and reads at a computed column, come between steps. Only a whole step reads without TileIO."""
         for node in nodes:
-            if isinstance(node, ir.Gather):
-                row, column = node.row, node.column
-                if not routine.is_known(column):
-                    routine.compute([(column, held := routine.temporary("int64"))])
-                    routine.known[column] = held
+            if isinstance(node, ir.Producer):
+                PRODUCERS[type(node)].lower(routine, node)
+            elif isinstance(node, ir.Gather):
+                row, column = node.row, routine.held(node.column)
                 source, extent = (row.slot, PRIMARY) if isinstance(row, ir.Load) else (self._strip(row), row.extent)
                 source = self._load(row, PRIMARY) if self.code.variant.whole else source
                 routine.known[node] = routine.temporary(node.dtype)
-                routine.instructions.append(Gather(source, extent, routine.view(column), routine.known[node]))
-
-    def _strip(self, node: Node) -> View:
-        return View(Area.STRIP, self._schedule.strips[node], lane_bytes(node.dtype))
+                routine.instructions.append(Gather(source, extent, column, routine.known[node]))
 
     def _load(self, node: Node, extent: Extent) -> View:
         slot, columns, variant = ir.slot_of(node), ir.columns_of(node), self.code.variant
@@ -114,7 +113,7 @@ class _Lowering:
         self._loads.append(Port(slot, view, extent, columns))
         return view
 
-    def _read_strip(self, lowered: PhaseCode, node: ir.Remap, buffer: ir.Buffer) -> View:
+    def _read_strip(self, lowered: PhaseCode, node: ir.Remap, buffer: ir.Buffer | ir.Produced | ir.CarriedRow) -> View:
         if self.code.variant.whole:
             return self._strip(buffer)._replace(area=Area.GROUP, shift=shift_of(node.columns, lowered.extent) or 0)
         view = View(Area.MOVING, (node, lowered.extent), lane_bytes(node.dtype))
@@ -134,10 +133,11 @@ class _Lowering:
         by_slot = {port.operand: port.view for port in reversed(loads) if port.view.has_lanes}
         fresh = [view for slot, view in sorted(by_slot.items()) if inputs[slot].role is Role.ELEMENT]
         prefetches = not code.variant.across and not is_light(self._schedule, tuning.TUNING.light_work)
-        call = whole_call(code, nodes, fresh if prefetches else [])
+        step, args = whole_step(code, nodes, fresh if prefetches else [])
         stores = [port for phase in code.phases for port in phase.stores]
-        code.phases = [PhaseCode(PRIMARY, [], loads, stores, body=[call], work=element_work(self._schedule))]
-        code.epilogue, code.fused = [], [call.step]
+        work = element_work(self._schedule)
+        code.phases = [PhaseCode(PRIMARY, [], loads, stores, body=[StepCall(step, args)], work=work)]
+        code.epilogue, code.fused = [], [step]
         code.extents.add(PRIMARY)
 
     def _lower_phase(self, phase: Phase) -> PhaseCode:
@@ -146,7 +146,7 @@ class _Lowering:
         routine.known |= {node: self._load(node, phase.extent) for node in phase.values if ir.is_load(node)}
         lowered.loads, self._loads = self._loads, []
         for node in phase.values:
-            if isinstance(node, ir.Remap) and isinstance(node.row, ir.Buffer):
+            if isinstance(node, ir.Remap) and not isinstance(node.row, ir.Load):
                 routine.known[node] = self._read_strip(lowered, node, node.row)
 
         area = Area.GROUP if variant.whole else Area.MOVING

@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 from ... import ir
 from ...ir import Node
 from ...ir.dtypes import lane_bytes
+from ...ir.extent import Extent
 from .code import Area, Chain, Code, Field, Instruction, Picks, StepCall, View
 from .steps import (
     Accumulator,
     AnyStep,
+    FixedStep,
     Loop,
     Step,
     Varies,
@@ -32,8 +34,12 @@ class Shared:
 
     code: Code
     exists: Callable[[AnyStep], bool]
+    strips: dict[Node, int]
     homes: dict[Node, View] = field(default_factory=dict)  # Of uniform and per-row values.
     temporaries: set[View] = field(default_factory=set)
+
+    def strip(self, row: Node) -> View:
+        return View(Area.STRIP, self.strips[row], lane_bytes(row.dtype))
 
 
 class Routine:
@@ -96,6 +102,26 @@ class Routine:
         for node, view in results:
             if self.view(node) != view:
                 self._copy(node.dtype, self.view(node), view)
+
+    def on_rows(self, step: FixedStep, *args: View) -> None:
+        """Before its own arguments, such a step is told whether lanes run across rows."""
+        across = self.view(ir.constant(self._shared.code.variant.across, "bool"))
+        self.instructions.append(StepCall(step, (across, *args)))
+
+    def strip(self, row: Node) -> View:
+        return self._shared.strip(row)
+
+    def size(self, extent: Extent) -> View:
+        """An int64."""
+        node = ir.Length(extent, "int64")
+        return self._shared.code.constants.setdefault(node, View(Area.UNIFORM, node, 8, has_lanes=False))
+
+    def held(self, node: Node) -> View:
+        """The view of a per-row value, which is computed now unless it is known."""
+        if not self.is_known(node):
+            self.compute([(node, held := self.temporary(node.dtype))])
+            self.known[node] = held
+        return self.view(node)
 
     def view(self, node: Node) -> View:
         if node in self.known:

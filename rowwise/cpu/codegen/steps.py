@@ -108,6 +108,12 @@ class WholeStep(NamedTuple):
     nodes: list[Node]
 
 
+class FixedStep(NamedTuple):
+    """A function of `src/cpu/rows`, which works on the whole rows of a block. The wheel holds them all."""
+
+    key: str  # Its name.
+
+
 AnyStep = Step | WholeStep
 
 

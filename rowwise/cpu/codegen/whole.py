@@ -35,7 +35,7 @@ def can_be_whole(schedule: Schedule, across: bool) -> bool:
                 return slot < program.argument_count and program.inputs[slot].extent == PRIMARY
             case ir.Remap():
                 return True
-        return node.kind.reach is not ir.Reach.OTHER_COLUMNS
+        return node.kind.reach is not ir.Reach.OTHER_COLUMNS and not isinstance(node, ir.Producer)
 
     def may_be_copied(row: Node) -> bool:
         return isinstance(row, ir.Load) and (across or program.inputs[row.slot].role is Role.PER_COLUMN)
@@ -48,10 +48,10 @@ def can_be_whole(schedule: Schedule, across: bool) -> bool:
     return is_small and all(map(is_within_reach, nodes)) and all(map(fits, schedule.phases))
 
 
-def whole_call(code: Code, nodes: list[Node], prefetched: Sequence[View]) -> StepCall:
-    """`code` is phase by phase, with every step fused."""
+def whole_step(code: Code, nodes: list[Node], prefetched: Sequence[View]) -> tuple[WholeStep, tuple[View, ...]]:
+    """The step, and its arguments. `code` is phase by phase, with every step fused."""
     function = _WholeFunction(code, prefetched)
-    return StepCall(WholeStep("\n".join(function.lines()), nodes), tuple(function.arguments))
+    return WholeStep("\n".join(function.lines()), nodes), tuple(function.arguments)
 
 
 class _WholeFunction:

@@ -76,6 +76,7 @@ def strips_in_outputs(request: Request, code: Code, segment: int) -> dict[View, 
     last = code.phases[-1]
     routines = [code.epilogue, *(routine for each in code.phases for routine in (each.prologue, each.body))]
     unfit = {each.source for routine in routines for each in routine if isinstance(each, Gather)}
+    unfit |= {view for routine in routines for each in routine if isinstance(each, StepCall) for view in each.args}
     unfit |= {read.strip for each in code.phases for read in each.strip_reads}
     unfit |= {strip for each in code.phases if each.extent != last.extent for _, strip in each.strips}
     strips = [strip for _, strip in last.strips if strip not in unfit]

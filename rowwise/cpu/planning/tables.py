@@ -18,7 +18,7 @@ from ...ir.extent import Extent
 from ...target.layout import Dim, Operand
 from .. import engine
 from ..codegen.code import Area, Chain, Code, Field, Gather, Instruction, PhaseCode, Port, StepCall, StripRead, View
-from ..codegen.steps import AnyStep
+from ..codegen.steps import AnyStep, FixedStep
 from .operands import all_loads, fresh_inputs, is_native, is_same_for_every_row, strips_in_outputs
 from .problem import Problem
 from .scratch import Scratch
@@ -40,7 +40,12 @@ class Tables:
     """With `in_place`, an output is the memory of an input, so steps of one op may not write to it."""
 
     def __init__(
-        self, problem: Problem, code: Code, tiling: Tiling, address: Callable[[AnyStep], int], in_place: bool
+        self,
+        problem: Problem,
+        code: Code,
+        tiling: Tiling,
+        address: Callable[[AnyStep | FixedStep], int],
+        in_place: bool,
     ) -> None:
         self.numbers: list[int] = []
         self.cuts: list[int] = []

@@ -12,7 +12,7 @@ from ...recent import Recent
 from .. import engine, tuning
 from ..codegen.code import Code, Variant
 from ..codegen.lower import lower
-from ..codegen.steps import AnyStep
+from ..codegen.steps import AnyStep, FixedStep
 from . import shortage
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class Linked:
             self.meter = engine.Meter()
             self.meter.seconds_left = tuning.TUNING.lookup_seconds
 
-    def address(self, step: AnyStep) -> int:
+    def address(self, step: AnyStep | FixedStep) -> int:
         return shipped_steps().get(step.key) or (self.batch.addresses.get(step.key, 0) if self.batch else 0)
 
 

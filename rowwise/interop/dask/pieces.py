@@ -119,7 +119,9 @@ class _Splitter:
                 return self._joined(self._pick(row, column), number)[1]
             case ir.Constant() | ir.Scalar() | ir.RowInput() | ir.Load() | ir.Apply() | ir.State() | ir.Other():
                 return node
-            case ir.Buffer() | ir.Remap():
+            case ir.Buffer() | ir.Remap() | ir.Sort() | ir.Scan() | ir.Scatter() | ir.Produced():
+                raise TypeError(f"{node} needs whole rows")
+            case ir.Loop() | ir.Carried() | ir.CarriedRow() | ir.Round() | ir.Final():
                 raise TypeError(f"{node} needs whole rows")
             case ir.Surrogate():
                 raise TypeError(f"scheduling must replace {node}")
