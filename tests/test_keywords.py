@@ -69,6 +69,7 @@ VALUES = {
     "indices": [[2, 0], -1, Of("(r > 1).astype(int)")],
     "indices_or_sections": [2, 3, [1, 3], [3, 1], 0, -1],
     "initial": [5, -7.5, NUMBER, None],
+    "kind": [None, "stable", "quicksort"],
     "mean": [Of("r.mean(keepdims=True)"), 1.0],
     "mode": ["raise", "wrap", "clip"],
     "n": [0, 1, 2, 5, -1],
@@ -78,6 +79,7 @@ VALUES = {
     "shape": [None, 2],
     "shift": [1, -5, (1, 2), Of("r.argmax()")],
     "signature": ["dd->d"],
+    "stable": [None, True],
     "weights": [None, Of("r * r"), LIST],
     "where": [True, False, Of("r > 1"), [True, False, True, True]],
 }

@@ -266,6 +266,7 @@ rows("take", lambda x: x[:, [2, 0, 2]], body=lambda x: np.take(x, [2, 0, 2]))
 rows("roll", lambda x: x.roll(1, -1), body=lambda x: np.roll(x, 1))
 rows("flip", lambda x: x.flip(-1))
 rows("diff")
+rows("sort", lambda x: x.sort(stable=True).values)
 rows("trapezoid", lambda x: torch.trapezoid(x)[:, None])
 rows("stack", lambda x: x[:, [1, 0]], body=lambda x: np.stack([x[1], x[0]]))
 rows("split", lambda x: x.split(1, -1), body=lambda x: tuple(np.split(x, 3)))
@@ -329,5 +330,5 @@ two_rows(
 NO_SLOPE = """
     equal not_equal less less_equal greater greater_equal isnan isinf isfinite isposinf isneginf isclose signbit
     logical_and logical_or logical_xor logical_not bitwise_and bitwise_or bitwise_xor invert left_shift right_shift
-    bitwise_count gcd lcm argmin argmax nanargmin nanargmax any all count_nonzero shape size ndim result_type
+    bitwise_count gcd lcm argsort argmin argmax nanargmin nanargmax any all count_nonzero shape size ndim result_type
 """

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, Protocol
 
 from ... import ir
-from . import scatter
+from . import scatter, sort
 from .routines import Routine
 from .steps import FixedStep
 
@@ -19,4 +19,5 @@ class Lowering(Protocol):
 
 PRODUCERS: dict[type, Lowering] = {
     ir.Scatter: scatter,
+    ir.Sort: sort,
 }
