@@ -42,6 +42,7 @@ foreach isa : isas
     generated[1], generated[2], generated[3], generated[4], 'src/cpu/movers/movers.c',
     'src/cpu/rows/scatter.c',
     'src/cpu/rows/sort.c',
+    'src/cpu/rows/scan.c',
     c_args: flags + ['-DRW_ISA=' + isa, '-DRW_FLAGS="' + ' '.join(flags) + '"'],
     include_directories: includes,
     gnu_symbol_visibility: 'hidden',

@@ -1,6 +1,7 @@
 """What a body sees: traced values that answer NumPy's calls by building the IR."""
 
-from . import explicit, functions, indexing, reductions, sorting, ufuncs  # noqa: F401 (importing them fills the overload tables)
+# Importing them fills the overload tables.
+from . import explicit, functions, indexing, reductions, scans, sorting, ufuncs  # noqa: F401
 from .values import Row, Traced
 
 __all__ = ["Row", "Traced"]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, Protocol
 
 from ... import ir
-from . import scatter, sort
+from . import scan, scatter, sort
 from .routines import Routine
 from .steps import FixedStep
 
@@ -18,6 +18,7 @@ class Lowering(Protocol):
 
 
 PRODUCERS: dict[type, Lowering] = {
+    ir.Scan: scan,
     ir.Scatter: scatter,
     ir.Sort: sort,
 }
