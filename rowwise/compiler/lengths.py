@@ -49,7 +49,9 @@ def tied_to(program: Program, length: int) -> Program:
             case ir.Sort() | ir.Scan() | ir.Scatter() | ir.CarriedRow():
                 return ir.with_fields(node, **{name: fixed(extent) for name, extent in _extents_of(node).items()})
             case ir.Loop():
-                return ir.with_fields(node, extents=tuple(each and fixed(each) for each in node.extents))
+                return ir.with_fields(
+                    node, extents=tuple(None if each is None else fixed(each) for each in node.extents)
+                )
             case ir.Remap(row, columns):
                 return ir.Remap(row, fixed_map(columns, length))
             case ir.Constant() | ir.Scalar() | ir.RowInput() | ir.Load() | ir.Index() | ir.Apply():

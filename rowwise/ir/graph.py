@@ -62,7 +62,9 @@ def _with_args(node: Node, args: tuple[Node, ...]) -> Node:
     remaining = iter(args)
 
     def replaced(field: Any) -> Any:
-        return next(remaining) if isinstance(field, Interned) else tuple(remaining) if nodes_in(field) else field
+        if isinstance(field, Interned):
+            return next(remaining)
+        return tuple(next(remaining) for _ in field) if nodes_in(field) else field
 
     return type(node)(*map(replaced, node.fields))
 
