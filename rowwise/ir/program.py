@@ -42,11 +42,12 @@ class Output(NamedTuple):
 
 
 class Check(NamedTuple):
-    """A fault that only the data can show. The CPU raises it; the GPU does not wait, so it keeps the outputs."""
+    """A fault that only the data can show. The CPU raises it. The GPU does not wait, so it blanks the row's outputs."""
 
     failed: Node  # A bool, per row or uniform.
     error: type[Exception]
     message: str
+    is_shown: bool = False  # The value at fault is NaN, 0 or -1 already, so the GPU keeps the outputs.
 
 
 class Structure(NamedTuple):

@@ -114,7 +114,8 @@ def take(row: Row, index: Any, mode: str = "raise", staged: bool = False) -> Any
     if outside._node is build.TRUE and not isinstance(index, Row):
         raise fault(IndexError, f"the index is out of bounds for a row of {len(row)} elements")
     advice = "In a body, both arms of np.where are evaluated, so guard an index with np.take's mode='clip'"
-    tape.check(outside.any()._node, IndexError, f"an index or class label is out of bounds for its row. {advice}")
+    message = f"an index or class label is out of bounds for its row. {advice}"
+    tape.check(outside.any()._node, IndexError, message, is_shown=True)
     node = row._node
     value = ir.Gather(node, column) if staged and isinstance(node, ir.Buffer) else tape.read_at(node, column)
     # The GPU does not wait to raise, so the value itself must show the fault.

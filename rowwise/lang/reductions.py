@@ -196,7 +196,7 @@ def _arg(largest: bool, skip_nan: bool, a: Any, axis: Any = None, out: Any = Non
     row._tape.refuse_empty(row._extent, f"attempt to get {'argmax' if largest else 'argmin'} of an empty sequence")
     if skip_nan and is_float(name_of(row)):
         column = _reduced(row, monoids.NanArgMax() if largest else monoids.NanArgMin()).index
-        row._tape.check((column < 0)._node, ValueError, "All-NaN slice encountered")
+        row._tape.check((column < 0)._node, ValueError, "All-NaN slice encountered", is_shown=True)
     else:
         column = _reduced(row, monoids.ArgMax() if largest else monoids.ArgMin()).index
     return _kept(column, a, keepdims)

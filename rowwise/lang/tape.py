@@ -136,9 +136,9 @@ class Tape:
         self.charge(len(moved) - known)
         return result
 
-    def check(self, failed: Node, error: type[Exception], message: str) -> None:
+    def check(self, failed: Node, error: type[Exception], message: str, is_shown: bool = False) -> None:
         if failed is not ir.constant(False, "bool") and failed not in self.checks:
-            self.checks[failed] = Check(failed, error, located(message, in_body=True))
+            self.checks[failed] = Check(failed, error, located(message, in_body=True), is_shown)
 
     def refuse_empty(self, extent: Extent, message: str) -> None:
         if extent == PRIMARY:
