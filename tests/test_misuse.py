@@ -46,7 +46,7 @@ IN_A_BODY = [
     (lambda x: np.add.accumulate(x), rw.TraceError, "scans"),
     (lambda x: x.reshape(10, 10), rw.TraceError, "one dimension"),
     (lambda x: x.sum().item(), rw.TraceError, "leave it out"),
-    (lambda x: x[x > 0], rw.TraceError, "where=mask"),
+    (lambda x: x[x > 0], rw.TraceError, "pad it"),
     (lambda x: np.where(x > 0), rw.TraceError, "three arguments"),
     (lambda x: x.__setitem__(0, 1), rw.TraceError, "np.where"),
     (lambda x: x[1:].__iadd__(1), rw.TraceError, "slice"),

@@ -9,7 +9,8 @@ from .. import ir
 from .folding import ReduceOp, State, column_numbers, fold
 from .indexing import take
 from .monoids import Extreme
-from .operands import as_row, broadcast, converted, map_values, name_of, tape_of
+from .operands import as_row, broadcast, converted, extent_of, map_values, name_of, tape_of
+from .selections import refuse_empty
 from .tape import Tape, fault, untraceable
 from .values import Row, Traced, overload
 
@@ -29,7 +30,7 @@ def _across(row: Row, value: Any) -> Row:
 
 def _joined_state(row: Row, op: ReduceOp, tile_fn: Callable[..., State] | None = None) -> Any:
     if isinstance(op, Extreme):
-        row._tape.refuse_empty(row._extent, f"an empty row has no {type(op).__name__}: check the array's shape")
+        refuse_empty(row, f"an empty row has no {type(op).__name__}: check the array's shape")
     return fold(row, op, tile_fn)
 
 
@@ -110,7 +111,7 @@ class RowCache(Row):
     def recompute(self, index: Any) -> Any:
         """Its value at any column, computed again from the input."""
         node = self._node.value if isinstance(self._node, ir.Buffer) else self._node
-        return take(Row(self._tape, node, name_of(self), extent=self._extent), index)
+        return take(Row(self._tape, node, name_of(self), extent=extent_of(self)), index)
 
 
 @overload("cache")
@@ -118,8 +119,8 @@ def _cache(row: Row, compute: Callable[[Row, Row], Any], shared: bool) -> RowCac
     value = _across(row, _callback(row, compute))
     if value._node.level == ir.Level.STATE:
         raise untraceable("a monoid's running state cannot be cached: cache what goes into it")
-    node = ir.Buffer(value._node, value._extent, bool(shared))
-    cached = RowCache(row._tape, node, name_of(value), extent=value._extent)
+    node = ir.Buffer(value._node, value._bound, bool(shared))
+    cached = RowCache(row._tape, node, name_of(value), extent=extent_of(value))
     cached._shared = bool(shared)
     return cached
 

@@ -10,6 +10,8 @@ from ..ir import Level, Node
 from ..ir.dtypes import COMPUTE_DTYPE_OF, NARROW_INTEGERS
 from .operands import SCALAR, Value, adopt, converted, extent_of, like_tuple, node_as, stretched, type_of
 from .promotion import Type, promote_pair
+from .selections import is_selection, padded
+from .subsets import Subset
 from .tape import Tape, untraceable
 from .values import Row, Traced
 
@@ -43,9 +45,15 @@ class ReduceOp:
         """The result of the reduction."""
         return state
 
+    def _neutral(self, dtype: str) -> Any:
+        """For a supplied monoid, an element that changes no state, if there is one."""
+        return None
+
 
 def column_numbers(row: Row, dtype: str = "int64") -> Row:
-    return Row(row._tape, ir.cast(ir.Index(row._tape.index_dtype), dtype), dtype, extent=row._extent)
+    """For a selection, the positions within it."""
+    node = row._subset.positions if row._subset else ir.Index(row._tape.index_dtype)
+    return Row(row._tape, ir.cast(node, dtype), dtype, extent=extent_of(row))
 
 
 def fold(row: Row, op: ReduceOp, tile_fn: Callable[..., State] | None = None) -> Any:
@@ -58,6 +66,8 @@ def fold(row: Row, op: ReduceOp, tile_fn: Callable[..., State] | None = None) ->
     tape, dtype = row._tape, row._type.dtype
     # Not inherited: a subclass, or a tile_fn, may compute anything.
     name = None if tile_fn else vars(type(op)).get("_name")
+    if row._subset and name and (neutral := op._neutral(dtype)) is not None:
+        return _within(row._subset, fold(padded(row, neutral), op))
     x = converted(row, "int32" if dtype in NARROW_INTEGERS and not name else dtype)
     # A supplied monoid keeps counts and columns in lanes as narrow as the row allows, and widens them as it finishes.
     index = column_numbers(row, tape.index_dtype if name else "int64")
@@ -77,14 +87,27 @@ def fold(row: Row, op: ReduceOp, tile_fn: Callable[..., State] | None = None) ->
             # A field that has met only Python scalars gets their own dtype, which may promote the others.
             fields.types = [Type(each.dtype) for each in types]
 
-    others = set(map(extent_of, updated)) - {1, SCALAR}
-    if not all(tape.assumptions.are_equal(other, row._extent) for other in others):
+    others = [extent for extent in map(extent_of, updated) if extent not in (1, SCALAR)]
+    if not all(tape.assumptions.are_equal(other, extent_of(row)) for other in others):  # type: ignore[arg-type]
         raise untraceable(f"{type(op).__name__} mixes the row that it reduces with one of another length")
     monoid = ir.Monoid(name, fields.nodes(fields.identity), tuple(ir.without_surrogates(fields.nodes(joined))))
     _check_closed(op, monoid)
-    updates = fields.nodes([stretched(tape, value, row._extent) for value in updated])
-    folded = ir.Fold(monoid, row._extent, x._node, updates)
+    updates = fields.nodes([each if is_selection(each) else stretched(tape, each, row._bound) for each in updated])
+    if row._subset:
+        monoid = monoid._replace(name=None)  # Passes that know the name would not know that it skips columns.
+        updates = tuple(row._subset.filled(node, ir.State(number, node.dtype)) for number, node in enumerate(updates))
+    folded = ir.Fold(monoid, row._bound, x._node, updates)
     return fields.variables(lambda number, _: ir.Field(folded, number))
+
+
+def _within(subset: Subset, state: Any) -> Any:
+    """A state in which the column of an element has become its position in the selection. -1 stands for none."""
+    if "index" not in getattr(state, "_fields", ()):
+        return state
+    column = converted(state.index, "int64")
+    return state._replace(
+        index=np.where(column < 0, -1, Traced(column._tape, subset.count_before(column._node), "int64"))
+    )
 
 
 class _Fields:

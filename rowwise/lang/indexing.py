@@ -34,6 +34,7 @@ from .operands import (
     type_of,
 )
 from .promotion import is_integer, limits, promote
+from .selections import selected
 from .tape import Tape, fault, untraceable
 from .values import Row, Traced, overload
 
@@ -55,6 +56,10 @@ def _getitem(value: Traced, key: Any) -> Any:
         if np.shape(part) != value.shape:
             raise fault(IndexError, f"a mask of shape {np.shape(part)} does not match a row of {len(value)}")
         part = np.flatnonzero(part)
+    elif tape_of(part) and name_of(part := traced(value._tape, part)) == "bool":
+        if not isinstance(part, Row):
+            raise untraceable("one bool as an index would add a dimension: convert it with .astype(int)")
+        return selected(value, part)
     return take(value, part)
 
 
@@ -97,16 +102,13 @@ def take(row: Row, index: Any, mode: str = "raise", staged: bool = False) -> Any
     tape = row._tape
     index = traced(tape, index)
     if name_of(index) == "bool":
-        raise untraceable(
-            "a row cannot be indexed by a mask, since its length would depend on the data: "
-            "reduce with where=mask, or write np.where(mask, x, other)"
-        )
+        index = converted(index, "int64")  # As `np.take` reads it.
     if not is_integer(name_of(index)):
         raise fault(IndexError, f"an index must be an integer, not {name_of(index)}: convert it with .astype")
     if index._node.level == Level.STATE:
         raise untraceable("a monoid's running state cannot be an index: index the row with the finished result")
-    if isinstance(index, Row) and index._extent == row._extent and index._node is column_numbers(row)._node:
-        return row.copy()
+    if isinstance(index, Row) and index._bound == row._extent and index._node is column_numbers(row)._node:
+        return make(tape, row._node, name_of(row), extent_of(index))
 
     wanted = op("minimum", index._node, limits("int64")[1]) if name_of(index) == "uint64" else index._node
     column, inside = _resolve(build.cast(wanted, "int64"), row._extent, mode, tape.assumptions)

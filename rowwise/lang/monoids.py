@@ -64,6 +64,9 @@ class ReduceSum(ReduceOp):
     def finish(self, state: Any) -> Any:
         return as_dtype(state[0], sum_dtype(name_of(state[0])))
 
+    def _neutral(self, dtype: str) -> Any:
+        return False
+
 
 class ReduceProduct(ReduceOp):
     """The product, in NumPy's dtype for it."""
@@ -81,6 +84,9 @@ class ReduceProduct(ReduceOp):
 
     def finish(self, state: Any) -> Any:
         return state[0]
+
+    def _neutral(self, dtype: str) -> Any:
+        return True
 
 
 class Extreme(ReduceOp):
@@ -106,6 +112,9 @@ class Extreme(ReduceOp):
 
     def finish(self, state: Any) -> Any:
         return state[0]
+
+    def _neutral(self, dtype: str) -> Any:
+        return self.identity(np.dtype("float32" if is_float(dtype) else dtype))[0]
 
 
 class ReduceMax(Extreme):
@@ -158,6 +167,9 @@ class MinMax(Extreme):
 
     def finish(self, state: Any) -> Any:
         return state
+
+    def _neutral(self, dtype: str) -> None:
+        return None
 
 
 class _Arg(Extreme):
@@ -247,6 +259,9 @@ class OnlineLogSumExp(ReduceOp):
 
     def finish(self, state: Any) -> Any:
         return state[0] + np.log1p(state[1])
+
+    def _neutral(self, dtype: str) -> Any:
+        return -np.inf if is_float(dtype) else None
 
 
 class Welford(ReduceOp):

@@ -1,6 +1,7 @@
 """Bringing an operation's operands together: their trace, their common extent and their dtypes."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,10 @@ from ..ir import Level, Node
 from ..ir.dtypes import COMPUTE_DTYPE_OF, NARROW_FLOATS, storage_name
 from ..ir.extent import PRIMARY, Extent
 from . import build, pytorch
+from .build import op
 from .foreign import is_masked, warn_of_own_rules
 from .promotion import Type, is_float, is_integer, limits, promote
+from .subsets import ZERO, Subset, resized
 from .tape import Tape, fault, located, refusal, untraceable
 from .values import Row, Traced
 
@@ -100,20 +103,31 @@ def node_as(value: Value, dtype: str) -> Node:
 SCALAR = -1  # In place of an extent: one value for the whole row.
 
 
-def extent_of(value: Value) -> Extent:
-    return value._extent if isinstance(value, Row) else SCALAR
+def extent_of(value: Value) -> Extent | Subset:
+    """What `make` needs for an elementwise result."""
+    return (value._subset or value._bound) if isinstance(value, Row) else SCALAR
 
 
-def make(tape: Tape, node: Node, dtype: str, extent: Extent, weak: bool = False) -> Traced:
+def count_node(row: Row) -> Node:
+    return row._subset.count if row._subset else ir.length(row._extent)
+
+
+def packed_node(row: Row, extent: Extent) -> Node:
+    """The node of a row of `extent` that begins with the elements of `row`."""
+    return row._subset.compact(row._node, extent) if row._subset else resized(row._tape, row._node, row._extent, extent)
+
+
+def make(tape: Tape, node: Node, dtype: str, extent: Extent | Subset, weak: bool = False) -> Traced:
     return Traced(tape, node, dtype, weak) if extent == SCALAR else Row(tape, node, dtype, weak, extent)
 
 
 def common_extent(tape: Tape, values: Iterable[Value]) -> Extent:
     """Of equal extents, the primary's is preferred, and then a constant."""
-    extents = sorted(dict.fromkeys(map(extent_of, values)), key=lambda each: (each != PRIMARY, type(each) is not int))
+    fixed = dict.fromkeys(value._extent for value in values if isinstance(value, Row))
+    extents = sorted(fixed, key=lambda each: (each != PRIMARY, type(each) is not int))
     common: Extent = SCALAR
     equal = tape.assumptions.are_equal
-    for extent in (each for each in extents if each != SCALAR):
+    for extent in extents:
         if common in (SCALAR, 1) or (extent != 1 and not equal(common, extent) and equal(common, 1)):
             common = extent
         elif not (extent == 1 or equal(common, extent) or equal(extent, 1)):
@@ -128,7 +142,51 @@ def stretched(tape: Tape, value: Value, extent: Extent) -> Value:
         return value
     if value._extent != 1 and tape.assumptions.are_equal(value._extent, extent):
         return value
-    return Traced(tape, tape.read_at(value._node, ir.constant(0, "int64")), *value._type)
+    return _only(value)
+
+
+def aligned(tape: Tape, values: list[Value]) -> tuple[Extent | Subset, list[Value]]:
+    """The columns that `values` have once they are broadcast together, and the values with their elements there."""
+    selections = [value for value in values if isinstance(value, Row) and value._subset]
+    fixed = common_extent(tape, (value for value in values if not isinstance(value, Row) or not value._subset))
+    if not selections:
+        return fixed, [stretched(tape, value, fixed) for value in values]
+
+    extent: Extent | Subset
+    if fixed != SCALAR and not tape.assumptions.are_equal(fixed, 1):
+        extent = bound = fixed
+        count = ir.length(fixed)
+    elif all(each._subset == selections[0]._subset for each in selections):
+        return extent_of(selections[0]), [value if _is_among(value, selections) else _only(value) for value in values]
+    else:
+        bound = reduce(tape.assumptions.most, (each._bound for each in selections))
+        count = reduce(
+            lambda known, other: build.where(op("equal", known, 1), other, known), map(count_node, selections)
+        )
+        extent = Subset.run(tape, bound, count)
+
+    def moved(value: Value) -> Value:
+        if not isinstance(value, Row) or not value._subset:
+            return _only(value) if isinstance(extent, Subset) else stretched(tape, value, extent)
+        node, own = packed_node(value, bound), count_node(value)
+        if own is not count:
+            message = "rows could not be broadcast together: their lengths depend on the data, and differ"
+            tape.check(op("bitwise_and", op("not_equal", own, count), op("not_equal", own, 1)), ValueError, message)
+            node = build.where(op("equal", own, 1), tape.read_at(node, ZERO), node)
+        return Row(tape, node, *value._type, extent=extent)
+
+    return extent, [*map(moved, values)]
+
+
+def _is_among(value: Value, rows: list[Row]) -> bool:
+    return any(value is row for row in rows)
+
+
+def _only(value: Value) -> Value:
+    """A number as it is, or the element of a row of one."""
+    return (
+        Traced(value._tape, value._tape.read_at(value._node, ZERO), *value._type) if isinstance(value, Row) else value
+    )
 
 
 def broadcast(*values: Any) -> list[Any]:
@@ -147,8 +205,7 @@ class Operands:
         tape.charge()
         adopted = [adopt(tape, value) for value in values]
         self.tape = tape
-        self.extent = common_extent(tape, adopted)
-        self.values = [stretched(tape, value, self.extent) for value in adopted]
+        self.extent, self.values = aligned(tape, adopted)
         self.types = [type_of(value) for value in adopted]
 
     @property

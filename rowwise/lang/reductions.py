@@ -16,6 +16,7 @@ from .operands import (
     broadcast,
     check_axis,
     dtype_name,
+    extent_of,
     map_values,
     name_of,
     node_as,
@@ -24,6 +25,7 @@ from .operands import (
     traced,
 )
 from .promotion import Type, float_for, is_float, promote, sum_dtype
+from .selections import count_of, is_selection, refuse_empty, require_one_length
 from .slopes import flat_at_zero
 from .tape import fault, untraceable
 from .values import OVERLOADS, Row, Traced, call_overload, overload, unsupported
@@ -57,7 +59,7 @@ def _kept(result: Any, a: Any, keepdims: bool) -> Any:
 def _count(mask: Row) -> Any:
     """How many of `mask` are true, as an int64."""
     if mask._node is build.TRUE:
-        return Traced(mask._tape, ir.length(mask._extent), "int64")
+        return count_of(mask)
     return _reduced(mask, monoids.ReduceSum())
 
 
@@ -179,7 +181,7 @@ def _extreme(
     if initial is None and where is not True:
         raise fault(ValueError, f"{operation} has no identity, so to use where= give initial= too")
     if initial is None:
-        row._tape.refuse_empty(row._extent, f"zero-size array to reduction operation {operation} which has no identity")
+        refuse_empty(row, f"zero-size array to reduction operation {operation} which has no identity")
     if skip_nan and is_float(dtype):
         op: ReduceOp = monoids.NanMax() if largest else monoids.NanMin()
     else:
@@ -193,7 +195,7 @@ def _extreme(
 
 def _arg(largest: bool, skip_nan: bool, a: Any, axis: Any = None, out: Any = None, *, keepdims: bool = False) -> Any:
     row, _ = _operands(a, axis, out)
-    row._tape.refuse_empty(row._extent, f"attempt to get {'argmax' if largest else 'argmin'} of an empty sequence")
+    refuse_empty(row, f"attempt to get {'argmax' if largest else 'argmin'} of an empty sequence")
     if skip_nan and is_float(name_of(row)):
         column = _reduced(row, monoids.NanArgMax() if largest else monoids.NanArgMin()).index
         row._tape.check((column < 0)._node, ValueError, "All-NaN slice encountered", is_shown=True)
@@ -205,7 +207,7 @@ def _arg(largest: bool, skip_nan: bool, a: Any, axis: Any = None, out: Any = Non
 def _any(every: bool, a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, *, where: Any = True) -> Any:
     row, mask = _operands(a, axis, out, where)
     truth = as_dtype(row, "bool") | ~mask if every else as_dtype(row, "bool") & mask
-    if truth._extent == 1 and truth._node.level < ir.Level.ELEMENT:
+    if extent_of(truth) == 1 and truth._node.level < ir.Level.ELEMENT:
         return _kept(Traced(truth._tape, truth._node, "bool"), a, keepdims)
     if build.known(truth._node) == every:
         return _kept(traced(truth._tape, every), a, keepdims)
@@ -240,7 +242,9 @@ def min_and_max(a: Any) -> monoids.Extremes:
     if not isinstance(a, Traced):
         return monoids.Extremes(np.min(a), np.max(a))
     row = as_row(a._tape, a)
-    row._tape.refuse_empty(row._extent, "zero-size array to reduction operation maximum which has no identity")
+    if is_selection(row):
+        return monoids.Extremes(np.min(row), np.max(row))
+    refuse_empty(row, "zero-size array to reduction operation maximum which has no identity")
     return monoids.Extremes(*_reduced(row, monoids.MinMax()))
 
 
@@ -273,7 +277,9 @@ def _dot(a: Any, b: Any, out: Any = None) -> Any:
     a, b = traced(tape, a), traced(tape, b)
     if not (a.ndim and b.ndim):
         return a * b
-    if not tape.assumptions.are_equal(a._extent, b._extent):
+    if is_selection(a) or is_selection(b):
+        require_one_length(a, b, ValueError, "a dot product needs rows of one length")
+    elif not tape.assumptions.are_equal(a._extent, b._extent):
         raise fault(ValueError, f"a dot product needs rows of one length, not {len(a)} and {len(b)}")
     products = a * b
     return np.sum(products, dtype=name_of(products))

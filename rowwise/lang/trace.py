@@ -103,6 +103,12 @@ def _output(tape: Tape, body: Callable[..., Any], value: Any) -> Output:
     value = traced(tape, value)
     if value._node.level == Level.STATE:
         raise _bad_result(body, "a monoid's running state")
+    if isinstance(value, Row) and value._subset:
+        raise bad_call(
+            TraceError,
+            f"{describe(body)} returns a row whose length depends on the data, which no array can hold. Reduce it, "
+            "or pad it: out = np.full(len(x), np.nan); out[:len(kept)] = kept; return out",
+        )
     extent = value._extent if isinstance(value, Row) else PRIMARY
     return Output(value._node, name_of(value), isinstance(value, Row), extent)
 

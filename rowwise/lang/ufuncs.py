@@ -31,6 +31,7 @@ from .operands import (
     type_of,
 )
 from .promotion import Type, float_for, is_float, is_integer, limits, promote
+from .selections import is_selection, moved_to, require_one_length
 from .tape import fault, untraceable
 from .values import OVERLOADS, Row, Traced, overload, unsupported
 
@@ -308,7 +309,10 @@ def _in_place(row: Row, result: Row) -> Row:
     if row._type.weak:
         return result
     check_cast(name_of(result), name_of(row), " in place: write x = x + y instead")
-    if not row._tape.assumptions.are_equal(result._extent, row._extent):
+    if is_selection(row) or is_selection(result):
+        require_one_length(row, result, ValueError, "a result of another length cannot be stored in place")
+        result = Row(row._tape, moved_to(result, row), name_of(result), extent=extent_of(row))
+    elif not row._tape.assumptions.are_equal(result._extent, row._extent):
         raise fault(ValueError, f"cannot store {len(result)} elements in place in {len(row)}: write x = x + y instead")
     if any((sharer := each()) is not None and sharer is not row for each in row._sharers):
         raise untraceable("an in-place operator cannot change a row and its slice together: write x = x + y instead")

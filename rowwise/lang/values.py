@@ -13,6 +13,7 @@ from ..ir.dtypes import numpy_dtype
 from ..ir.extent import PRIMARY, Extent
 from . import pytorch
 from .promotion import Type
+from .subsets import Subset, refuse_selection
 from .tape import Tape, untraceable
 
 if TYPE_CHECKING:
@@ -251,13 +252,21 @@ class Traced:
 class Row(Traced):
     """A value for each element of the row. It behaves as a 1-D NumPy array, and carries the explicit layer."""
 
-    __slots__ = ("_extent", "_sharers")
+    __slots__ = ("_bound", "_sharers", "_subset")
 
-    def __init__(self, tape: Tape, node: Node, dtype: str, weak: bool = False, extent: Extent = PRIMARY) -> None:
+    def __init__(
+        self, tape: Tape, node: Node, dtype: str, weak: bool = False, extent: Extent | Subset = PRIMARY
+    ) -> None:
         super().__init__(tape, node, dtype, weak)
-        self._extent = extent
+        self._subset = extent if isinstance(extent, Subset) else None
+        self._bound = extent.bound if isinstance(extent, Subset) else extent
         # The rows that would share its memory in NumPy: its slices, or the row that it is a slice of.
         self._sharers: list[weakref.ref[Row]] = []
+
+    @property
+    def _extent(self) -> Extent:
+        """Refused for a selection, so that nothing takes absent columns for elements: see `selections.py`."""
+        return refuse_selection() if self._subset else self._bound
 
     @property
     def shape(self) -> tuple[int, ...]:
