@@ -23,7 +23,7 @@ def planner_for(request: Request) -> Planner:
 def compile(request: Request) -> None:
     if jit_mode() != "off":
         planner = planner_for(request)
-        fusion_of(planner.program, planner.variant).fuse(planner.program, asked_for=True)
+        fusion_of(planner.program, planner.variant).fuse(planner.program)
 
 
 def plan(request: Request, in_place: bool = False) -> Plan:

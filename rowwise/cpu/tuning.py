@@ -38,6 +38,7 @@ class Tuning(NamedTuple):
     lookup_seconds: float = 0.002  # What looking for fused steps in the disk cache takes. Reasoned.
     compile_seconds: float = 0.15  # What compiling them takes, and then for each node. Reasoned.
     compile_seconds_per_node: float = 0.002
+    seconds_between_looks: float = 0.01  # Of unfused work, while the compiler runs. A look takes 0.1 ms. Reasoned.
 
     # Threads.
     vectors_per_second: float = 3e9  # Additions in cache, from which a call's time is guessed. Reasoned.

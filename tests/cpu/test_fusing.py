@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from support.bits import assert_same_bits
-from support.engine import forget, is_fused
+from support.engine import forget, is_fused, tuned
 from support.tiers import GEOMETRIES, planned_for
 
 import rowwise as rw
@@ -39,6 +39,12 @@ def test_auto_fuses_once_the_time_has_been_spent(kernel, compiler):
     kernel(LARGE[:500])
     kernel(SMALL)
     assert compiler.runs == 1
+
+
+def test_auto_fuses_for_a_first_call_that_is_longer_than_compiling(kernel, compiler):
+    with tuned(kernel, vectors_per_second=1):
+        kernel(SMALL)
+        assert is_fused(kernel, SMALL)
 
 
 def test_auto_takes_what_is_on_disk_at_once(kernel, compiler):

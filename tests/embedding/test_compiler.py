@@ -1,5 +1,6 @@
 """With no compiler, or a bad one, a body runs unfused."""
 
+import gc
 import os
 import signal
 import tempfile
@@ -12,7 +13,7 @@ import numpy as np
 import pytest
 from support.bits import assert_same_bits
 from support.compilers import Compiler
-from support.engine import forget, is_fused
+from support.engine import forget, is_fused, tuned
 from support.processes import isolated
 
 import rowwise as rw
@@ -110,6 +111,18 @@ def test_a_compiler_that_hangs_is_stopped(monkeypatch, tmp_path):
     monkeypatch.setattr(jit, "PATIENCE_SECONDS", 0)
     (warning,) = warnings_of_unfused_calls()
     assert "did not finish" in str(warning.message)
+    assert_stopped(compiler)
+
+
+def test_no_call_waits_for_a_compiler_that_it_did_not_ask_for(monkeypatch, tmp_path):
+    compiler, kernel = hanging_compiler(tmp_path, monkeypatch), squares()
+    monkeypatch.setenv("ROWWISE_JIT", "auto")
+    with tuned(kernel, lookup_seconds=0, compile_seconds=1e-3, compile_seconds_per_node=0):
+        while len(compiler.process_ids) < 2:
+            kernel(X)
+        assert_same_bits(kernel(X), X * X - 1)
+        assert not is_fused(kernel, X)
+    gc.collect()
     assert_stopped(compiler)
 
 

@@ -50,7 +50,8 @@ class Linked:
 class Fusion:
     """The code of one variant of a program, at the best grain so far.
 
-    While one thread's call fuses it, the others' run unfused. None waits, so a fork cannot leave one stuck.
+    The compiler works while calls go on unfused, and now and then one of them looks whether it has finished.
+    No thread waits for another, so a fork cannot leave one stuck.
     """
 
     def __init__(self, program: Program, variant: Variant) -> None:
@@ -58,32 +59,50 @@ class Fusion:
         self._unfused = self.linked = Linked(program, variant)
         self._was_sought_on_disk = False
         self._tried = threading.Lock()  # Taken for good by the first thread that tries to fuse.
+        self._compiling: list[Batch] = []  # At most one. A thread takes it out while it looks.
 
     def consider(self, program: Program, expected_seconds: float) -> None:
         """Fuses if the time has come, given a call that is about to take this long."""
         meter, mode = self.linked.meter, jit_mode()
         if meter is None:
             return
-        if mode == "off" or self._tried.locked():
+        if mode == "off":
             meter.seconds_left = math.inf
-        elif mode == "eager" or (self._was_sought_on_disk and meter.seconds_left < 0):
-            if self._tried.acquire(blocking=False):
-                self.fuse(program, asked_for=False)
-        elif not self._was_sought_on_disk and (meter.seconds_left < expected_seconds or math.isinf(meter.seconds_left)):
+            return
+        is_new = meter.seconds_left < expected_seconds or math.isinf(meter.seconds_left)
+        if mode == "auto" and is_new and not self._was_sought_on_disk and not self._tried.locked():
             self._was_sought_on_disk = True
             meter.seconds_left = self._compile_seconds()
             with suppress(*shortage.ERRORS):
                 if (batch := self._batch()).load_from_disk():
                     self._switch(program, batch)
+                    return
+        # A call that would take longer than compiling waits for the compiler, but for no longer than it would take.
+        is_long = expected_seconds > self._compile_seconds()
+        if mode == "eager" or is_long or meter.seconds_left < 0:
+            meter.seconds_left = math.inf
+            if (taken := self._take()) or self._tried.acquire(blocking=False):
+                self._go_on(program, taken, False, math.inf if mode == "eager" else expected_seconds * is_long)
 
-    def fuse(self, program: Program, asked_for: bool) -> None:
-        if self.linked.meter is None:
-            return
-        self._tried.acquire(blocking=False)
+    def fuse(self, program: Program) -> None:
+        """Because the user has asked."""
+        if self.linked.meter is not None:
+            self._tried.acquire(blocking=False)
+            self._go_on(program, self._take(), True, math.inf)
+
+    def _take(self) -> "Batch | None":
+        with suppress(IndexError):
+            return self._compiling.pop()
+        return None
+
+    def _go_on(self, program: Program, batch: "Batch | None", asked_for: bool, wait: float) -> None:
         try:
-            batch = self._batch()
-            if batch.load_from_disk() or batch.compile(self._compile_seconds(), asked_for):
+            batch = batch or self._batch()
+            if (not batch.build and batch.load_from_disk()) or batch.compile(self._compile_seconds(), asked_for, wait):
                 self._switch(program, batch)
+            elif batch.build and self._unfused.meter:
+                self._compiling.append(batch)
+                self._unfused.meter.seconds_left = tuning.TUNING.seconds_between_looks
         except shortage.ERRORS as error:
             shortage.report(error, asked_for)
 

@@ -40,6 +40,7 @@ class Batch:
         compiler = os.fsencode(os.environ.get("CC", ""))
         self._name = hashlib.sha256(_platform() + compiler + self._source.encode()).hexdigest()
         self.addresses: dict[str, int] = {}
+        self.build: toolchain.Build | None = None  # While the compiler is at work.
 
     def load_from_disk(self) -> bool:
         with suppress(OSError):
@@ -48,15 +49,21 @@ class Batch:
                 return True
         return False
 
-    def compile(self, expected_seconds: float, asked_for: bool) -> bool:
-        """A compiler that fails is warned of. So is the lack of one, if the user has `asked_for` fusing."""
-        compiler = os.environ.get("CC")
+    def compile(self, expected_seconds: float, asked_for: bool, wait: float) -> bool:
+        """Starts the compiler unless it is at work, and says whether the steps were loaded within `wait` seconds.
+
+        A compiler that fails is warned of. So is the lack of one, if the user has `asked_for` fusing.
+        """
+        compiler, build, self.build = os.environ.get("CC"), self.build, None
         if compiler in _failed and not asked_for:
             return False
         tempfile.gettempdir()  # If there is none to be had, that is no fault of the compiler's.
         try:
-            seconds = PATIENCE_SECONDS + 10 * expected_seconds
-            library = toolchain.build_library(self._source, engine.compiler_flags(), seconds)
+            if build is None or build.owner != os.getpid():
+                build = toolchain.Build(self._source, engine.compiler_flags(), PATIENCE_SECONDS + 10 * expected_seconds)
+            if (library := build.library(wait)) is None:
+                self.build = build
+                return False
             self._load(library)
         except (toolchain.CompilerError, OSError) as error:
             if shortage.is_shortage(error):

@@ -1,11 +1,14 @@
 """Running the user's C compiler."""
 
+import math
 import os
 import shlex
 import shutil
 import signal
 import subprocess
 import tempfile
+import time
+import weakref
 from pathlib import Path
 
 from ...resources import headers
@@ -30,34 +33,66 @@ def command() -> list[str]:
     return words
 
 
-def build_library(source: str, flags: list[str], seconds: float) -> bytes:
-    compiler = command()
-    program = os.path.abspath(shutil.which(compiler[0]) or compiler[0])
-    with tempfile.TemporaryDirectory(prefix="rowwise-") as name:
-        source_file, library, log = (Path(name, file) for file in ("steps.c", "steps.so", "log"))
-        source_file.write_text(source)
-        # The compiler is given relative names only, since gcc copies a header's path into its assembly unescaped.
-        Path(name, "include").symlink_to(headers("simd").absolute())
-        # A -ffast-math in `CC` would change results, and its library would set flush to zero for the whole process.
-        options = ["-fno-fast-math", *flags, "-shared", "-fPIC", "-Iinclude"]
-        with log.open("wb") as output:
-            process = subprocess.Popen(
-                [program, *compiler[1:], *options, source_file.name, "-o", library.name, "-lm"],
-                cwd=name,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                env=os.environ | {"TMPDIR": name},  # A compiler that is stopped does not remove its own files.
-                start_new_session=True,  # So that the programs which it starts can be stopped with it.
-            )
+class Build:
+    """A compiler at work on a library. It is stopped after `seconds`, or when this is dropped or the process ends."""
+
+    def __init__(self, source: str, flags: list[str], seconds: float) -> None:
+        compiler = command()
+        program = os.path.abspath(shutil.which(compiler[0]) or compiler[0])
+        self._name, self._seconds, self._deadline = compiler[0], seconds, time.monotonic() + seconds
+        self._folder = folder = Path(tempfile.mkdtemp(prefix="rowwise-"))
+        self._started: list[subprocess.Popen[bytes]] = []
+        self.owner = os.getpid()
+        self._end = weakref.finalize(self, _end, self._started, folder, self.owner)
         try:
-            status = process.wait(seconds)
+            (folder / "steps.c").write_text(source)
+            # The compiler is given relative names only, since gcc copies a header's path into its assembly unescaped.
+            (folder / "include").symlink_to(headers("simd").absolute())
+            # A -ffast-math in `CC` would change results, and its library would set flush to zero for the whole process.
+            options = ["-fno-fast-math", *flags, "-shared", "-fPIC", "-Iinclude"]
+            with (folder / "log").open("wb") as log:
+                process = subprocess.Popen(
+                    [program, *compiler[1:], *options, "steps.c", "-o", "steps.so", "-lm"],
+                    cwd=folder,
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    env=os.environ | {"TMPDIR": str(folder)},  # A compiler that is stopped leaves its own files.
+                    start_new_session=True,  # So that the programs which it starts can be stopped with it.
+                )
+            self._started.append(process)
+        except BaseException:
+            self._end()
+            raise
+
+    def library(self, wait: float) -> bytes | None:
+        """None if the compiler is still at work after so many seconds."""
+        is_over, left = True, self._deadline - time.monotonic()
+        try:
+            if status := self._started[0].wait(max(min(wait, left), 0)):
+                log = (self._folder / "log").read_text(errors="replace")
+                raise CompilerError(f"{self._name} failed: {log[-500:].strip() or status}")
+            return (self._folder / "steps.so").read_bytes()
         except subprocess.TimeoutExpired:
-            raise CompilerError(f"{compiler[0]} did not finish in {seconds:.0f} seconds") from None
+            if is_over := left <= wait:
+                raise CompilerError(f"{self._name} did not finish in {self._seconds:.0f} seconds") from None
+            return None
         finally:
-            if process.returncode is None:
-                os.killpg(process.pid, signal.SIGKILL)
-                process.wait()
-        if status:
-            raise CompilerError(f"{compiler[0]} failed: {log.read_text(errors='replace')[-500:].strip() or status}")
-        return library.read_bytes()
+            if is_over:
+                self._end()
+
+
+def _end(processes: list[subprocess.Popen[bytes]], folder: Path, owner: int) -> None:
+    if os.getpid() != owner:
+        return  # A forked child leaves its parent's compiler alone.
+    for process in processes:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def build_library(source: str, flags: list[str], seconds: float) -> bytes:
+    library = Build(source, flags, seconds).library(math.inf)
+    assert library is not None
+    return library
