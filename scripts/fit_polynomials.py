@@ -95,6 +95,11 @@ def cosine(dtype: type[np.floating], terms: int, reach: float) -> Fit:
     return Fit("COS", dtype, terms, 0, reach**2, lambda z: (mp.cos(mp.sqrt(z)) - 1) / z, lambda z: z)
 
 
+def arctangent(dtype: type[np.floating], terms: int) -> Fit:
+    """arctan(r) = r + r^3 p(r^2)"""
+    return Fit("ATAN", dtype, terms, 0, 1, lambda z: (mp.atan(mp.sqrt(z)) / mp.sqrt(z) - 1) / z, lambda z: z)
+
+
 FITS = (
     expm1(np.float32, 5),
     exp_between_entries(np.float32, 2, 8),
@@ -109,6 +114,7 @@ FITS = (
     # The rounding of 2 / pi takes the largest arguments this far past pi / 4.
     sine(np.float32, 3, 0.83),
     cosine(np.float32, 4, 0.83),
+    arctangent(np.float32, 9),
     expm1(np.float64, 10),
     exp_between_entries(np.float64, 5, 16),
     # 2 atanh(s) = 2 s + s^3 p(s^2)
@@ -118,6 +124,7 @@ FITS = (
     log1p_past_square(np.float64, 10),
     sine(np.float64, 6, 0.786),
     cosine(np.float64, 7, 0.786),
+    arctangent(np.float64, 21),
 )
 
 

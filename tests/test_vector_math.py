@@ -40,6 +40,8 @@ def test_error_is_within_the_bound(harness, name, dtype):
         ("tanh", [np.inf, 30, -30], [1, 1, -1]),
         ("erf", [np.inf, 7, -7], [1, 1, -1]),
         ("sigmoid", [0, np.inf, -np.inf], [0.5, 1, 0]),
+        ("cbrt", [27, -1000, 0.125, np.inf], [3, -10, 0.5, np.inf]),
+        ("arccos", [1], [0]),
         ("rsqrt", [1, 4, np.inf], [1, 0.5, 0]),
     ],
 )

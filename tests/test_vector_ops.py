@@ -196,6 +196,16 @@ def test_op_matches_numpy(harness, name):
             assert_same(actual, expected, case)
 
 
+@pytest.mark.parametrize("dtype", ["int32", "uint32", "int64", "uint64"])
+def test_division_is_exact_beside_every_multiple(harness, dtype):
+    rng, bits = np.random.default_rng(0), min(np.iinfo(dtype).bits, 49)
+    sizes = rng.uniform(0, bits, 30_000)
+    divisors, quotients = ((2**each * rng.choice([-1, 1], len(each))).astype(int) for each in (sizes, bits - sizes))
+    a, b = (divisors * quotients + rng.integers(-1, 2, len(sizes))).astype(dtype), divisors.astype(dtype)
+    for name in ("floor_divide", "remainder"):
+        assert_same(harness.map(f"{name}_{dtype}_{dtype}", [a, b], dtype), getattr(np, name)(a, b))
+
+
 @pytest.mark.parametrize("dtype", STORED_NARROW)
 def test_widening_every_stored_value(harness, dtype):
     stored, wide = all_values(dtype), COMPUTE_DTYPE_OF[dtype]

@@ -61,8 +61,8 @@ _TABLE = (
     _op("maximum", 2, NUMBERS, cost=2),
     _op("minimum", 2, NUMBERS, cost=2),
     # NumPy's signs. A zero divisor gives 0, and MIN // -1 wraps.
-    _op("floor_divide", 2, INTEGERS, cost=60),
-    _op("remainder", 2, INTEGERS, cost=60),
+    _op("floor_divide", 2, INTEGERS, cost=16),
+    _op("remainder", 2, INTEGERS, cost=20),
     _op("gcd", 2, INTEGERS, cost=200),
     # Wraps. A negative exponent gives 0, unless the base is 1 or -1.
     _op("integer_power", 2, INTEGERS, cost=100),
@@ -98,10 +98,12 @@ _TABLE = (
     _op("tan", 1, FLOATS, "tan{f}({0})", cost=40),
     _op("hypot", 2, FLOATS, "hypot{f}({0}, {1})", cost=16),
     _op("power", 2, FLOATS, "pow{f}({0}, {1})", cost=60),
-    *(_libm(name, name) for name in ("cbrt", "erfc")),
-    *(_libm(f"arc{name}", f"a{name}") for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")),
+    _op("cbrt", 1, FLOATS, "cbrt{f}({0})", cost=55),
+    *(_op(f"arc{name}", 1, FLOATS, f"a{name}{{f}}({{0}})", cost=45) for name in ("sin", "cos", "tan")),
+    _op("arctan2", 2, FLOATS, "atan2{f}({0}, {1})", cost=40),
+    _libm("erfc", "erfc"),
+    *(_libm(f"arc{name}", f"a{name}") for name in ("sinh", "cosh", "tanh")),
     *(_libm(name, name, 2) for name in ("fmod", "nextafter")),
-    _libm("arctan2", "atan2", 2),
     # To another compute dtype. Float to integer truncates and saturates, with 0 for NaN; anything to bool is != 0.
     Op("cast", 1, COMPUTE_DTYPES, "cast_{t}_{to}({0})", "rw::cast<{to}>({0})", "target"),
     # The same bits: float32 to or from int32, float64 to or from int64.

@@ -117,9 +117,15 @@ def _signs_differ(rest: Node, other: Node) -> Node:
     return op("bitwise_and", op("not_equal", rest, 0), op("bitwise_xor", op("less", rest, 0), op("less", other, 0)))
 
 
+def _exponent_of(divisor: Node) -> int:
+    """If it is a constant power of two, and otherwise 0."""
+    is_power = isinstance(divisor, ir.Constant) and divisor.value > 0 and divisor.value.bit_count() == 1
+    return divisor.fields[0].bit_length() - 1 if is_power else 0
+
+
 def remainder(a: Node, b: Node) -> Node:
     if a.dtype not in FLOATS:
-        return op("remainder", a, b)
+        return op("bitwise_and", a, 2**bits - 1) if (bits := _exponent_of(b)) else op("remainder", a, b)
     rest = op("fmod", a, b)
     floored = where(_signs_differ(rest, b), op("add", rest, b), rest)
     return differentiated_as(where(op("equal", rest, 0), op("copysign", 0, b), floored), floored)
@@ -127,7 +133,7 @@ def remainder(a: Node, b: Node) -> Node:
 
 def floor_divide(a: Node, b: Node) -> Node:
     if a.dtype not in FLOATS:
-        return op("floor_divide", a, b)
+        return op("right_shift", a, bits) if (bits := _exponent_of(b)) else op("floor_divide", a, b)
     # From the exact remainder, as in Python: floor(a / b) would make 1 // 0.1 ten.
     rest, quotient = op("fmod", a, b), op("divide", a, b)
     near = op("subtract", op("divide", op("subtract", a, rest), b), cast(_signs_differ(rest, b), a.dtype))

@@ -12,6 +12,7 @@ from .vector_harness import elementwise
 BOUNDS = {"exp": 2.0, "exp2": 2.0, "expm1": 2.5, "log": 2.0, "log2": 3.0, "log10": 3.0, "log1p": 2.5}
 BOUNDS |= {"sin": 2.5, "cos": 2.5, "tan": 3.0, "sinh": 3.0, "cosh": 2.0, "tanh": 3.0}
 BOUNDS |= {"erf": 2.0, "sigmoid": 3.0, "rsqrt": 1.5, "power": 2.0, "hypot": 1.5}
+BOUNDS |= {"arcsin": 3.0, "arccos": 3.0, "arctan": 2.5, "arctan2": 3.0, "cbrt": 1.5}
 CASES = {
     f"{name}_{dtype}": elementwise(partial(OPS[name].c.format, t=f"f{dtype[-2:]}"), [dtype] * OPS[name].arity, dtype)
     for name in BOUNDS
@@ -102,7 +103,7 @@ def hypot_pairs(dtype, count, rng):
 def operands_for(name, dtype, count, rng):
     with np.errstate(all="ignore"):
         if OPS[name].arity == 2:
-            pairs = {"power": power_pairs, "hypot": hypot_pairs}[name](dtype, count, rng)
+            pairs = {"power": power_pairs, "hypot": hypot_pairs, "arctan2": hypot_pairs}[name](dtype, count, rng)
             # Math libraries disagree about signalling NaNs.
             return list(np.hstack([special_pairs(dtype), pairs]) * 1)
         if name in ("sin", "cos", "tan"):

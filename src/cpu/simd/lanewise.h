@@ -6,10 +6,9 @@
 /* Declared here because math.h takes longer to parse than a kernel does. */
 #define RW_LIBM_1(name) float name##f(float); double name(double);
 #define RW_LIBM_2(name) float name##f(float, float); double name(double, double);
-RW_LIBM_1(sin) RW_LIBM_1(cos) RW_LIBM_1(tan) RW_LIBM_1(asin) RW_LIBM_1(acos) RW_LIBM_1(atan)
+RW_LIBM_1(sin) RW_LIBM_1(cos) RW_LIBM_1(tan) RW_LIBM_1(erfc)
 RW_LIBM_1(sinh) RW_LIBM_1(cosh) RW_LIBM_1(asinh) RW_LIBM_1(acosh) RW_LIBM_1(atanh)
-RW_LIBM_1(cbrt) RW_LIBM_1(erfc)
-RW_LIBM_2(hypot) RW_LIBM_2(fmod) RW_LIBM_2(nextafter) RW_LIBM_2(atan2) RW_LIBM_2(pow)
+RW_LIBM_2(hypot) RW_LIBM_2(fmod) RW_LIBM_2(nextafter) RW_LIBM_2(pow)
 
 #define RW_LANEWISE(t)                                                  \
     RW_INLINE v##t lanewise1_##t(t (*function)(t), v##t a) {            \
@@ -43,9 +42,6 @@ RW_LANEWISE(u64)
         if (is_negative_##t(b) && b == (t)-1) return (t)(0 - (U)a);                           \
         return a / b - (a % b != 0 && is_negative_##t(a ^ b));                                \
     }                                                                                         \
-    static inline t scalar_remainder_##t(t a, t b) {                                          \
-        return b == 0 ? 0 : (t)((U)a - (U)scalar_floor_divide_##t(a, b) * (U)b);              \
-    }                                                                                         \
     static inline t scalar_gcd_##t(t a, t b) {                                                \
         U x = is_negative_##t(a) ? 0 - (U)a : (U)a, y = is_negative_##t(b) ? 0 - (U)b : (U)b; \
         while (y != 0) {                                                                      \
@@ -62,7 +58,7 @@ RW_LANEWISE(u64)
             if (rest & 1) power *= square;                                                    \
         return (t)power;                                                                      \
     }                                                                                         \
-    RW_BY_LANE(floor_divide, t) RW_BY_LANE(remainder, t) RW_BY_LANE(gcd, t) RW_BY_LANE(integer_power, t)
+    RW_BY_LANE(gcd, t) RW_BY_LANE(integer_power, t)
 RW_INTEGER_DIVISION(i32, u32)
 RW_INTEGER_DIVISION(u32, u32)
 RW_INTEGER_DIVISION(i64, u64)

@@ -38,6 +38,10 @@ static const f32 LOGS_LOW_f32[] = {
 static const f32 LOG1P_16_f32[] = {0.33333316f, -0.24999997f, 0.20032845f, -0.16680731f};
 static const f32 SIN_f32[] = {-0.16666651f, 0.008331911f, -0.00019481334f};
 static const f32 COS_f32[] = {-0.5f, 0.041666638f, -0.0013886947f, 2.4391504e-05f};
+static const f32 ATAN_f32[] = {
+    -0.33333302f, 0.19998628f, -0.1426512f, 0.1095686f, -0.08417194f, 0.058192804f, -0.03141116f, 0.011038953f,
+    -0.0018211651f,
+};
 #if RW_SSE2
 /* Without FMA the parts are short, so that their products with a quadrant's number are exact. */
 static const f32 HALF_PI_f32[] = {1.5703125f, 0.0004837513f, 7.5495336e-08f, 2.563283e-12f, 6.123234e-17f};

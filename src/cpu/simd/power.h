@@ -49,3 +49,10 @@ RW_INLINE Vector T(hypot)(Vector x, Vector y) {
     const Mask is_extreme = is_tiny | ~(Mask)(squares < RW_INFINITY);
     return IS_RARE(is_extreme) ? T(mend2)(result, is_extreme, LIBM(hypot), x, y) : result;
 }
+
+/* One step of Newton's method mends what the logarithm lost. */
+RW_INLINE Vector T(cbrt)(Vector x) {
+    const Vector size = T(absolute)(x), guess = T(exp)(T(log)(size) * (Lane)(1.0 / 3));
+    const Vector root = FMA(size / (guess * guess) - guess, SPLAT(1.0 / 3), guess);
+    return T(select)((Mask)(root == root), T(copysign)(root, x), x);
+}

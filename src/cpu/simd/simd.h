@@ -7,6 +7,7 @@
 
 #include "arithmetic.h"
 #include "convert.h"
+#include "division.h"
 #include "lanewise.h"
 #include "math_f32.h"
 #include "math_f64.h"

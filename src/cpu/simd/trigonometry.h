@@ -1,4 +1,4 @@
-/* sin, cos and tan, for each_float.h. */
+/* sin, cos, tan and their inverses, for each_float.h. */
 
 #define RW_LATER_PARTS(i) RW_UNROLL for (size_t i = 1; i < sizeof T(HALF_PI) / sizeof(Lane); i++)
 
@@ -55,3 +55,35 @@ RW_INLINE Vector T(tan)(Vector x) {
     const Vector result = (Vector)((Mask)r & ~is_odd) + numerator / T(select)(is_odd, sine, cosine);
     return T(mend_beyond)((Vector)((Mask)result ^ sign), ANGLE_LIMIT, LIBM(tan), x);
 }
+
+/* The angle is a whole number of quarter turns, plus or minus the arctangent of the smaller side over the larger. */
+RW_INLINE Vector T(arctan2)(Vector y, Vector x) {
+    const Vector up = T(absolute)(y), along = T(absolute)(x);
+    const Mask is_steep = (Mask)(up > along), is_left = (Mask)x < 0;
+    const Vector quotient = T(select)(is_steep, along, up) / T(select)(is_steep, up, along);
+    const Vector r = T(select)((Mask)(up == along), (Vector)((Mask)SPLAT(1) & (Mask)(up != 0)), quotient);
+    const Vector square = r * r;
+    /* The signs alternate, so the largest terms would cancel if they were summed in two chains. */
+    Vector series = T(polynomial)(square, T(ATAN) + 4, sizeof T(ATAN) / sizeof(Lane) - 4);
+    RW_UNROLL for (int i = 3; i >= 0; i--) series = FMA(series, square, SPLAT(T(ATAN)[i]));
+    const Vector angle = FMA(r * square, series, r);
+    const Vector turns = T(select)(is_steep, SPLAT(1), (Vector)((Mask)SPLAT(2) & is_left));
+    const Vector part = T(select)(is_steep ^ is_left, -angle, angle);
+    const Lane high = (Lane)1.5707963267948966, low = (Lane)(1.5707963267948966 - high + 6.123233995736766e-17);
+    return T(copysign)(FMA(turns, SPLAT(high), FMA(turns, SPLAT(low), part)), y);
+}
+
+RW_INLINE Vector T(arctan)(Vector x) { return T(arctan2)(x, SPLAT(1)); }
+
+/* sqrt(1 - x^2). Without FMA the square's rounding would be all that is left of it near 1. */
+RW_INLINE Vector T(other_side)(Vector x) {
+#if RW_SSE2
+    const Vector size = T(absolute)(x), gap = 1 - size;
+    return T(sqrt)(T(select)((Mask)(size < (Lane)0.5), 1 - x * x, 2 * gap - gap * gap));
+#else
+    return T(sqrt)(FMA(-x, x, SPLAT(1)));
+#endif
+}
+
+RW_INLINE Vector T(arcsin)(Vector x) { return T(arctan2)(x, T(other_side)(x)); }
+RW_INLINE Vector T(arccos)(Vector x) { return T(arctan2)(T(other_side)(x), x); }
