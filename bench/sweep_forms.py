@@ -1,0 +1,65 @@
+"""What the sweep sets beside a built-in that NumPy does not have, and the arguments that a built-in needs."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from .contenders.formulas import along
+from .contenders.with_numpy import NumPy
+
+FORMULAS = NumPy()
+
+
+def _weight(x: np.ndarray, axis: Any) -> np.ndarray:
+    return np.ones(x.shape[axis], x.dtype)
+
+
+def _labels(x: np.ndarray, axis: Any) -> np.ndarray:
+    return np.zeros(np.delete(x.shape, axis), np.int64)
+
+
+def _quantize(x: np.ndarray, dtype: Any, axis: Any) -> Any:
+    scale = abs(x).max(axis, keepdims=True) / 127
+    return np.rint(x / scale).astype(dtype), scale
+
+
+def _rope(x: np.ndarray, weight: np.ndarray, cos: np.ndarray, sin: np.ndarray, axis: Any) -> Any:
+    first, second = np.split(normed := FORMULAS.rms_norm(x, weight, axis), 2, axis)
+    return normed * cos + np.concatenate([-second, first], axis) * sin
+
+
+def _add_rms_norm(x: np.ndarray, residual: np.ndarray, weight: np.ndarray, axis: Any) -> Any:
+    return FORMULAS.rms_norm(total := x + residual, weight, axis), total
+
+
+# Each takes the array, the arguments below, and `axis=`.
+NUMPY_FORMS: dict[str, Callable[..., Any]] = {
+    "add_rms_norm": _add_rms_norm,
+    "cross_entropy": FORMULAS.cross_entropy,
+    "layer_norm": FORMULAS.layer_norm,
+    "log_softmax": special.log_softmax,
+    "logsumexp": FORMULAS.logsumexp,
+    "mean_of_squares": lambda x, axis: np.square(x).mean(axis),
+    "min_and_max": lambda x, axis: (x.min(axis), x.max(axis)),
+    "normalize": lambda x, axis: x / np.linalg.vector_norm(x, axis=axis, keepdims=True),
+    "quantize": _quantize,
+    "rms_norm": FORMULAS.rms_norm,
+    "rms_norm_quantize": lambda x, weight, dtype, axis: _quantize(FORMULAS.rms_norm(x, weight, axis), dtype, axis),
+    "rms_norm_rope": _rope,
+    "softmax": special.softmax,
+    "standardize": lambda x, axis: (x - x.mean(axis, keepdims=True)) / x.std(axis, keepdims=True),
+    "vector_norm": np.linalg.vector_norm,
+}
+
+# Functions of the array and the axis, which give the arguments after the array.
+ARGUMENTS: dict[str, Callable[[np.ndarray, Any], tuple[Any, ...]]] = {
+    "add_rms_norm": lambda x, axis: (x.copy(), _weight(x, axis)),
+    "cross_entropy": lambda x, axis: (_labels(x, axis),),
+    "layer_norm": lambda x, axis: (_weight(x, axis),) * 2,
+    "quantize": lambda x, axis: (np.int8,),
+    "rms_norm": lambda x, axis: (_weight(x, axis),),
+    "rms_norm_quantize": lambda x, axis: (_weight(x, axis), np.int8),
+    "rms_norm_rope": lambda x, axis: (_weight(x, axis), *(along(_weight(x, axis), x, axis),) * 2),
+}
