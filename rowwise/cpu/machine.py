@@ -18,6 +18,7 @@ class Caches(NamedTuple):
     first: int = 32 * KIB
     second: int = 512 * KIB
     last: int = 16 * MIB
+    sharers: int = 2**16  # The processors that share one last cache. A large machine has several.
 
 
 def _read(path: Path) -> str:
@@ -35,6 +36,8 @@ def caches() -> Caches:
         level, size = _read(folder / "level"), _read(folder / "size").strip()
         if size.endswith("K") and not _read(folder / "type").startswith("Instruction"):
             sizes[Caches._fields[min(int(level), 3) - 1]] = int(size[:-1]) * KIB
+            if int(level) >= 3 and (processors := _read(folder / "shared_cpu_map")):
+                sizes["sharers"] = int(processors.replace(",", ""), 16).bit_count()
     return Caches(**sizes)
 
 

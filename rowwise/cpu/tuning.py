@@ -15,10 +15,11 @@ class TeamTuning(NamedTuple):
     brief_seconds: float = 3e-6  # Handing the GIL over and back costs more than such a call takes.
     spins_before_yielding: int = 2000  # Some tens of microseconds: beside a busy process, a yield costs a time slice.
     # A team cannot end until every thread has been scheduled, which takes a time slice if another process has its core.
-    # Once such waits have cost more than teams have lately saved, calls too short to repay one run on their caller
-    # alone, for `retreat` times as long as the last wait.
+    # Once such waits have cost more than teams have lately saved, calls too short to repay one run on a share of
+    # the threads, for `retreat` times as long as the last wait. A further such wait shrinks the team again.
     time_slice_seconds: float = 5e-3
     retreat: float = 30
+    retreat_share: float = 3 / 4
     longest_retreat_seconds: float = 0.2
     # After a pause the workers may be asleep. Waking one takes from tens of microseconds to, in some virtual machines,
     # milliseconds, so the shortest call that does it is learned: it rises when waking did not pay, and sinks slowly.
@@ -50,6 +51,10 @@ class Tuning(NamedTuple):
     claims_per_thread: int = 8
     split_block: int = 2**15  # The fewest elements of a block whose columns threads share. Reasoned.
     split_tiles_per_thread: int = 4  # Reasoned.
+    # A crew meets after each phase. Each of its threads needs so much of the block to repay that, and the whole team
+    # takes one block after another only if each has twice as much. Reasoned, as is the least chunk.
+    crew_share: int = 32 * KIB
+    least_chunk: int = 8 * KIB
     # With this many columns for each, threads share the columns and do not read narrower runs. With `narrow_run`, it
     # halved the time of sum and var over axis 0 of 21,845 x 768, on a Zen 3.
     split_columns: int = 256
@@ -69,6 +74,7 @@ class Tuning(NamedTuple):
     last_share: float = 1 / 2  # A call that moves more is in memory. It bounds the strips of all threads too. Reasoned.
     strip_share: float = 1 / 2  # Of the second cache: each thread's strips may take this in any case. Reasoned.
     most_strip_bytes: int = 32 * MIB  # For all threads, which bounds a call's extra memory. Reasoned.
+    thread_strip_bytes: int = MIB  # But each of many threads may have so much: a row of the largest vocabularies.
     strided_block_share: float = 1 / 4  # Of the second, for what is kept from phase to phase. Reasoned.
     segment_stretch: float = 2.5  # A block grows so many times to take a whole segment, often one run. Reasoned.
     # Of the second. A larger block needs its own next leaf more than the next block: one of 8 MB took 1.6 times as long

@@ -63,6 +63,54 @@ def test_tiles_and_chunks_are_subtrees_on_any_machine(machine):
         assert 1 <= tiling.threads <= machine.threads
 
 
+def large(threads):
+    return Machine(Caches(32 * KIB, MIB, 32 * MIB, sharers=16), lanes=16, threads=threads)
+
+
+def dealt(planner, tiling):
+    """The meetings that a thread attends, and the largest share of the elements that one has if none is late."""
+    problem = planner.problem
+    blocks = problem.layout.row_count // problem.segment * -(-problem.segment // tiling.rows)
+    rounds, length = -(-blocks // (tiling.threads // tiling.crew)), problem.layout.length
+    columns = -(-length // (tiling.chunk * tiling.crew)) * tiling.chunk if tiling.chunk else length
+    share = rounds * tiling.rows * min(columns, length) / (problem.layout.row_count * length)
+    return rounds * 3 * (tiling.crew > 1), share
+
+
+MANY_CORES = [
+    *(((rows, 50_257), 1) for rows in (1, 3, 7, 40, 200, 1000)),
+    *(((rows, 5_600_001), 1) for rows in (1, 3, 9, 33)),
+    *((shape, 0) for shape in [(21_845, 768), (1000, 16_001), (10**6, 16), (480, 64_800)]),
+    ((64, 512, 513), 1),
+    ((2_400_000, 7), 1),
+]
+
+
+@pytest.mark.parametrize("threads", [8, 16, 48, 64, 128])
+@pytest.mark.parametrize(("shape", "axis"), MANY_CORES)
+def test_many_threads_meet_seldom_and_have_even_shares(threads, shape, axis):
+    planner, tiling = decided(rw.softmax, shape, axis, large(threads))
+    meetings, share = dealt(planner, tiling)
+    thread_bytes = 4 * np.prod(shape) / tiling.threads
+    assert meetings <= max(3, 3 * thread_bytes / (64 * KIB))
+    assert not tiling.chunk or 4 * tiling.rows * tiling.chunk >= 4 * KIB
+    assert share <= max(2 / threads, 256 * KIB / (4 * np.prod(shape)))
+
+
+def test_rows_that_outnumber_many_threads_are_not_split():
+    assert decided(rw.softmax, (200, 50_257), machine=large(64))[1].tier == "row"
+
+
+def test_each_of_a_few_rows_has_a_crew_of_its_own():
+    _, tiling = decided(rw.softmax, (8, 200_019), machine=large(64))
+    assert (tiling.tier, tiling.rows, tiling.crew, tiling.threads) == ("split", 1, 8, 64)
+
+
+@pytest.mark.parametrize("threads", [2, 16, 128])
+def test_a_vocabulary_takes_exp_once_on_any_number_of_threads(threads):
+    assert decided(rw.softmax, (1024, 151_936), machine=large(threads))[0].variant.staged
+
+
 def test_the_planner_follows_the_record_that_it_is_given():
     assert decided(rw.softmax, (3, 200_019), split_block=10**9)[1].tier == "row"
     assert decided(rw.softmax, (500, 777), thread_seconds=1)[1].threads == 1

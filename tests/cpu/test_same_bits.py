@@ -157,3 +157,14 @@ def test_hiding_the_shipped_steps_does_unfuse_a_builtin():
     assert is_fused(rw.max, x, axis=1)
     with only_one_op_steps(rw.max):
         assert not is_fused(rw.max, x, axis=1)
+
+
+@pytest.mark.parametrize(("shape", "axis", "count"), [((2, 40_006), 1, 5), ((3, 33_000), 1, 6), ((2, 9000, 5), 1, 7)])
+def test_crews_that_work_side_by_side(shape, axis, count):
+    x = np.random.default_rng(0).standard_normal(shape, np.float32)
+    expected = rw.softmax(x, axis=axis)
+    with threads(count):
+        tiling = planned(rw.softmax, x, axis=axis).tiling
+        assert 1 < tiling.crew <= count // 2
+        for _ in range(20):
+            np.testing.assert_array_equal(rw.softmax(x, axis=axis), expected)

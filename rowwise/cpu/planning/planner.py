@@ -42,7 +42,8 @@ class Planner:
         threads = machine.threads if machine.forces_team else min(machine.threads, repaid)
         tiling = (for_a_whole_step if code.variant.whole else phase_by_phase)(problem, code, threads)
         moved = problem.layout.row_count * problem.longest_phase(code) * sum(bytes_moved(problem.request, code))
-        if moved <= machine.caches.last * tuning.last_share:
+        last_caches = -(-tiling.threads // machine.caches.sharers)
+        if moved <= last_caches * machine.caches.last * tuning.last_share:
             return tiling
         return replace(with_prefetching(problem, code, tiling), bypasses=True)
 

@@ -51,8 +51,8 @@ class Problem:
 
         # What one thread's block may take and still be in a cache when its next phase comes.
         sizes, threads = machine.caches, machine.threads
-        room = max(sizes.last * tuning.last_share, threads * sizes.second * tuning.strip_share)
-        self.strip_budget = min(int(room), tuning.most_strip_bytes) // threads
+        room = max(sizes.last * tuning.last_share / min(threads, sizes.sharers), sizes.second * tuning.strip_share)
+        self.strip_budget = min(int(room), max(tuning.most_strip_bytes // threads, tuning.thread_strip_bytes))
 
     def columns(self, extent: Extent) -> int:
         return size_of(extent, self.layout.length)

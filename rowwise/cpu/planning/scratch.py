@@ -16,7 +16,7 @@ class Place(NamedTuple):
     stride: int
     column_step: int  # The bytes from one column of a strip to the next.
     has_lanes: bool
-    shared: bool  # In the split tier's one copy, not each thread's own.
+    shared: bool  # In its crew's one copy, not each thread's own.
 
 
 class Scratch:

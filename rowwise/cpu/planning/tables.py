@@ -88,6 +88,7 @@ class Tables:
             "chunk_columns": tiling.chunk,
             "chunk_count": self._chunks(),
             "threads": tiling.threads,
+            "crew_threads": tiling.crew,
             "constants": _add(self.constants, constants),
             "scalars": _add(self.numbers, map(self._row_port, code.scalars)),
             "start": self._routine(code.start),

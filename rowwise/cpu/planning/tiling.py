@@ -29,6 +29,7 @@ class Tiling:
     columns: int  # Of a tile: a power of two, so that a tile is a subtree of every reduction. See also `cuts`.
     claim: int  # The blocks that a thread claims at once.
     chunk: int = 0  # The columns that a thread of the split tier claims at once, a power of two too.
+    crew: int = 1  # The threads that share each block's columns there.
     group: int = 0  # The rows that a whole step takes together.
     kept: frozenset[Port] = frozenset()  # The loads whose copies stay in strips.
     block_bytes: int = 0  # What a block would keep in cache from phase to phase.
@@ -71,18 +72,20 @@ def phase_by_phase(problem: Problem, code: Code, threads: int) -> Tiling:
     row_bytes = length * (strips + max(bytes_moved(request, code)[0], copies)) if len(code.phases) > 1 else 0
     stays_in_cache = problem.rows_for_long_runs * row_bytes <= problem.strip_budget
     rows = _block_rows(problem, code, tile, row_bytes if stays_in_cache or strips else 0)
-    is_split = bool(code.phases) and has_too_few_rows(problem, rows, threads)
-    rows = _even_blocks(problem, rows, 1 if is_split else threads, problem.row_multiple)
+    crews, crew = _crews(problem, rows, threads) if code.phases else (threads, 1)
+    is_split, threads = crew > 1, threads if problem.machine.forces_team else crews * crew
+    rows = _even_blocks(problem, rows, crews, problem.row_multiple)
 
     padded_rows = round_up(rows, problem.row_multiple)
-    span = length // (tuning.split_tiles_per_thread * threads) if is_split else 2 * length - 1
+    span = length // (tuning.split_tiles_per_thread * crew) if is_split else 2 * length - 1
     columns = max(_power_of_two(min(2 * tile // padded_rows - 1, span)), 2 * problem.leaf_columns)
-    chunk = max(_power_of_two(length // (tuning.claims_per_thread * threads)), columns) if is_split else 0
+    fewest_columns = tuning.least_chunk // (rows * max(problem.item_bytes, NARROWEST_LANE))
+    chunk = _power_of_two(max(length // (tuning.claims_per_thread * crew), fewest_columns, columns)) if is_split else 0
     kept_bytes = length * sum(port.view.lane_bytes * _strip_rows(problem, port, padded_rows) for port in keepable)
     kept = frozenset(keepable if kept_bytes <= problem.strip_budget and not is_split else ())
     unsplit = "tiled" if problem.layout.rows_are_adjacent else "short" if problem.across else "row"
     tier, claim = "split" if is_split else unsplit, _claim(problem, rows, length, threads)
-    return Tiling(tier, threads, rows, columns, claim, chunk, kept=kept, block_bytes=rows * row_bytes)
+    return Tiling(tier, threads, rows, columns, claim, chunk, crew, kept=kept, block_bytes=rows * row_bytes)
 
 
 def has_too_few_rows(problem: Problem, rows: int, threads: int) -> bool:
@@ -90,11 +93,30 @@ def has_too_few_rows(problem: Problem, rows: int, threads: int) -> bool:
     layout, tuning = problem.layout, problem.tuning
     if threads == 1 or layout.length <= tuning.short_row or rows * layout.length < tuning.split_block:
         return False
+    parts = _parts(problem, rows, threads)
+    return parts < threads if layout.rows_are_adjacent else parts < tuning.fair_share * threads and parts % threads != 0
+
+
+def _parts(problem: Problem, rows: int, threads: int) -> int:
+    """Into how many parts the rows can be divided, each of which is still quick to read."""
+    layout, tuning = problem.layout, problem.tuning
     if not layout.rows_are_adjacent:
-        return layout.row_count < tuning.fair_share * threads and layout.row_count % threads != 0
+        return layout.row_count
     is_tall = layout.length >= tuning.split_columns * threads and rows >= problem.rows_for_long_runs
     runs = -(-problem.segment * problem.item_bytes // (tuning.wide_run if is_tall else tuning.shared_run))
-    return layout.row_count // problem.segment * runs < threads
+    return layout.row_count // problem.segment * runs
+
+
+def _crews(problem: Problem, rows: int, threads: int) -> tuple[int, int]:
+    """How many blocks are worked on at once, and by how many threads each."""
+    if not has_too_few_rows(problem, rows, threads):
+        return threads, 1
+    row_bytes, share = problem.layout.length * max(problem.item_bytes, NARROWEST_LANE), problem.tuning.crew_share
+    if rows * row_bytes >= 2 * share * threads:
+        return 1, threads
+    parts = _parts(problem, rows, threads)
+    crew = min(threads // parts, problem.layout.row_count * row_bytes // (parts * share))
+    return (parts, crew) if crew > 1 else (threads, 1)
 
 
 def cuts(problem: Problem, lowered: PhaseCode, is_whole: bool) -> list[int]:

@@ -15,13 +15,15 @@ cdef double POLL_SECONDS = 0.05
 cdef Py_ssize_t WORK_BETWEEN_CLOCKS = 1 << 20
 
 
-cdef void start_worker(Worker *w, Job *job, int thread, bint hears_signals) noexcept nogil:
+cdef void start_worker(Worker *w, Job *job, int thread, int leader, bint hears_signals) noexcept nogil:
     cdef const Tables *tables = job.tables
     cdef const Header *header = &tables.header
     cdef const Place *place
     cdef const Constant *constant
     cdef Py_ssize_t number
+    cdef char *own_scratch = scratch_of(job, thread) + tables.bookkeeping_bytes
     w.job, w.tables, w.isa = job, tables, tables.isa
+    w.crew_scratch = scratch_of(job, leader) + tables.bookkeeping_bytes
     w.views = <rw_view *>(scratch_of(job, thread) + RW_LINE)
     w.ports = <PortState *>(w.views + tables.place_count)
     w.depth = w.subtrees = 0
@@ -32,7 +34,7 @@ cdef void start_worker(Worker *w, Job *job, int thread, bint hears_signals) noex
     w.tile = rw_tile(w.views, 1, 1, 0, header.group_rows, 0, w.prefetcher.allowance, w.isa.prefetch_some, &w.prefetcher)
     for number in range(tables.place_count):
         place = &tables.places[number]
-        w.views[number].base = scratch_of(job, 0 if place.shared else thread) + tables.bookkeeping_bytes + place.offset
+        w.views[number].base = (w.crew_scratch if place.shared else own_scratch) + place.offset
         w.views[number].stride, w.views[number].has_lanes = place.stride, place.has_lanes
         w.views[number].bypasses, w.views[number].ahead = False, 0
     for constant in tables.constants[header.constants.first:header.constants.stop]:

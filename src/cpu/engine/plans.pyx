@@ -112,7 +112,7 @@ cdef class Plan:
     cdef int execute(self, char **arrays) except -1:
         cdef const Header *header = &self.tables.header
         cdef Py_ssize_t worker_bytes = self.tables.bookkeeping_bytes + header.scratch_bytes
-        cdef Job job = Job(&self.tables, arrays, NULL, worker_bytes, header.threads, 0, False, False, -1, 0, 0, 0, 0)
+        cdef Job job = Job(&self.tables, arrays, NULL, worker_bytes, header.threads, 0, False, False, -1, 0, 0)
         job.scratch = <char *>take_scratch(worker_bytes * job.threads)
         if not job.scratch:
             raise MemoryError(f"rowwise could not allocate {worker_bytes * job.threads} bytes of scratch")

@@ -102,7 +102,7 @@ cdef struct Header:
     Py_ssize_t row_count, segment, segment_blocks, block_count, block_rows, claim_blocks
     Py_ssize_t group_rows  # 0 unless the plan is one whole step.
     Py_ssize_t tile_columns, chunk_columns, chunk_count
-    int threads, fetch_count
+    int threads, crew_threads, fetch_count
     Range constants
     Range checks  # Views.
     Range scalars, row_loads, prefetches, row_stores  # Ports.
@@ -126,7 +126,7 @@ cdef struct Tables:
     Field *fields
     Phase *phases
     Py_ssize_t place_count, port_count, phase_count, leaf_columns
-    Py_ssize_t bookkeeping_bytes  # What a worker's claim counter, views and port states take, ahead of its scratch.
+    Py_ssize_t bookkeeping_bytes  # What a worker's counters, views and port states take, ahead of its scratch.
 
 
 cdef struct Region:
@@ -141,6 +141,13 @@ cdef struct PortState:
     rw_rect rect
 
 
+cdef struct Counters:
+    # They start each thread's scratch. All but the first are a crew's, and only its first thread's are used.
+    int64_t claims
+    int64_t dealt_legs  # Those of which no claim is left.
+    int64_t has_begun, open_legs, finished_claims  # Of the split tier.
+
+
 cdef struct Job:
     # What the threads of one call share.
     const Tables *tables
@@ -150,7 +157,6 @@ cdef struct Job:
     int threads, caller_processor
     int64_t stopped, interrupted, failed_check
     int64_t departed  # The threads that have finished.
-    int64_t open_legs, finished_claims  # Of the split tier.
     double caller_done_at
 
 
@@ -160,6 +166,7 @@ cdef struct Worker:
     const rw_isa *isa
     rw_tile tile
     rw_prefetcher prefetcher
+    char *crew_scratch  # Where the split tier's shared places lie.
     rw_view *views
     PortState *ports
     Region at  # The tile at hand.

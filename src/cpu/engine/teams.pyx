@@ -1,24 +1,19 @@
-"""Threads: how many a call gets, and how they share its work.
-
-Each thread owns a run of the claims, so that it finds the same data in its cache from call to call, and takes from
-the others' runs when its own is done. No work waits for a thread that has not begun it: one that a busy processor
-holds up finds nothing left.
-"""
+"""Threads: how many a call gets, and what each of them does."""
 
 cimport openmp
 from cython.parallel cimport prange
 from libc.stdint cimport int64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from .blocks cimport (
-    enter_block, finish_block, move_row_values, poll_signals, run_block, run_columns, run_per_row, scratch_of,
-    start_worker
+    enter_block, finish_block, move_row_values, poll_signals, run_block, run_columns, run_per_row, start_worker
 )
+from .crews cimport Crew, claim, counters_of, crew_from
 from .platform cimport (
     rw_enter_ieee, rw_fetch_add, rw_float_state, rw_leave_ieee, rw_load_acquire, rw_move_off, rw_pause, rw_replace,
     rw_seconds, rw_store_release, sched_getcpu, sched_yield
 )
-from .tables cimport Field, Header, Phase, Tables, Worker, has_any
+from .tables cimport Counters, Field, Header, Phase, Tables, Worker, has_any
 from .trees cimport entry, finish_rows, push_subtree
 
 
@@ -29,7 +24,7 @@ cdef extern from "platform.h":
 cdef struct TeamTuning:
     # `rowwise.cpu.tuning` gives their values and their reasons.
     int spins_before_yielding
-    double brief_seconds, time_slice_seconds, retreat, longest_retreat_seconds
+    double brief_seconds, time_slice_seconds, retreat, retreat_share, longest_retreat_seconds
     double pause_seconds, quickest_waking_seconds, slowest_waking_seconds
 
 
@@ -37,7 +32,8 @@ cdef bint obeys_openmp_alone = False, threads_forbidden = False, team_is_out = F
 cdef int processor_quota = 0, chosen_threads = 0, openmp_threads_when_chosen = 0
 cdef TeamTuning tuning
 cdef double seconds_saved, shortest_to_wake  # Both are learned as calls go by.
-cdef double alone_until = 0, last_call_ended = 0
+cdef double retreats_until = 0, last_call_ended = 0
+cdef int threads_in_retreat = 1
 cdef Py_ssize_t teams_started = 0
 cdef int last_team_size = 0
 
@@ -91,24 +87,6 @@ cpdef int offered_threads() noexcept:
     return min(threads, openmp.omp_get_num_procs(), processor_quota or threads)
 
 
-cdef Py_ssize_t claim(Job *job, int thread, Py_ssize_t each, int64_t leg) noexcept nogil:
-    """The next claim of a leg in which every thread owns `each`; -1 if none is left."""
-    cdef int64_t *counter
-    cdef int64_t taken
-    cdef int turn, owner
-    for turn in range(job.threads):
-        owner = (thread + turn) % job.threads
-        counter = <int64_t *>scratch_of(job, owner)
-        taken = rw_load_acquire(counter)
-        if turn and forcing_teams and taken == leg * each and owner < openmp.omp_get_num_threads():
-            continue  # Or the caller would finish a small call before any worker woke.
-        while taken < (leg + 1) * each:
-            if rw_replace(counter, taken, taken + 1):
-                return owner * each + taken - leg * each
-            taken = rw_load_acquire(counter)
-    return -1
-
-
 cdef void wait_until(Worker *w, int64_t *counter, int64_t count, bint gives_up) noexcept nogil:
     cdef int spins = 0
     while rw_load_acquire(counter) < count and not (gives_up and rw_load_acquire(&w.job.stopped)):
@@ -126,12 +104,13 @@ cdef void share_blocks(Worker *w, int thread) noexcept nogil:
     cdef const Header *header = &w.tables.header
     cdef Py_ssize_t size = header.claim_blocks if w.job.threads > 1 else header.block_count, block
     cdef Py_ssize_t each = (header.block_count - 1) // (size * w.job.threads) + 1
-    cdef Py_ssize_t claimed = claim(w.job, thread, each, 0)
+    cdef Crew crew = crew_from(w.job, 0, w.job.threads, thread, forcing_teams)
+    cdef Py_ssize_t claimed = claim(w.job, &crew, each, 0)
     while claimed >= 0:
         for block in range(claimed * size, min((claimed + 1) * size, header.block_count)):
             if not run_block(w, block):
                 return
-        claimed = claim(w.job, thread, each, 0)
+        claimed = claim(w.job, &crew, each, 0)
 
 
 cdef void move_partial(Worker *w, const Phase *phase, Py_ssize_t chunk, bint saving) noexcept nogil:
@@ -139,22 +118,19 @@ cdef void move_partial(Worker *w, const Phase *phase, Py_ssize_t chunk, bint sav
     cdef const Field *field
     cdef char *partial
     for field in w.tables.fields[phase.fields.first:phase.fields.stop]:
-        partial = w.job.scratch + w.tables.bookkeeping_bytes + field.partials + chunk * w.views[field.stack].stride
+        partial = w.crew_scratch + field.partials + chunk * w.views[field.stack].stride
         if saving:
             memcpy(partial, entry(w, field, w.depth), w.width * field.lane_bytes)
         else:
             memcpy(entry(w, field, w.depth), partial, w.width * field.lane_bytes)
 
 
-cdef void open_leg(Worker *w, int64_t leg) noexcept nogil:
-    """Computes the per-row values that a phase of a block reads, and lets every thread in."""
-    cdef const Tables *tables = w.tables
-    if leg < tables.header.block_count * tables.phase_count:
-        enter_block(w, leg // tables.phase_count)
-        if leg % tables.phase_count == 0:
-            move_row_values(w, tables.header.row_loads, False)
-        run_per_row(w, tables.phases[leg % tables.phase_count].prologue)
-    rw_store_release(&w.job.open_legs, leg + 1)
+cdef void open_leg(Worker *w, Py_ssize_t block, Py_ssize_t phase) noexcept nogil:
+    """Computes the per-row values that a phase of a block reads."""
+    enter_block(w, block)
+    if phase == 0:
+        move_row_values(w, w.tables.header.row_loads, False)
+    run_per_row(w, w.tables.phases[phase].prologue)
 
 
 cdef void close_leg(Worker *w, const Phase *phase) noexcept nogil:
@@ -168,42 +144,60 @@ cdef void close_leg(Worker *w, const Phase *phase) noexcept nogil:
         finish_block(w)
 
 
-cdef void share_columns(Worker *w, int thread) noexcept nogil:
-    """The split tier. Each phase of each block is a leg of the call. Whoever ends a leg opens the next."""
+cdef void share_columns(Worker *w, Crew *crew, Py_ssize_t block, Py_ssize_t block_step) noexcept nogil:
+    """Each phase of each of the crew's blocks is a leg. Whoever ends a leg opens the next."""
     cdef Job *job = w.job
     cdef const Tables *tables = w.tables
-    cdef Py_ssize_t size = tables.header.chunk_columns, each = (tables.header.chunk_count - 1) // job.threads + 1
-    cdef Py_ssize_t chunk, block
+    cdef Counters *counters = crew.counters
+    cdef Py_ssize_t size = tables.header.chunk_columns, each = (tables.header.chunk_count - 1) // crew.size + 1
+    cdef Py_ssize_t chunk, number
     cdef const Phase *phase
-    cdef int64_t leg
-    if thread == 0:
-        open_leg(w, 0)
-    for leg in range(tables.header.block_count * tables.phase_count):
-        wait_until(w, &job.open_legs, leg + 1, True)
-        block, phase = leg // tables.phase_count, &tables.phases[leg % tables.phase_count]
-        enter_block(w, block)
-        while not rw_load_acquire(&job.stopped):
-            chunk = claim(job, thread, each, leg)
-            if chunk < 0:
-                break
-            if chunk * size < phase.length:
-                if not run_columns(w, phase, block, chunk * size, min((chunk + 1) * size, phase.length)):
-                    return
-                move_partial(w, phase, chunk, True)
-            if rw_fetch_add(&job.finished_claims, 1) + 1 == (leg + 1) * each * job.threads:
-                close_leg(w, phase)
-                open_leg(w, leg + 1)
-        if rw_load_acquire(&job.stopped):
-            return
+    cdef int64_t leg = 0
+    cdef bint opens = rw_replace(&counters.has_begun, False, True)
+    while block < tables.header.block_count:
+        for number in range(tables.phase_count):
+            if opens:
+                open_leg(w, block, number)
+                rw_store_release(&counters.open_legs, leg + 1)
+            wait_until(w, &counters.open_legs, leg + 1, True)
+            phase, opens = &tables.phases[number], False
+            enter_block(w, block)
+            while not rw_load_acquire(&job.stopped):
+                chunk = claim(job, crew, each, leg)
+                if chunk < 0:
+                    break
+                if chunk * size < phase.length:
+                    if not run_columns(w, phase, block, chunk * size, min((chunk + 1) * size, phase.length)):
+                        return
+                    move_partial(w, phase, chunk, True)
+                opens = rw_fetch_add(&counters.finished_claims, 1) + 1 == (leg + 1) * each * crew.size
+                if opens:
+                    close_leg(w, phase)
+            if rw_load_acquire(&job.stopped):
+                return
+            leg += 1
+        block += block_step
+
+
+cdef void work_in_crews(Worker *w, Job *job, int thread, bint hears_signals) noexcept nogil:
+    """The split tier. After its own crew's blocks, a thread takes on those of any crew that has not begun."""
+    cdef int size = min(job.tables.header.crew_threads, job.threads), crews = job.threads // size, turn, number
+    cdef Crew crew
+    for turn in range(crews):
+        number = (thread // size + turn) % crews
+        crew = crew_from(job, number * size, size, thread, forcing_teams)
+        if not turn or not rw_load_acquire(&crew.counters.has_begun):
+            start_worker(w, job, thread, crew.first, hears_signals)
+            share_columns(w, &crew, number, crews)
 
 
 cdef void work(Job *job, int thread, int team, bint hears_signals) noexcept nogil:
     cdef rw_float_state found = rw_enter_ieee()
     cdef Worker w
-    start_worker(&w, job, thread, hears_signals)
     if job.tables.header.chunk_columns:
-        share_columns(&w, thread)
+        work_in_crews(&w, job, thread, hears_signals)
     else:
+        start_worker(&w, job, thread, thread, hears_signals)
         share_blocks(&w, thread)
     if job.tables.header.bypasses:
         w.isa.fence()
@@ -227,7 +221,7 @@ cdef void join_team(Job *job, int thread) noexcept nogil:
 
 
 cdef void run_team(Job *job, double expected_seconds) noexcept:
-    global team_is_out, teams_started, alone_until, seconds_saved, shortest_to_wake
+    global team_is_out, teams_started, retreats_until, threads_in_retreat, seconds_saved, shortest_to_wake
     cdef int thread
     cdef double started = rw_seconds(), ended
     team_is_out = True
@@ -246,34 +240,39 @@ cdef void run_team(Job *job, double expected_seconds) noexcept:
     elif waited < seconds_saved:
         seconds_saved -= waited
     else:
-        seconds_saved, alone_until = 0, ended + min(tuning.retreat * waited, tuning.longest_retreat_seconds)
+        seconds_saved, retreats_until = 0, ended + min(tuning.retreat * waited, tuning.longest_retreat_seconds)
+        threads_in_retreat = <int>(job.threads * tuning.retreat_share)
 
 
-cdef bint team_pays(double expected_seconds) noexcept:
+cdef int threads_that_pay(int wanted, double expected_seconds) noexcept:
     global shortest_to_wake
     cdef double now = rw_seconds()
     if team_is_out:
-        return False  # A second team, for another Python thread's call, would only fight the first for processors.
+        return 1  # A second team, for another Python thread's call, would only fight the first for processors.
     if forcing_teams:
-        return True
+        return wanted
     if expected_seconds < shortest_to_wake and now - last_call_ended > tuning.pause_seconds:
         shortest_to_wake = max(0.99 * shortest_to_wake, tuning.quickest_waking_seconds)
-        return False
-    return expected_seconds > tuning.time_slice_seconds or now > alone_until
+        return 1
+    if expected_seconds > tuning.time_slice_seconds or now > retreats_until:
+        return wanted
+    return min(wanted, threads_in_retreat)
 
 
 cdef void run_job(Job *job, double expected_seconds) noexcept:
     global last_call_ended
     cdef int thread
     for thread in range(job.threads):
-        (<int64_t *>scratch_of(job, thread))[0] = 0
+        memset(counters_of(job, thread), 0, sizeof(Counters))
     if expected_seconds < tuning.brief_seconds and not forcing_teams:
+        job.threads = 1
         work(job, 0, 1, False)
         return
-    if job.threads > 1 and team_pays(expected_seconds):
+    if job.threads > 1:
+        job.threads = threads_that_pay(job.threads, expected_seconds)
+    if job.threads > 1:
         run_team(job, expected_seconds)
     else:
-        job.threads = 1
         with nogil:
             work(job, 0, 1, True)
     last_call_ended = rw_seconds()
