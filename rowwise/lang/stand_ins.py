@@ -8,6 +8,10 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numpy as np
+
+from .values import OVERLOADS, overload
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 # By the last part of a name, since its module may never be imported.
@@ -26,8 +30,25 @@ def stands_in_for(*names: str) -> Callable[[F], F]:
 
 
 def stand_in_of(function: Any) -> Callable[..., Any] | None:
+    """Most bodies need nothing from `library/`, so that is imported only for a function that it may have."""
+    if stand_in := registered_for(function):
+        return stand_in
+    package = str(getattr(function, "__module__", None)).partition(".")[0]
+    if package in ("numpy", "pandas", "scipy") and not isinstance(function, np.ufunc) and function not in OVERLOADS:
+        return _in_library(function)
+    return None
+
+
+def registered_for(function: Any) -> Callable[..., Any] | None:
     name = getattr(function, "__name__", None)
     for module, stand_in in STAND_INS.get(name, {}).items() if isinstance(name, str) else ():
         if getattr(sys.modules.get(module), str(name), None) is function:
             return stand_in
     return None
+
+
+@overload("library")
+def _in_library(function: Any) -> Callable[..., Any] | None:
+    from . import library
+
+    return library.stand_in_of(function)

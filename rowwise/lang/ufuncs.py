@@ -235,6 +235,8 @@ def _call(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: dict[st
         return UFUNCS[name](Operands(inputs))
     if name in SPECIAL and getattr(sys.modules.get("scipy.special"), name, None) is ufunc:
         return SPECIAL[name](Operands(inputs))
+    if stand_in := OVERLOADS["library"](ufunc):
+        return stand_in(*inputs)
     raise unsupported(f"the ufunc {name}")
 
 

@@ -25,12 +25,10 @@ MAX_UNPACKED = 64
 
 _ADVICE = {
     "asarray": "leave it out: the row is an array already",
-    "convolve": "add up shifted slices, as in w[0] * x[2:] + w[1] * x[1:-1] + w[2] * x[:-2]",
     "cumsum": "scans are not supported; run it with NumPy, and pass the result as an argument",
     "item": "leave it out: the value can be used and returned as it is",
     "median": "order statistics are not supported; find it with NumPy, and pass it as an rw.PerRow argument",
     "nonzero": "a row's length cannot depend on its data; reduce with where=, or use np.argmax(mask)",
-    "pad": "write np.concatenate([before, x, after])",
     "reduce": "write a rw.ReduceOp with this ufunc as its join; for np.logaddexp, there is rw.logsumexp",
     "reshape": "a row has one dimension; reshape the array before the call, and choose axis=",
     "sort": "sorting is not supported; sort with NumPy before the call, or write a rw.ReduceOp for the top few",
@@ -38,7 +36,6 @@ _ADVICE = {
     "take_along_axis": "write x[index]",
 }
 for _names, _like in (
-    ("correlate gradient", "convolve"),
     ("transpose", "T"),
     ("cumprod cumulative_sum nancumsum accumulate", "cumsum"),
     ("percentile quantile nanmedian nanpercentile nanquantile", "median"),
@@ -171,9 +168,11 @@ class Traced:
         return OVERLOADS["ufunc" if method == "__call__" else "ufunc method"](ufunc, method, inputs, kwargs)
 
     def __array_function__(self, function: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if function not in OVERLOADS:
-            raise unsupported(f"{function.__module__.replace('numpy', 'np')}.{function.__name__}")
-        return call_overload(self._tape, function, args, kwargs)
+        if function in OVERLOADS:
+            return call_overload(self._tape, function, args, kwargs)
+        if stand_in := OVERLOADS["library"](function):
+            return stand_in(*args, **kwargs)
+        raise unsupported(f"{function.__module__.replace('numpy', 'np')}.{function.__name__}")
 
     @classmethod
     def __torch_function__(cls, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:

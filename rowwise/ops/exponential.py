@@ -12,6 +12,7 @@ from ..lang.monoids import Shift, as_dtype
 from ..lang.operands import name_of, type_of
 from ..lang.promotion import Type, float_for, is_integer, promote
 from ..lang.slopes import differentiated_as, with_slope
+from ..lang.stand_ins import stands_in_for
 from ..lang.tape import fault
 from ..lang.values import Row, Traced
 from .mixups import ignore_index_is_no_weight, looks_like
@@ -72,6 +73,7 @@ def _model_terms(z: Any, counted: Any) -> Any:
     return np.where(_top(counted) == np.inf, infinite, np.exp(z - _shift(counted)))
 
 
+@stands_in_for("scipy.special.softmax")
 @builtin
 def softmax(x: Any, axis: Any = -1, *, out: Any = None, target: Any = None) -> Any:
     """`exp(x) / sum(exp(x))`, without overflow. `-inf` gives 0, unless the whole row is `-inf`, which gives NaN."""
@@ -80,6 +82,7 @@ def softmax(x: Any, axis: Any = -1, *, out: Any = None, target: Any = None) -> A
     return like(x, terms * (1 / np.sum(terms)))
 
 
+@stands_in_for("scipy.special.log_softmax")
 @builtin
 def log_softmax(x: Any, axis: Any = -1, *, out: Any = None, target: Any = None) -> Any:
     """`x - logsumexp(x)`, accurate for the largest element too."""
@@ -87,6 +90,7 @@ def log_softmax(x: Any, axis: Any = -1, *, out: Any = None, target: Any = None) 
     return like(x, shifted - log_total)
 
 
+@stands_in_for("scipy.special.logsumexp")
 @builtin(broadcast=("b",), check=looks_like(2, "b", "keepdims", bool))
 def logsumexp(
     a: Any,

@@ -1,0 +1,91 @@
+"""Sliding one row along another."""
+
+from typing import Any
+
+import numpy as np
+
+from ...ir.dtypes import COMPUTE_DTYPE_OF
+from ..monoids import as_dtype
+from ..operands import name_of, tape_of
+from ..promotion import Type, is_float, promote
+from ..selections import compacted, first, is_selection
+from ..stand_ins import stands_in_for
+from ..tape import untraceable
+from .arguments import fail_if, is_shorter, one_of, rows, size_of
+from .resizing import extended
+
+# Up to this many weights, each is an operation of its own on a shifted row. More are taken in a loop.
+MAX_UNROLLED = 129
+
+
+def windows(row: Any, size: int) -> list[Any]:
+    """For each place in a window of this size, the elements that are there as it slides along a fixed row."""
+    return [row[place : place + 1 - size or None] for place in range(size)]
+
+
+def slid(row: Any, weights: Any, present: Any = None) -> Any:
+    """`np.correlate(row, weights, "valid")`, of fixed rows. With `present`, only the elements that it marks count."""
+    if not is_shorter(rows(weights, row)[0], MAX_UNROLLED + 1):
+        raise untraceable("too long")
+    size = len(weights)
+    terms = [weights[place] * window for place, window in enumerate(windows(row, size))]
+    if present is not None:
+        terms = [np.where(mask, term, 0) for mask, term in zip(windows(present, size), terms, strict=True)]
+    return sum(terms[1:], terms[0])
+
+
+def _part(mode: str, shorter: Any, longer: Any, leans_right: Any) -> tuple[Any, Any]:
+    """Where a mode begins in the full convolution, and how long it is."""
+    if mode == "same":
+        return (shorter - 1 + leans_right) // 2, longer
+    return (0, longer + shorter - 1) if mode == "full" else (shorter - 1, longer - shorter + 1)
+
+
+def _convolved(a: Any, v: Any, mode: str, is_correlation: bool = False, keeps_first_length: bool = False) -> Any:
+    """Where `v` is the longer, NumPy's two functions and SciPy's differ in what "same" means."""
+    one_of(mode, "mode", "full", "same", "valid")
+    is_finite = [not tape_of(each) and bool(np.isfinite(each).all()) for each in (a, v)]
+    a, v = rows(a, v)
+    fail_if(is_shorter(a, 1) | is_shorter(v, 1), ValueError, "a convolution needs rows that are not empty")
+    dtype = promote(Type(name_of(a)), Type(name_of(v))).dtype
+    wide = "int32" if dtype == "bool" else COMPUTE_DTYPE_OF[dtype]
+    a, v = as_dtype(a, wide), as_dtype(v[::-1] if is_correlation else v, wide)
+    is_swapped = a._tape.assumptions.is_less(a._bound, v._bound)
+    row, weights = (v, a) if is_swapped else (a, v)
+    # Padding with zeros is not enough, if they may meet an infinite weight.
+    present = None if is_finite[not is_swapped] or not is_float(dtype) else np.ones_like(row, bool)
+
+    def part(before: int, after: int) -> Any:
+        padded = [None if each is None else extended(each, before, after, "constant") for each in (row, present)]
+        return slid(padded[0], compacted(weights, 0)[::-1], padded[1])
+
+    reach = len(compacted(weights)) - 1
+    if is_selection(a) or is_selection(v) or (is_swapped and keeps_first_length):
+        n, m = size_of(a), size_of(v)
+        sizes = (m, n) if keeps_first_length and mode == "same" else (np.minimum(n, m), np.maximum(n, m))
+        start, count = _part(mode, *sizes, (m > n) & (is_correlation and not keeps_first_length))
+        result = first(part(reach, reach), n + m - 1)[start : start + count]
+    else:
+        start, extra = _part(mode, reach + 1, 0, is_correlation and is_swapped)
+        result = part(reach - start, start + extra)
+    return as_dtype(result, dtype)
+
+
+@stands_in_for("numpy.convolve")
+def convolve(a: Any, v: Any, mode: str = "full") -> Any:
+    return _convolved(a, v, mode)
+
+
+@stands_in_for("numpy.correlate")
+def correlate(a: Any, v: Any, mode: str = "valid") -> Any:
+    return _convolved(a, v, mode, is_correlation=True)
+
+
+@stands_in_for("scipy.signal.convolve")
+def signal_convolve(in1: Any, in2: Any, mode: str = "full", method: str = "auto") -> Any:
+    return _convolved(in1, in2, mode, keeps_first_length=mode == "same")
+
+
+@stands_in_for("scipy.signal.correlate")
+def signal_correlate(in1: Any, in2: Any, mode: str = "full", method: str = "auto") -> Any:
+    return _convolved(in1, in2, mode, is_correlation=True, keeps_first_length=mode == "same")
