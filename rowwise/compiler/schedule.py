@@ -28,6 +28,12 @@ class Phase:
     # Per-row values that earlier phases have made ready and that are computed just before this one, operands first.
     prologue: list[Node] = field(default_factory=list)
 
+    @property
+    def may_end_early(self) -> bool:
+        """Whether it computes only `any` and `all`, so that a state which has left its identity is the result."""
+        settle = (fold.monoid.name in ("max", "min") and fold.monoid.identity[0].dtype == "bool" for fold in self.folds)
+        return bool(self.folds) and all(settle) and not (self.outputs or self.stages)
+
 
 class Passes(NamedTuple):
     """The phases of one part of a loop, and the per-row values that are computed after the last of them."""

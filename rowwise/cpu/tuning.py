@@ -32,6 +32,7 @@ class Tuning(NamedTuple):
     # Which code runs.
     short_row: int = 32  # Up to this length, transposing costs less than joining each row's lanes. Reasoned.
     longest_whole_row: int = 2**18  # A whole step cannot hear Ctrl-C within a row, and its stack is limited. Reasoned.
+    shortest_early_end: int = 2048  # From this length `any` and `all` run tile by tile, so as to stop. Reasoned.
     most_whole_nodes: int = 600  # A larger body gains little from a whole step, which compiles slowly. Reasoned.
     short_runs_work: int = 32  # What reading a strided array in short runs costs. Reasoned.
     spill_work: int = 48  # What writing a buffer to memory and reading it back costs. Reasoned.
@@ -93,6 +94,7 @@ class Tuning(NamedTuple):
     short_tile_share: float = 1 / 32  # Reasoned.
     one_op_tile_share: float = 2  # Of the first, for all the tiles that one-op steps pass to each other. Reasoned.
     most_tile_bytes: int = 2 * MIB  # For one thread's tiles, and again for its per-row values. Reasoned.
+    early_cuts: tuple[int, ...] = (2, 32)  # In leaves: where the first tiles of `any` and `all` end. Reasoned.
     shortest_cut: int = 32  # Fewer columns are quicker to copy with others than to take as a tile. Reasoned.
 
     # Prefetching, and writing past the cache.

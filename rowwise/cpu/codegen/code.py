@@ -114,6 +114,7 @@ class PhaseCode:
     join: list[Instruction] = field(default_factory=list)
     lane_join: list[Instruction] = field(default_factory=list)  # If empty, the engine deals lanes out for `join`.
     work: int = 0  # Roughly the additions that one element costs.
+    may_end_early: bool = False
 
 
 @dataclass

@@ -172,7 +172,7 @@ class _Lowering:
             joining = Routine(self._shared, Area.LEAVES)
             joining.join_lanes(phase.folds, lowered.fields)
             lowered.lane_join = joining.instructions
-        lowered.work = _phase_work(phase)
+        lowered.work, lowered.may_end_early = _phase_work(phase), phase.may_end_early
         return lowered
 
     def _lower_ending(self) -> None:

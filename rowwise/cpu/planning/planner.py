@@ -110,6 +110,8 @@ def _suits_a_whole_step(problem: Problem, variant: Variant, fresh: list[int], in
     length = problem.longest([PRIMARY, *(phase.extent for phase in schedule.phases)])
     if problem.layout.rows_are_adjacent or not problem.layout.length or length > problem.tuning.longest_whole_row:
         return False
+    if length >= problem.tuning.shortest_early_end and all(phase.may_end_early for phase in schedule.phases):
+        return False
     # Along rows it needs every column at once of whatever is copied. A copy takes at most 8 bytes for each.
     copies_fit = 8 * length * _copies(problem, schedule, fresh) <= problem.strip_budget
     return (problem.across or (in_place == fresh and copies_fit)) and can_be_whole(schedule, problem.across)

@@ -73,7 +73,8 @@ class Scratch:
                 return self._leaves, self.entry_bytes(view)
             case Area.STACK:
                 # A tile has two leaves or more, which is the room that joining a row's lanes needs.
-                return self._leaves + (self._length // tiling.columns).bit_length(), self.entry_bytes(view)
+                tiles = self._length // tiling.columns + len(self._tuning.early_cuts)
+                return self._leaves + tiles.bit_length(), self.entry_bytes(view)
         if view.storage:
             return 0, 0  # It is never copied.
         columns = self._length if view.area is Area.STRIP else min(tiling.columns, self._length)

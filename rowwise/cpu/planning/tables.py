@@ -124,6 +124,7 @@ class Tables:
             "length": self._columns(lowered.extent),
             "work": lowered.work,
             "is_one_leaf": self._across and self._columns(lowered.extent) <= self._problem.leaf_columns,
+            "may_end_early": lowered.may_end_early,
             "fetches_next_block": lowered is self._tiling.block_fetcher,
             "prologue": self._routine(lowered.prologue),
             "prefetches": self._prefetches(lowered.loads, Prefetch.NEXT_TILE),

@@ -122,8 +122,11 @@ def _crews(problem: Problem, rows: int, threads: int) -> tuple[int, int]:
 def cuts(problem: Problem, lowered: PhaseCode, is_whole: bool) -> list[int]:
     """Where tiles should end so that each lies within one span of a column map, and can be read in place.
 
-    A fold's tiles must be subtrees, so it has none, and a whole step takes whole rows.
+    A fold's tiles must be subtrees, so it has none, and a whole step takes whole rows. But `any` and `all` are exact
+    in any order, and begin with small tiles, which may be all that they need.
     """
+    if lowered.may_end_early:
+        return [leaves * problem.leaf_columns for leaves in problem.tuning.early_cuts]
     if problem.across or lowered.fields or is_whole:
         return []
     maps = [*(port.columns for port in lowered.loads), *(read.columns for read in lowered.strip_reads)]

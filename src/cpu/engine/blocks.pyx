@@ -8,7 +8,7 @@ from .movers cimport RW_LINE, rw_fetch, rw_tile, rw_view
 from .platform cimport rw_load_acquire, rw_seconds, rw_signal_raised, rw_store_release
 from .tables cimport CALL, GATHER, Constant, Field, Gather, Instruction, Place, PortState, Tables, Window, has_any
 from .tileio cimport gather, load_tile, look_a_block_ahead, open_tile, prefetch, store_tile
-from .trees cimport aim, call_step, finish_rows, fold_chains, push_subtree
+from .trees cimport aim, call_step, finish_rows, fold_chains, is_settled, push_subtree
 
 # Ctrl-C is heard this often. The clock is read far more often than that, but seldom enough to cost nothing.
 cdef double POLL_SECONDS = 0.05
@@ -125,6 +125,9 @@ cdef bint run_columns(
             run_tile(w, phase, after == stop)
         if not goes_on(w, phase.work * w.width * w.at.columns):
             return False
+        if phase.may_end_early and after < stop and is_settled(w, phase):
+            w.depth = w.subtrees = 0
+            break
         w.at.column = after
     return True
 

@@ -90,6 +90,7 @@ cdef struct Field:
 cdef struct Phase:
     Py_ssize_t length, work
     bint is_one_leaf  # Its folds have nothing to join, so they write straight to their final views.
+    bint may_end_early  # Its states are bools, and one that has left its identity stays as it is.
     bint fetches_next_block  # Its steps prefetch that, and not their own next leaf.
     Range prefetches, loads, stores  # Ports.
     Range cuts  # Columns that no tile straddles.
@@ -146,6 +147,7 @@ cdef struct Counters:
     int64_t claims
     int64_t dealt_legs  # Those of which no claim is left.
     int64_t has_begun, open_legs, finished_claims  # Of the split tier.
+    int64_t settled_legs  # Up to the last of which one chunk has settled the result.
 
 
 cdef struct Job:

@@ -14,7 +14,7 @@ from .platform cimport (
     rw_seconds, rw_store_release, sched_getcpu, sched_yield
 )
 from .tables cimport Counters, Field, Header, Phase, Tables, Worker, has_any
-from .trees cimport entry, finish_rows, push_subtree
+from .trees cimport entry, fill_identity, finish_rows, is_settled, push_subtree
 
 
 cdef extern from "platform.h":
@@ -125,6 +125,22 @@ cdef void move_partial(Worker *w, const Phase *phase, Py_ssize_t chunk, bint sav
             memcpy(entry(w, field, w.depth), partial, w.width * field.lane_bytes)
 
 
+cdef bint run_chunk(
+    Worker *w, Counters *counters, const Phase *phase, Py_ssize_t block, Py_ssize_t chunk, int64_t leg
+) noexcept nogil:
+    cdef Py_ssize_t size = w.tables.header.chunk_columns
+    cdef const Field *field
+    if rw_load_acquire(&counters.settled_legs) > leg:
+        for field in w.tables.fields[phase.fields.first:phase.fields.stop]:
+            fill_identity(field, entry(w, field, 0), w.width)
+    elif not run_columns(w, phase, block, chunk * size, min((chunk + 1) * size, phase.length)):
+        return False
+    elif phase.may_end_early and is_settled(w, phase):
+        rw_store_release(&counters.settled_legs, leg + 1)
+    move_partial(w, phase, chunk, True)
+    return True
+
+
 cdef void open_leg(Worker *w, Py_ssize_t block, Py_ssize_t phase) noexcept nogil:
     """Computes the per-row values that a phase of a block reads."""
     enter_block(w, block)
@@ -166,10 +182,8 @@ cdef void share_columns(Worker *w, Crew *crew, Py_ssize_t block, Py_ssize_t bloc
                 chunk = claim(job, crew, each, leg)
                 if chunk < 0:
                     break
-                if chunk * size < phase.length:
-                    if not run_columns(w, phase, block, chunk * size, min((chunk + 1) * size, phase.length)):
-                        return
-                    move_partial(w, phase, chunk, True)
+                if chunk * size < phase.length and not run_chunk(w, counters, phase, block, chunk, leg):
+                    return
                 opens = rw_fetch_add(&counters.finished_claims, 1) + 1 == (leg + 1) * each * crew.size
                 if opens:
                     close_leg(w, phase)

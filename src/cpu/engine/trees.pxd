@@ -3,6 +3,7 @@
 #
 # Each field of the state has a stack. The subtrees that wait for a neighbour are at the bottom, a tile's leaves above.
 
+from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from .movers cimport RW_CHAIN_ACROSS, RW_CHAIN_ALONG, rw_step
@@ -64,6 +65,21 @@ cdef inline void push_subtree(Worker *w, const Phase *phase, bint is_last) noexc
         join_entries(w, phase.fields, phase.join, w.depth, w.depth + 1)
     w.depth = 0 if is_last else w.depth + 1
     w.subtrees = 0 if is_last else w.subtrees + 1
+
+
+cdef inline bint is_settled(Worker *w, const Phase *phase) noexcept nogil:
+    """Whether the bottom entry has the result of every row of a phase that may end early."""
+    cdef Py_ssize_t lanes = 1 if w.tables.header.across else w.isa.lanes, row, lane
+    cdef const Field *field
+    cdef int32_t changed
+    for field in w.tables.fields[phase.fields.first:phase.fields.stop]:
+        for row in range(w.at.rows):
+            changed = 0
+            for lane in range(row * lanes, (row + 1) * lanes):
+                changed |= (<int32_t *>entry(w, field, 0))[lane] ^ <int32_t>field.identity
+            if not changed:
+                return False
+    return True
 
 
 cdef inline void fill_identity(const Field *field, char *states, Py_ssize_t count) noexcept nogil:
