@@ -40,6 +40,7 @@ foreach isa : isas
   isa_libraries += static_library(
     isa,
     generated[1], generated[2], generated[3], generated[4], 'src/cpu/movers/movers.c',
+    'src/cpu/rows/carry.c',
     'src/cpu/rows/scatter.c',
     'src/cpu/rows/sort.c',
     'src/cpu/rows/scan.c',

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from .. import ir
 from ..ir import Level, Node
 from ..ir.extent import PRIMARY, Extent
+from ..ir.loops import carried
 from ..ir.program import Output, Program
 from .buffers import STAGING_COST, rows_read, with_rows_stored
-from .scopes import RowValue, Scope, Scopes, carried
+from .scopes import RowValue, Scope, Scopes
 from .strips import Moment, assign_strips
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from .. import ir
 from ..ir import Level, Node
 from ..ir.extent import Extent
+from ..ir.loops import labels_of
 from ..ir.stores import Store, stores_of
 from .buffers import rows_read
 
@@ -37,20 +38,6 @@ class Inside(NamedTuple):
     body: Scope  # Of the updates, which may use whatever the test has computed.
     updates: dict[int, RowValue]
     needs: list[Node]  # What the scope around it must have ready.
-
-
-def labels_of(nodes: Iterable[Node]) -> dict[Node, frozenset[int]]:
-    """For nodes that come arguments first: the loops with whose rounds each changes."""
-    labels: dict[Node, frozenset[int]] = {}
-    for node in nodes:
-        found = frozenset([node.label] if isinstance(node, ir.InLoop) else ()).union(*(labels[a] for a in node.args))
-        labels[node] = found - {node.label} if isinstance(node, ir.Loop) else found
-    return labels
-
-
-def carried(loop: ir.Loop, number: int) -> Node:
-    dtype, extent = loop.initial[number].dtype, loop.extents[number]
-    return ir.Carried(loop.label, number, dtype) if extent is None else ir.CarriedRow(loop.label, number, dtype, extent)
 
 
 class Scopes:

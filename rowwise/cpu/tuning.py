@@ -1,4 +1,4 @@
-"""Every threshold by which a CPU call is planned. Only `short_row` changes a result's bits.
+"""Every threshold by which a CPU call is planned. Only those that say which way lanes run change a result's bits.
 
 Beside each number is its measurement. "Reasoned" marks one for which no measurement is on record.
 Work is counted in additions for each element, sizes in bytes, and a share is of one of the machine's caches.
@@ -86,6 +86,15 @@ class Tuning(NamedTuple):
     group_share: float = 1 / 2  # Of the first, for rows that a whole step comes back to. Reasoned.
     one_pass_group_share: float = 1 / 8  # Of the second, where it does not. Reasoned.
     transposed_group: int = 3 * KIB  # Only within some 50 cache lines does transposing overlap arithmetic. Reasoned.
+
+    # Loops. The first two decide, as `short_row` does, which way lanes run.
+    columns_per_walked_round: int = (
+        8  # A loop that visits a smaller share of a row does not repay transposing. Reasoned.
+    )
+    most_walked_bytes: int = 8 * MIB  # For the strips of one vector of rows. Longer rows go a few at a time. Reasoned.
+    unknown_rounds: int = 16  # The guess for a loop that only the data ends. Reasoned.
+    fused_loop_rows: int = 32  # With two vectors or more, their rounds overlap. Reasoned.
+    unfused_loop_rows: int = 256  # Enough to repay calling a step for each op. Reasoned.
 
     # Tiles. The engine spends some hundreds of cycles on each, so a fused step's is a share of the second cache.
     tile_share: float = 1 / 8  # Reasoned.

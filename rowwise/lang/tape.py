@@ -2,6 +2,7 @@
 
 import sys
 from contextvars import ContextVar
+from itertools import count
 from pathlib import Path
 from types import FrameType
 from typing import TypeVar
@@ -74,6 +75,7 @@ class Tape:
         self.index_dtype = "int32" if length < LONG_ROW else "int64"
         self.is_open = True
         self.predicate = ir.constant(True, "bool")  # Per row: whether it reaches the statement that is being traced.
+        self.labels = count()  # For loops.
         self.assumptions = Assumptions(length)
         self.captured: list[np.ndarray] = []
         self.checks: dict[Node, Check] = {}

@@ -11,6 +11,7 @@ import numpy as np
 from .. import ir
 from ..compiler.gradient import gradient_of
 from ..compiler.schedule import schedule_of
+from ..cpu.codegen import repeats
 from ..cpu.codegen.code import Variant
 from ..cpu.codegen.lower import lower
 from ..cpu.codegen.producers import PRODUCERS
@@ -58,7 +59,7 @@ def one_op_steps() -> Iterator[Step]:
 
 
 def fixed_steps() -> Iterator[FixedStep]:
-    return chain.from_iterable(each.fixed_steps() for each in PRODUCERS.values())
+    return chain.from_iterable(each.fixed_steps() for each in (*PRODUCERS.values(), repeats))
 
 
 def fold_steps() -> Iterator[Step]:

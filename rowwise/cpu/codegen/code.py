@@ -72,6 +72,7 @@ class Gather(NamedTuple):
     extent: Extent  # Of a strip.
     columns: View
     result: View
+    is_agreed: bool = False  # It is per row, and all rows want the same column.
 
 
 Picks = list[tuple[View, View]]  # Operands: as the tile has them, and as a chain's body reads them.
@@ -86,7 +87,19 @@ class Chain(NamedTuple):
     join: list["Instruction"]  # For its own fields alone.
 
 
-Instruction = StepCall | Gather | Chain
+class Repeat(NamedTuple):
+    """A loop. It ends when `test` leaves no row of the block `active`."""
+
+    test: list["Instruction"]
+    body: list["Instruction"]
+    active: View
+    work: int  # Of one round of a row, phases aside.
+
+
+class LoadRows(NamedTuple):
+    """Points a port's view at all the columns of the block."""
+
+    port: Port
 
 
 class Field(NamedTuple):
@@ -104,17 +117,20 @@ class PhaseCode:
     """One phase."""
 
     extent: Extent
-    prologue: list[Instruction]
+    prologue: list["Instruction"]
     loads: list[Port] = field(default_factory=list)
     stores: list[Port] = field(default_factory=list)
     strip_reads: list[StripRead] = field(default_factory=list)
     strips: list[tuple[View, View]] = field(default_factory=list)  # A window on a strip, and the strip.
     fields: list[Field] = field(default_factory=list)
-    body: list[Instruction] = field(default_factory=list)
-    join: list[Instruction] = field(default_factory=list)
-    lane_join: list[Instruction] = field(default_factory=list)  # If empty, the engine deals lanes out for `join`.
+    body: list["Instruction"] = field(default_factory=list)
+    join: list["Instruction"] = field(default_factory=list)
+    lane_join: list["Instruction"] = field(default_factory=list)  # If empty, the engine deals lanes out for `join`.
     work: int = 0  # Roughly the additions that one element costs.
     may_end_early: bool = False
+
+
+Instruction = StepCall | Gather | Chain | Repeat | LoadRows | PhaseCode
 
 
 @dataclass
@@ -125,6 +141,8 @@ class Code:
     start: list[Instruction] = field(default_factory=list)
     row_loads: list[Port] = field(default_factory=list)
     phases: list[PhaseCode] = field(default_factory=list)
+    inner_phases: list[PhaseCode] = field(default_factory=list)  # Those that are instructions of a `Repeat`.
+    walked: list[Port] = field(default_factory=list)  # The inputs whose whole rows a fused loop is given.
     extents: set[Extent] = field(default_factory=set)  # Of the phases, even where one whole step stands for them all.
     epilogue: list[Instruction] = field(default_factory=list)
     checks: list[View] = field(default_factory=list)

@@ -1,20 +1,24 @@
 """Lowering a schedule to code: where each value lives, and which routine computes it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from ... import ir
-from ...compiler.schedule import Phase, Schedule, schedule_of
+from ...compiler.schedule import Passes, Phase, Schedule, schedule_of
 from ...ir import Level, Node
 from ...ir.columns import shift_of
 from ...ir.dtypes import lane_bytes
 from ...ir.extent import PRIMARY, Extent
+from ...ir.loops import is_agreed
 from ...ir.program import Program, Role
 from .. import tuning
-from .code import Area, Code, Field, Gather, Instruction, PhaseCode, Port, StepCall, StripRead, Variant, View
+from . import repeats
+from .code import Area, Code, Field, Gather, Instruction, LoadRows, PhaseCode, Port, StepCall, StripRead, Variant, View
+from .fused_loop import can_be_fused, extent_of, fused_loop
 from .producers import PRODUCERS
 from .routines import Results, Routine, Shared
 from .steps import AnyStep
 from .whole import whole_step
+from .work import element_work, is_light, phase_work, work_of
 
 
 def lower(program: Program, variant: Variant, exists: Callable[[AnyStep], bool]) -> Code:
@@ -45,8 +49,9 @@ class _Lowering:
             if isinstance(node, ir.RowInput):
                 code.row_loads.append(Port(node.slot, self._settle(node)))
         self._loads: list[Port] = []  # Of the phase at hand.
+        self._active = repeats.TRUE  # Which rows are going round the loop at hand.
         code.phases = [self._lower_phase(phase) for phase in schedule.phases]
-        code.extents = {phase.extent for phase in code.phases}
+        code.extents |= {phase.extent for phase in schedule.all_phases}
         code.extents |= {row.extent for row in schedule.strips if isinstance(row, ir.Produced)}
         self._lower_ending()
         if variant.whole:
@@ -55,12 +60,14 @@ class _Lowering:
         views = {*self._shared.temporaries, *self._homes.values()}
         code.row_bytes = sum(view.lane_bytes for view in views if view.area is Area.ROW)
         code.tile_bytes = sum(view.lane_bytes for view in views if view.area is Area.TILE)
-        code.row_work = _work([node for node in nodes if node.level == Level.ROW])
+        code.row_work = work_of([node for node in nodes if node.level == Level.ROW])
 
     def _find_exported(self, nodes: list[Node]) -> set[Node]:
         """The values that a routine other than their own reads."""
         schedule = self._schedule
-        groups = [schedule.uniform, *(phase.prologue for phase in schedule.phases), schedule.epilogue]
+        per_row = [*(phase.prologue for phase in schedule.all_phases), schedule.epilogue]
+        per_row += [part.epilogue for loop in schedule.loops.values() for part in (loop.test, loop.body)]
+        groups = [schedule.uniform, *(part for each in per_row for part in _apart_from_loops(each))]
         group_of = {node: number for number, group in enumerate(groups) for node in group}
         read = {arg for node in nodes for arg in node.operands if group_of.get(arg) != group_of.get(node)}
         return {node for node in read if not isinstance(node, ir.Producer)} | set(schedule.program.roots)
@@ -84,7 +91,44 @@ class _Lowering:
     def _exports(self, group: list[Node]) -> list[tuple[Node, View]]:
         return [(node, _home(node)) for node in group if node in self._exported and node not in self._homes]
 
-    def _per_row(self, group: list[Node], more: Results = ()) -> list[Instruction]:
+    def _per_row(self, nodes: list[Node], more: Results = ()) -> list[Instruction]:
+        *parts, last = _apart_from_loops(nodes)
+        instructions: list[Instruction] = []
+        for part in filter(None, parts):
+            instructions += self._lower_loop(part[0]) if isinstance(part[0], ir.Loop) else self._routine(part)
+        return instructions + self._routine(last, more)
+
+    def _lower_loop(self, loop: ir.Loop) -> list[Instruction]:
+        shared, code, scheduled = self._shared, self.code, self._schedule.loops[loop]
+        start, fuses = repeats.start(shared, loop, scheduled, self._active), shared.fuses
+        if fuses and can_be_fused(loop, self._schedule):
+            ports: dict[ir.Load, Port] = {}
+
+            def whole_input(row: ir.Load) -> View:
+                port = self._port(row, extent_of(row, self._schedule.program))
+                return ports.setdefault(row, port._replace(view=port.view._replace(storage=None))).view
+
+            step, args = fused_loop(loop, self._schedule, Routine(shared, Area.ROW), self._active, whole_input)
+            code.fused.append(step)
+            if shared.exists(step):
+                code.walked += ports.values()
+                code.extents |= {PRIMARY} if ports else set()
+                return [*start, *map(LoadRows, ports.values()), StepCall(step, args)]
+            code.missing.append(step)
+            shared.fuses = False
+        repeat = repeats.repeat(shared, loop, scheduled, self._lower_passes)
+        shared.fuses = fuses
+        return [*start, repeat]
+
+    def _lower_passes(self, passes: Passes, active: Node, more: Results) -> list[Instruction]:
+        around, self._active = self._active, active
+        phases = [self._lower_phase(phase) for phase in passes.phases]
+        self.code.inner_phases += phases
+        instructions = [*phases, *self._per_row(passes.epilogue, more)]
+        self._active = around
+        return instructions
+
+    def _routine(self, group: list[Node], more: Results = ()) -> list[Instruction]:
         routine, results = Routine(self._shared, Area.ROW), self._exports(group)
         self._gather(routine, group)
         routine.compute([*results, *more])
@@ -101,17 +145,21 @@ class _Lowering:
                 source, extent = (row.slot, PRIMARY) if isinstance(row, ir.Load) else (self._strip(row), row.extent)
                 source = self._load(row, PRIMARY) if self.code.variant.whole else source
                 routine.known[node] = routine.temporary(node.dtype)
-                routine.instructions.append(Gather(source, extent, column, routine.known[node]))
+                agreed = node.level == Level.ROW and is_agreed(node.column)
+                routine.instructions.append(Gather(source, extent, column, routine.known[node], agreed))
 
     def _load(self, node: Node, extent: Extent) -> View:
+        self._loads.append(self._port(node, extent))
+        return self._loads[-1].view
+
+    def _port(self, node: Node, extent: Extent) -> Port:
         slot, columns, variant = ir.slot_of(node), ir.columns_of(node), self.code.variant
         spec, has_lanes = self._schedule.program.inputs[slot], slot not in variant.laneless
         has_lanes |= not variant.across and columns is not None
         storage = spec.dtype if slot in variant.narrow and ir.is_shifted(node, extent) else None
         is_prefetched = variant.across and not variant.whole and has_lanes and spec.role is Role.ELEMENT
         view = View(Area.MOVING, (node, extent), lane_bytes(node.dtype), has_lanes, storage, is_prefetched)
-        self._loads.append(Port(slot, view, extent, columns))
-        return view
+        return Port(slot, view, extent, columns)
 
     def _read_strip(self, lowered: PhaseCode, node: ir.Remap, buffer: ir.Buffer | ir.Produced | ir.CarriedRow) -> View:
         if self.code.variant.whole:
@@ -129,7 +177,8 @@ class _Lowering:
 
     def _make_whole(self, nodes: list[Node]) -> None:
         code, inputs = self.code, self._schedule.program.inputs
-        loads = list(dict.fromkeys([*(port for phase in code.phases for port in phase.loads), *self._loads]))
+        phases = code.phases + code.inner_phases
+        loads = list(dict.fromkeys([*(port for phase in phases for port in phase.loads), *self._loads]))
         by_slot = {port.operand: port.view for port in reversed(loads) if port.view.has_lanes}
         fresh = [view for slot, view in sorted(by_slot.items()) if inputs[slot].role is Role.ELEMENT]
         prefetches = not code.variant.across and not is_light(self._schedule, tuning.TUNING.light_work)
@@ -137,7 +186,7 @@ class _Lowering:
         stores = [port for phase in code.phases for port in phase.stores]
         work = element_work(self._schedule)
         code.phases = [PhaseCode(PRIMARY, [], loads, stores, body=[StepCall(step, args)], work=work)]
-        code.epilogue, code.fused = [], [step]
+        code.epilogue, code.inner_phases, code.fused = [], [], [step]
         code.extents.add(PRIMARY)
 
     def _lower_phase(self, phase: Phase) -> PhaseCode:
@@ -172,7 +221,7 @@ class _Lowering:
             joining = Routine(self._shared, Area.LEAVES)
             joining.join_lanes(phase.folds, lowered.fields)
             lowered.lane_join = joining.instructions
-        lowered.work, lowered.may_end_early = _phase_work(phase), phase.may_end_early
+        lowered.work, lowered.may_end_early = phase_work(phase), phase.may_end_early
         return lowered
 
     def _lower_ending(self) -> None:
@@ -188,30 +237,17 @@ class _Lowering:
         self.code.checks = [views[node] for node in failures]
 
 
+def _apart_from_loops(nodes: list[Node]) -> list[list[Node]]:
+    """Each loop by itself, and the nodes before, between and after them."""
+    parts: list[list[Node]] = [[]]
+    for node in nodes:
+        if isinstance(node, ir.Loop):
+            parts += [[node], []]
+        else:
+            parts[-1].append(node)
+    return parts
+
+
 def _home(node: Node) -> View:
     per_row = node.level == Level.ROW
     return View(Area.ROW if per_row else Area.UNIFORM, node, lane_bytes(node.dtype), has_lanes=per_row)
-
-
-def is_light(schedule: Schedule, most_work: int) -> bool:
-    """Whether the program is one quick pass down one input. The hardware prefetches that best when it is left alone."""
-    if len(schedule.phases) != 1 or schedule.phases[0].outputs:
-        return False
-    (phase,) = schedule.phases
-    return _phase_work(phase) <= most_work and sum(map(ir.is_load, phase.values)) == 1
-
-
-def element_work(schedule: Schedule) -> int:
-    """In additions for each element, over all phases."""
-    return sum(map(_phase_work, schedule.phases))
-
-
-def _phase_work(phase: Phase) -> int:
-    updates = [update for fold in phase.folds for update in fold.updates]
-    stateful = ir.walk(updates, ir.stateful_operands)
-    ops = phase.values + [node for node in stateful if node.level == Level.STATE]
-    return _work(ops) + len(phase.stages) + len(phase.outputs)
-
-
-def _work(nodes: Sequence[Node]) -> int:
-    return sum((ir.cost(node) or 1) * lane_bytes(node.dtype) // 4 for node in nodes)

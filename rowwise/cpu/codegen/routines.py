@@ -37,6 +37,7 @@ class Shared:
     strips: dict[Node, int]
     homes: dict[Node, View] = field(default_factory=dict)  # Of uniform and per-row values.
     temporaries: set[View] = field(default_factory=set)
+    fuses: bool = True  # Not within the stand-in for a fused loop.
 
     def strip(self, row: Node) -> View:
         return View(Area.STRIP, self.strips[row], lane_bytes(row.dtype))
@@ -50,7 +51,8 @@ class Routine:
         self.known = known or {}
         self._shared = shared
         self._area = area
-        direction = Loop.ACROSS if shared.code.variant.across else Loop.ALONG
+        self.across = shared.code.variant.across
+        direction = Loop.ACROSS if self.across else Loop.ALONG
         self._loop = direction if area is Area.TILE else Loop.PADDED
         self._taken: Counter[int] = Counter()
         self._free: defaultdict[int, list[View]] = defaultdict(list)
@@ -58,6 +60,9 @@ class Routine:
     def compute(self, results: Results, folds: Sequence[ir.Fold] = (), fields: Sequence[Field] = ()) -> None:
         """Stores each value in its view, and folds the tile into the leaves of `fields`."""
         if not results and not folds:
+            return
+        if not self._shared.fuses:
+            self.op_by_op(results)
             return
         step = make_step([node for node, _ in results], accumulator_of(folds), self._loop, self._varies)
         targets = [view for _, view in results]

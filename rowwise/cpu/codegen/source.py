@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from .loops import Setting, block, nest
 from .steps import AnyStep, Loop, Step
 
-INCLUDES = '#include "stored.h"\n'
+INCLUDES = '#include "rounds.h"\n#include "stored.h"\n'
 
 
 def source_file(steps: Mapping[str, AnyStep]) -> str:

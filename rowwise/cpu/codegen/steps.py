@@ -102,7 +102,7 @@ class Step:
 
 
 class WholeStep(NamedTuple):
-    """Every phase of a program, and what comes between them, in one function."""
+    """Every phase of a program, and what comes between them, in one function. Or else every round of a loop."""
 
     key: str  # The function's body.
     nodes: list[Node]

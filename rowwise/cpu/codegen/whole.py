@@ -14,7 +14,7 @@ from ...ir import Level, Node
 from ...ir.extent import PRIMARY, Extent
 from ...ir.program import Role
 from .. import tuning
-from .code import Area, Code, Gather, Instruction, PhaseCode, StepCall, View
+from .code import Area, Code, Gather, Instruction, PhaseCode, Repeat, StepCall, View
 from .loops import Setting, block, memory_type, nest
 from .steps import Step, WholeStep
 
@@ -35,6 +35,10 @@ def can_be_whole(schedule: Schedule, across: bool) -> bool:
                 return slot < program.argument_count and program.inputs[slot].extent == PRIMARY
             case ir.Remap():
                 return True
+            case ir.Loop():  # One with no phases is quicker as a step of its own.
+                return not ir.rows_of(node) and bool(
+                    schedule.loops[node].test.phases + schedule.loops[node].body.phases
+                )
         return node.kind.reach is not ir.Reach.OTHER_COLUMNS and not isinstance(node, ir.Producer)
 
     def may_be_copied(row: Node) -> bool:
@@ -45,7 +49,7 @@ def can_be_whole(schedule: Schedule, across: bool) -> bool:
         return only_shifts and sum(len(fold.updates) for fold in phase.folds) <= MOST_FIELDS
 
     is_small = bool(schedule.phases) and len(nodes) <= tuning.TUNING.most_whole_nodes
-    return is_small and all(map(is_within_reach, nodes)) and all(map(fits, schedule.phases))
+    return is_small and all(map(is_within_reach, nodes)) and all(map(fits, schedule.all_phases))
 
 
 def whole_step(code: Code, nodes: list[Node], prefetched: Sequence[View]) -> tuple[WholeStep, tuple[View, ...]]:
@@ -62,7 +66,7 @@ class _WholeFunction:
 
     def __init__(self, code: Code, prefetched: Sequence[View]) -> None:
         self._code, self._across, self._prefetched = code, code.variant.across, prefetched
-        self._stacks = {field.left for phase in code.phases for field in phase.fields}
+        self._stacks = {field.left for phase in code.phases + code.inner_phases for field in phase.fields}
         self._locals: dict[View, str] = {}
         self._size_lines: list[str] = []
         self._sizes: dict[Extent, str] = {}
@@ -93,6 +97,7 @@ class _WholeFunction:
         for view, name in self._locals.items():
             vectors = "RW_LANES + RW_MOST_WAITING" if view in self._stacks else "1"
             lines.append(f"v{_bits(view)} {name}[{vectors}];")
+        lines += ["ptrdiff_t patience = RW_PATIENCE;"] * bool(code.inner_phases)
         return [*lines, start, *["ptrdiff_t due = tile->due;"] * self._across, *block(loop, body), *end]
 
     def _argument(self, view: View) -> str:
@@ -147,9 +152,20 @@ class _WholeFunction:
                 source = f"{_bits(each.source)}, {self._view(each.source)}, {read}_i64({self._view(each.columns)}.base)"
                 target = f"{self._view(each.result)}.base"
                 lines.append(f"RW_GATHER({target}, {source}, {self._size(PRIMARY)}, group, {int(self._across)});")
+            elif isinstance(each, Repeat):
+                lines += self._repeat(each)
+            elif isinstance(each, PhaseCode):
+                lines += self._per_row(each.prologue) + self._phase(each, range(0))
             else:
                 lines += self._inline(each, "1", "RW_LANES", Setting(paced=False))
         return lines
+
+    def _repeat(self, loop: Repeat) -> list[str]:
+        test, count = self._per_row(loop.test), "rows - row" if self._across else "group"
+        test.append(f"if (!any_lane(load_bool({self._view(loop.active)}.base) & first_lanes({count}))) break;")
+        phases = (each for each in loop.test + loop.body if isinstance(each, PhaseCode))
+        work = "".join(f" + {each.work} * {self._size(each.extent)}" for each in phases)
+        return block("for (;;)", [*test, *self._per_row(loop.body), f"RW_LOOPED(({loop.work}{work}) * group);"])
 
     def _phase(self, phase: PhaseCode, sixteenths: range) -> list[str]:
         with_line, with_vector, columns = [], [], self._size(phase.extent)

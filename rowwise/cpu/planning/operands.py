@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from ...ir.dtypes import NUMBERS
 from ...target.layout import Operand
 from ...target.request import Request
-from ..codegen.code import Code, Gather, Port, StepCall, View
+from ..codegen.code import Code, Gather, Port, Repeat, StepCall, View
 
 
 def is_native(operand: Operand) -> bool:
@@ -35,7 +35,21 @@ def lies_in_lines(operand: Operand, across: bool, segment: int) -> bool:
 
 def all_loads(code: Code) -> list[Port]:
     """A port comes once for each phase that reads it."""
-    return [port for each in code.phases for port in each.loads]
+    return [port for each in code.phases for port in each.loads] + code.walked
+
+
+def looped_loads(code: Code) -> list[Port]:
+    return [port for each in code.inner_phases for port in each.loads]
+
+
+def walked_copies(request: Request, code: Code, segment: int) -> set[Port]:
+    """The inputs that a fused loop cannot read where they lie, and which are therefore kept in strips."""
+
+    def is_in_place(operand: Operand, has_lanes: bool) -> bool:
+        is_one_line = code.variant.across and not has_lanes and len(operand.columns) == 1
+        return is_native(operand) and (is_one_line or lies_in_lines(operand, code.variant.across, segment))
+
+    return {port for port in code.walked if not is_in_place(request.inputs[port.operand], port.view.has_lanes)}
 
 
 def fresh_inputs(request: Request, loads: Iterable[Port]) -> list[int]:
@@ -51,8 +65,8 @@ def only_reads(request: Request, code: Code) -> bool:
     return all(is_read_in_place(request, port, across=False) for port in code.phases[0].loads)
 
 
-def worth_keeping(request: Request, code: Code) -> set[Port]:
-    """The loads that would otherwise be copied again, for a later phase or a later block."""
+def worth_keeping(request: Request, code: Code, repeats: bool) -> set[Port]:
+    """The loads that would otherwise be copied again, for a later phase or block or, if a loop `repeats`, round."""
     across = code.variant.across
 
     def is_worth_it(port: Port, readers: int) -> bool:
@@ -62,7 +76,8 @@ def worth_keeping(request: Request, code: Code) -> set[Port]:
         )
         return copied and (readers > 1 or is_same_for_every_row(operand))
 
-    return {port for port, readers in Counter(all_loads(code)).items() if is_worth_it(port, readers)}
+    loads = all_loads(code) + 2 * repeats * looped_loads(code)
+    return {port for port, readers in Counter(loads).items() if is_worth_it(port, readers)}
 
 
 def strips_in_outputs(request: Request, code: Code, segment: int) -> dict[View, Port]:
@@ -77,6 +92,8 @@ def strips_in_outputs(request: Request, code: Code, segment: int) -> dict[View, 
     routines = [code.epilogue, *(routine for each in code.phases for routine in (each.prologue, each.body))]
     unfit = {each.source for routine in routines for each in routine if isinstance(each, Gather)}
     unfit |= {view for routine in routines for each in routine if isinstance(each, StepCall) for view in each.args}
+    if any(isinstance(each, Repeat) for routine in routines for each in routine):
+        return {}
     unfit |= {read.strip for each in code.phases for read in each.strip_reads}
     unfit |= {strip for each in code.phases if each.extent != last.extent for _, strip in each.strips}
     strips = [strip for _, strip in last.strips if strip not in unfit]

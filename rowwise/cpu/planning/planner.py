@@ -9,8 +9,9 @@ from ...ir.extent import PRIMARY
 from ...ir.program import Role
 from ...target.request import Request
 from ..codegen.code import Code, Variant
-from ..codegen.lower import element_work, lower
+from ..codegen.lower import lower
 from ..codegen.whole import can_be_whole
+from ..codegen.work import element_work
 from ..tuning import Tuning
 from .operands import bytes_moved, is_native, is_same_for_every_row, lies_in_lines
 from .prefetch import with_prefetching
@@ -51,7 +52,12 @@ class Planner:
         """A rough guess at one thread's time, if everything is in cache."""
         problem, lanes, tuning = self.problem, self.problem.machine.lanes, self.problem.tuning
         row = sum((each.work + 1) * problem.columns(each.extent) for each in code.phases) + code.row_work
-        return problem.layout.row_count * (row + tuning.row_vectors * lanes) / lanes / tuning.vectors_per_second
+        rows, looping = problem.layout.row_count, problem.looping
+        work = (
+            rows * (row + looping.element_work + tuning.row_vectors * lanes) + round_up(rows, lanes) * looping.row_work
+        )
+        # A brief call does not listen for Ctrl-C.
+        return max(work / lanes / tuning.vectors_per_second, tuning.teams.brief_seconds * looping.may_not_end)
 
     def could_use_a_team(self, seconds: float) -> bool:
         """If not, the plan serves whatever number of threads is on offer."""
@@ -89,7 +95,7 @@ def _stages(problem: Problem) -> bool:
     """
     program = problem.request.program
     schedule = schedule_of(program, staged=True)
-    row_bytes = problem.longest(phase.extent for phase in schedule.phases) * sum(schedule.strip_bytes)
+    row_bytes = problem.longest(phase.extent for phase in schedule.all_phases) * sum(schedule.strip_bytes)
 
     def fit(rows: int) -> bool:
         return round_up(rows, problem.row_multiple) * row_bytes <= problem.strip_budget
@@ -107,7 +113,7 @@ def _stages(problem: Problem) -> bool:
 
 def _suits_a_whole_step(problem: Problem, variant: Variant, fresh: list[int], in_place: list[int]) -> bool:
     schedule = schedule_of(problem.request.program, variant.staged)
-    length = problem.longest([PRIMARY, *(phase.extent for phase in schedule.phases)])
+    length = problem.longest([PRIMARY, *(phase.extent for phase in schedule.all_phases)])
     if problem.layout.rows_are_adjacent or not problem.layout.length or length > problem.tuning.longest_whole_row:
         return False
     if length >= problem.tuning.shortest_early_end and all(phase.may_end_early for phase in schedule.phases):
@@ -119,7 +125,7 @@ def _suits_a_whole_step(problem: Problem, variant: Variant, fresh: list[int], in
 
 def _copies(problem: Problem, schedule: Schedule, fresh: list[int]) -> int:
     """The rows that TileIO would copy for a whole step, from the inputs that all rows share."""
-    loads = {(node, phase.extent) for phase in schedule.phases for node in phase.values if ir.is_load(node)}
+    loads = {(node, phase.extent) for phase in schedule.all_phases for node in phase.values if ir.is_load(node)}
     shared = [(problem.operands[ir.slot_of(n)], ir.is_shifted(n, e)) for n, e in loads if ir.slot_of(n) not in fresh]
     return sum(
         any(dim.stride for dim in operand.columns)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ...compiler.schedule import schedule_of
 from ..codegen.code import Code, PhaseCode
-from ..codegen.lower import is_light
+from ..codegen.work import is_light
 from ..engine import LINE
 from .operands import (
     all_loads,
@@ -34,6 +34,8 @@ def _scheme(problem: Problem, code: Code, tiling: Tiling) -> Prefetch:
         # What is converted before it is transposed is read by code that does not prefetch.
         converts = problem.across and not all(is_native(request.inputs[slot]) for slot in fresh_inputs(request, loads))
         return Prefetch.NEXT_TILE if converts else Prefetch.IN_STEPS
+    if problem.looping.walked and not (layout.rows_are_adjacent and code.walked and not tiling.kept):
+        return Prefetch.NEXT_BLOCK
     if only_reads(request, code) and is_light(schedule_of(request.program, code.variant.staged), tuning.light_work):
         return Prefetch.NOTHING
     if problem.across and not code.runs_op_by_op and layout.length >= tuning.fewest_columns_ahead:

@@ -9,6 +9,7 @@ from .. import engine
 from ..codegen.code import Code
 from ..machine import Caches, caches
 from ..tuning import Tuning
+from .looping import looping_of, runs_across
 
 
 class Machine(NamedTuple):
@@ -34,6 +35,9 @@ class Problem:
         item_bytes = self.item_bytes = request.inputs[0].dtype.itemsize
         # Of all decisions only this one changes a result, so it follows from the strides and the length alone.
         self.across = layout.rows_are_adjacent or layout.length <= tuning.short_row
+        self.looping = looping_of(request.program, layout.length, tuning)
+        if self.looping.rounds and layout.length > tuning.short_row:
+            self.across = runs_across(request, self.looping, tuning)
         self.leaf_columns = engine.leaf_columns(self.across, machine.lanes)
         self.row_multiple = machine.lanes if self.across else 1  # To which a block's scratch is padded.
 

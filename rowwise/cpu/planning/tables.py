@@ -14,10 +14,24 @@ from ... import ir
 from ...ir import Node
 from ...ir.columns import ColumnMap, Span, fixed_map
 from ...ir.dtypes import COMPUTE_DTYPE_OF, SHORT_NAME, lane_bytes
-from ...ir.extent import Extent
+from ...ir.extent import PRIMARY, Extent
 from ...target.layout import Dim, Operand
 from .. import engine
-from ..codegen.code import Area, Chain, Code, Field, Gather, Instruction, PhaseCode, Port, StepCall, StripRead, View
+from ..codegen.code import (
+    Area,
+    Chain,
+    Code,
+    Field,
+    Gather,
+    Instruction,
+    LoadRows,
+    PhaseCode,
+    Port,
+    Repeat,
+    StepCall,
+    StripRead,
+    View,
+)
 from ..codegen.steps import AnyStep, FixedStep
 from .operands import all_loads, fresh_inputs, is_native, is_same_for_every_row, strips_in_outputs
 from .problem import Problem
@@ -57,6 +71,7 @@ class Tables:
         self.ports: list[Record] = []
         self.instructions: list[Record] = []
         self.fields: list[Record] = []
+        self.inner_phases: list[Record] = []
         request, segment = problem.request, problem.segment
         self._problem, self._request, self._tiling, self._address = problem, request, tiling, address
         self._across, self._whole = code.variant.across, code.variant.whole
@@ -73,6 +88,7 @@ class Tables:
         self._hosts = {} if in_place or tiling.bypasses or self._across else strips_in_outputs(request, code, segment)
 
         self.phases = [self._phase(each) for each in code.phases]
+        prefetched = PRIMARY if code.walked or not code.phases else code.phases[0].extent
         constants = ({"view": self._number(view), "bits": self._bits(node)} for node, view in code.constants.items())
         blocks = -(-segment // tiling.rows)
         self.header = {
@@ -94,6 +110,7 @@ class Tables:
             "start": self._routine(code.start),
             "row_loads": _add(self.numbers, map(self._row_port, code.row_loads)),
             "prefetches": self._prefetches(all_loads(code), Prefetch.NEXT_BLOCK),
+            "prefetch_columns": self._columns(prefetched),
             "epilogue": self._routine(code.epilogue),
             "checks": _add(self.numbers, map(self._number, code.checks)),
             "row_stores": _add(self.numbers, map(self._row_port, code.row_stores)),
@@ -160,7 +177,15 @@ class Tables:
                 kind, details = "call", {"step": self._address(each.step), "views": views}
             case Gather():
                 port = self._source_port(each, per_row)
-                kind, details = "gather", self._views(columns=each.columns, result=each.result) | {"port": port}
+                views = self._views(columns=each.columns, result=each.result)
+                kind, details = "gather", views | {"port": port, "is_agreed": each.is_agreed}
+            case Repeat():
+                routines = {"test": self._routine(each.test), "body": self._routine(each.body)}
+                kind, details = "repeat", {"active": self._number(each.active), "work": each.work, **routines}
+            case LoadRows():
+                kind, details = "load", {"port": self._load_port(each.port), "columns": self._columns(each.port.extent)}
+            case PhaseCode():
+                kind, details = "phase", _add(self.inner_phases, [self._phase(each)])
             case Chain():
                 fields = {"first": first_field + each.fields.start, "stop": first_field + each.fields.stop}
                 picks = _add(self.picks, starmap(self._pick, each.picks))

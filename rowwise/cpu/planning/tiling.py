@@ -8,7 +8,7 @@ from itertools import pairwise
 from ...compiler.schedule import schedule_of
 from ...ir.columns import fixed_map
 from ..codegen.code import Code, PhaseCode, Port
-from .operands import all_loads, bytes_moved, is_same_for_every_row, only_reads, worth_keeping
+from .operands import all_loads, bytes_moved, is_same_for_every_row, only_reads, walked_copies, worth_keeping
 from .problem import Problem, round_up
 
 NARROWEST_LANE = 4  # Bytes.
@@ -63,16 +63,22 @@ def for_a_whole_step(problem: Problem, code: Code, threads: int) -> Tiling:
 
 
 def phase_by_phase(problem: Problem, code: Code, threads: int) -> Tiling:
-    request, tuning = problem.request, problem.tuning
+    request, tuning, looping = problem.request, problem.tuning, problem.looping
     length, tile = problem.longest_phase(code), _tile_elements(problem, code)
 
     strips = sum(schedule_of(request.program, code.variant.staged).strip_bytes)
-    keepable = worth_keeping(request, code)
+    keepable, walked = worth_keeping(request, code, bool(looping.rounds)), walked_copies(request, code, problem.segment)
+    keepable |= walked
     copies = sum(port.view.lane_bytes for port in keepable if not is_same_for_every_row(request.inputs[port.operand]))
-    row_bytes = length * (strips + max(bytes_moved(request, code)[0], copies)) if len(code.phases) > 1 else 0
+    reads_again = sum(bool(each.loads) for each in code.phases) > 1 if looping.rounds else len(code.phases) > 1
+    read = bytes_moved(request, code)[0] if reads_again or looping.element_work else 0
+    row_bytes = length * (strips + max(read, copies)) if reads_again or looping.rounds else 0
     stays_in_cache = problem.rows_for_long_runs * row_bytes <= problem.strip_budget
     rows = _block_rows(problem, code, tile, row_bytes if stays_in_cache or strips else 0)
-    crews, crew = _crews(problem, rows, threads) if code.phases else (threads, 1)
+    rows = _for_loops(problem, code, rows, length * (strips + copies)) if looping.rounds else rows
+    # One thread of a crew would run the loops of all its rows.
+    may_split = bool(code.phases) and not walked and looping.row_work + looping.element_work <= length
+    crews, crew = _crews(problem, rows, threads) if may_split else (threads, 1)
     is_split, threads = crew > 1, threads if problem.machine.forces_team else crews * crew
     rows = _even_blocks(problem, rows, crews, problem.row_multiple)
 
@@ -82,7 +88,7 @@ def phase_by_phase(problem: Problem, code: Code, threads: int) -> Tiling:
     fewest_columns = tuning.least_chunk // (rows * max(problem.item_bytes, NARROWEST_LANE))
     chunk = _power_of_two(max(length // (tuning.claims_per_thread * crew), fewest_columns, columns)) if is_split else 0
     kept_bytes = length * sum(port.view.lane_bytes * _strip_rows(problem, port, padded_rows) for port in keepable)
-    kept = frozenset(keepable if kept_bytes <= problem.strip_budget and not is_split else ())
+    kept = frozenset(keepable if kept_bytes <= problem.strip_budget and not is_split else walked)
     unsplit = "tiled" if problem.layout.rows_are_adjacent else "short" if problem.across else "row"
     tier, claim = "split" if is_split else unsplit, _claim(problem, rows, length, threads)
     return Tiling(tier, threads, rows, columns, claim, chunk, crew, kept=kept, block_bytes=rows * row_bytes)
@@ -150,7 +156,8 @@ def _tile_elements(problem: Problem, code: Code) -> int:
     if code.tile_bytes:
         in_first_cache = caches.first * tuning.one_op_tile_share // (lane + code.tile_bytes)
         elements = min(elements, max(in_first_cache, tuning.small_block))
-    ports = max((len(each.loads) + len(each.strip_reads) + len(each.stores) for each in code.phases), default=0)
+    phases = code.phases + code.inner_phases
+    ports = max((len(each.loads) + len(each.strip_reads) + len(each.stores) for each in phases), default=0)
     return _power_of_two(min(elements, tuning.most_tile_bytes // (code.tile_bytes + NARROWEST_LANE * ports + 1)))
 
 
@@ -172,6 +179,14 @@ def _block_rows(problem: Problem, code: Code, tile: int, row_bytes: int) -> int:
     else:
         rows = min(tile // round_up(problem.longest_phase(code), problem.machine.lanes), tuning.most_rows_along)
     return min(max(rows, problem.fewest_rows), max(tuning.most_tile_bytes // (code.row_bytes + 1), 1), segment)
+
+
+def _for_loops(problem: Problem, code: Code, rows: int, scratch_bytes: int) -> int:
+    """Per-row work needs many rows to fill its lanes. `scratch_bytes` is what the strips of one row take."""
+    tuning, looping = problem.tuning, problem.looping
+    wanted = tuning.unfused_loop_rows if code.runs_op_by_op else tuning.fused_loop_rows
+    rows = max(rows, wanted) if looping.row_work * problem.machine.lanes > looping.element_work else rows
+    return min(rows, max(problem.strip_budget // max(scratch_bytes, 1), problem.row_multiple), problem.segment)
 
 
 def _even_blocks(problem: Problem, rows: int, threads: int, multiple: int) -> int:

@@ -6,13 +6,17 @@ from libc.string cimport memchr, memcpy, memset
 from .groups cimport run_groups
 from .movers cimport RW_LINE, rw_fetch, rw_tile, rw_view
 from .platform cimport rw_load_acquire, rw_seconds, rw_signal_raised, rw_store_release
-from .tables cimport CALL, GATHER, Constant, Field, Gather, Instruction, Place, PortState, Tables, Window, has_any
-from .tileio cimport gather, load_tile, look_a_block_ahead, open_tile, prefetch, store_tile
+from .tables cimport (
+    CALL, CHAIN, GATHER, LOAD, REPEAT, Constant, Field, Gather, Instruction, Place, PortState, Repeat, Tables, Window,
+    has_any
+)
+from .tileio cimport gather, gather_column, load_tile, look_a_block_ahead, open_tile, prefetch, store_tile
 from .trees cimport aim, call_step, finish_rows, fold_chains, is_settled, push_subtree
 
 # Ctrl-C is heard this often. The clock is read far more often than that, but seldom enough to cost nothing.
 cdef double POLL_SECONDS = 0.05
 cdef Py_ssize_t WORK_BETWEEN_CLOCKS = 1 << 20
+cdef Py_ssize_t CALL_WORK = 100  # Calling a step takes as long as an addition for so many rows.
 
 
 cdef void start_worker(Worker *w, Job *job, int thread, int leader, bint hears_signals) noexcept nogil:
@@ -31,7 +35,9 @@ cdef void start_worker(Worker *w, Job *job, int thread, int leader, bint hears_s
     memset(w.ports, 0, tables.port_count * sizeof(PortState))
     memset(w.prefetcher.fetches, 0, header.fetch_count * sizeof(rw_fetch))
     w.prefetcher.count, w.prefetcher.clock, w.prefetcher.allowance = header.fetch_count, 0, 1 << 30
-    w.tile = rw_tile(w.views, 1, 1, 0, header.group_rows, 0, w.prefetcher.allowance, w.isa.prefetch_some, &w.prefetcher)
+    w.tile = rw_tile(
+        w.views, 1, 1, 0, header.group_rows, 0, w.prefetcher.allowance, w.isa.prefetch_some, &w.prefetcher, step_goes_on, w
+    )
     for number in range(tables.place_count):
         place = &tables.places[number]
         w.views[number].base = (w.crew_scratch if place.shared else own_scratch) + place.offset
@@ -63,6 +69,32 @@ cdef inline bint goes_on(Worker *w, Py_ssize_t work) noexcept nogil:
     return not rw_load_acquire(&w.job.stopped)
 
 
+cdef bint step_goes_on(rw_tile *tile, Py_ssize_t work) noexcept nogil:
+    return goes_on(<Worker *>tile.worker, work)
+
+
+cdef inline bint any_row(Worker *w, int bools) noexcept nogil:
+    return memchr(w.views[bools].base, 0xff, w.at.rows * sizeof(int32_t)) != NULL
+
+
+cdef void repeat(Worker *w, const Repeat *loop) noexcept nogil:
+    while True:
+        run_per_row(w, loop.test)
+        if not any_row(w, loop.active):
+            return
+        run_per_row(w, loop.body)
+        if not goes_on(w, loop.work * (w.at.rows + CALL_WORK)):
+            return
+
+
+cdef void run_inner_phase(Worker *w, const Phase *phase) noexcept nogil:
+    """It comes amid per-row instructions, and no block is to be prefetched after it."""
+    run_per_row(w, phase.prologue)
+    if run_columns(w, phase, w.tables.header.block_count, 0, phase.length) and has_any(phase.fields):
+        finish_rows(w, phase)
+    w.tile.outer, w.tile.inner = 1, w.at.rows
+
+
 cdef void run_routine(Worker *w, Range routine) noexcept nogil:
     cdef const Instruction *instruction
     cdef const Gather *wanted
@@ -71,9 +103,19 @@ cdef void run_routine(Worker *w, Range routine) noexcept nogil:
             call_step(w, instruction)
         elif instruction.kind == GATHER:
             wanted = &instruction.details.gather
-            gather(w, &w.tables.ports[wanted.port], &w.views[wanted.columns], &w.views[wanted.result])
-        else:
+            if wanted.is_agreed and w.tables.ports[wanted.port].length:
+                gather_column(w, &w.tables.ports[wanted.port], &w.views[wanted.columns], &w.views[wanted.result])
+            else:
+                gather(w, &w.tables.ports[wanted.port], &w.views[wanted.columns], &w.views[wanted.result])
+        elif instruction.kind == CHAIN:
             fold_chains(w, &instruction.details.chain)
+        elif instruction.kind == REPEAT:
+            repeat(w, &instruction.details.repeat)
+        elif instruction.kind == LOAD:
+            w.at.column, w.at.columns = 0, instruction.details.load.columns
+            load_tile(w, instruction.details.load.port)
+        else:
+            run_inner_phase(w, &w.tables.inner_phases[instruction.details.phase.first])
 
 
 cdef inline void run_tile(Worker *w, const Phase *phase, bint is_last) noexcept nogil:
@@ -108,6 +150,8 @@ cdef bint run_columns(
     """Runs a phase over some columns, and leaves their tree in the bottom entry. False if the call was stopped."""
     cdef const Header *header = &w.tables.header
     cdef Py_ssize_t after, cut
+    if rw_load_acquire(&w.job.stopped):
+        return False  # A loop may have left a tree unfinished.
     w.at.column = first
     while w.at.column < stop:
         w.at.columns = min(header.tile_columns, stop - w.at.column)
@@ -136,8 +180,10 @@ cdef void finish_block(Worker *w) noexcept nogil:
     cdef const Header *header = &w.tables.header
     cdef Py_ssize_t check
     run_per_row(w, header.epilogue)
+    if rw_load_acquire(&w.job.stopped):
+        return  # Its loops may not have ended.
     for check in range(header.checks.stop - header.checks.first):
-        if memchr(w.views[w.tables.numbers[header.checks.first + check]].base, 0xff, w.at.rows * sizeof(int32_t)):
+        if any_row(w, w.tables.numbers[header.checks.first + check]):
             rw_store_release(&w.job.failed_check, check)
             rw_store_release(&w.job.stopped, True)
             return
@@ -150,7 +196,7 @@ cdef bint run_block(Worker *w, Py_ssize_t block) noexcept nogil:
     cdef Py_ssize_t number
     enter_block(w, block)
     if has_any(header.prefetches) and block + 1 < header.block_count:
-        prefetch(w, header.prefetches, region_of_block(header, block + 1, w.tables.phases[0].length))
+        prefetch(w, header.prefetches, region_of_block(header, block + 1, header.prefetch_columns))
     move_row_values(w, header.row_loads, False)
     for number in range(w.tables.phase_count):
         phase = &w.tables.phases[number]

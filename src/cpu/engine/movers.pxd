@@ -32,6 +32,8 @@ cdef extern from "movers.h" nogil:
         ptrdiff_t due
         ptrdiff_t (*prefetch_some)(rw_tile *, ptrdiff_t) noexcept nogil
         rw_prefetcher *prefetcher
+        bint (*goes_on)(rw_tile *, Py_ssize_t) noexcept nogil
+        void *worker
 
     ctypedef void rw_step(rw_tile *, const int32_t *) noexcept nogil
 

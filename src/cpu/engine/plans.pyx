@@ -10,8 +10,8 @@ from .movers cimport (
 from .platform cimport rw_seconds
 from .pool cimport Blank, give_memory, take_scratch
 from .tables cimport (
-    CALL, CHAIN, GATHER, Constant, Dim, Field, Header, Instruction, Job, Phase, Pick, Place, Port, PortState, Span,
-    Window
+    CALL, CHAIN, GATHER, LOAD, PHASE, REPEAT, Constant, Dim, Field, Header, Instruction, Job, Phase, Pick, Place, Port,
+    PortState, Span, Window
 )
 from .teams cimport forcing_teams, offered_threads, run_job
 
@@ -21,7 +21,7 @@ cnp.import_array()
 
 # What the tables are written in.
 LINE, MOST_FETCHES = RW_LINE, RW_MOST_FETCHES
-KINDS = {"call": CALL, "gather": GATHER, "chain": CHAIN}
+KINDS = {"call": CALL, "gather": GATHER, "chain": CHAIN, "repeat": REPEAT, "load": LOAD, "phase": PHASE}
 STORAGES = {
     "words": RW_WORDS, "bool": RW_BOOL, "f16": RW_F16, "bf16": RW_BF16, "f8": RW_F8,
     "i8": RW_I8, "u8": RW_U8, "i16": RW_I16, "u16": RW_U16,
@@ -86,6 +86,7 @@ cdef class Plan:
         copy_table(&tables.instructions, source.instructions, self.memory)
         copy_table(&tables.fields, source.fields, self.memory)
         copy_table(&tables.phases, source.phases, self.memory)
+        copy_table(&tables.inner_phases, source.inner_phases, self.memory)
 
     def run(self, inputs, outs):
         """The results. The arrays must have the shapes, strides and dtypes that the plan was made for."""

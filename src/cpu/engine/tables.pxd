@@ -60,20 +60,35 @@ cdef struct Call:
 
 cdef struct Gather:
     int port, columns, result
+    bint is_agreed  # All rows want the first one's column.
 
 
 cdef struct Chain:
     Range fields, picks, body, join
 
 
+cdef struct Repeat:
+    Range test, body
+    int active
+    Py_ssize_t work
+
+
+cdef struct LoadRows:
+    int port
+    Py_ssize_t columns
+
+
 cdef enum Kind:
-    CALL, GATHER, CHAIN
+    CALL, GATHER, CHAIN, REPEAT, LOAD, PHASE
 
 
 cdef union Details:
     Call call
     Gather gather
     Chain chain
+    Repeat repeat
+    LoadRows load
+    Range phase  # One of the inner phases.
 
 
 cdef struct Instruction:
@@ -108,7 +123,7 @@ cdef struct Header:
     Range checks  # Views.
     Range scalars, row_loads, prefetches, row_stores  # Ports.
     Range start, epilogue  # Instructions.
-    Py_ssize_t row_work, scratch_bytes
+    Py_ssize_t prefetch_columns, row_work, scratch_bytes
 
 
 cdef struct Tables:
@@ -126,6 +141,7 @@ cdef struct Tables:
     Instruction *instructions
     Field *fields
     Phase *phases
+    Phase *inner_phases  # Those of loops.
     Py_ssize_t place_count, port_count, phase_count, leaf_columns
     Py_ssize_t bookkeeping_bytes  # What a worker's counters, views and port states take, ahead of its scratch.
 

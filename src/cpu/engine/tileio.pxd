@@ -15,6 +15,12 @@ cdef void load_tile(Worker *w, Py_ssize_t number) noexcept nogil
 cdef void gather(Worker *w, const Port *port, const rw_view *columns, const rw_view *result) noexcept nogil
 
 
+cdef inline void gather_column(Worker *w, const Port *port, const rw_view *column, rw_view *result) noexcept nogil:
+    """Reads all the rows of the block at one column, clamped."""
+    cdef Region region = Region(w.at.row, w.at.rows, min(max((<const int64_t *>column.base)[0], 0), port.length - 1), 1)
+    move_rects(w, port, &region, result, False)
+
+
 cdef struct Stretch:
     # Consecutive rows, or columns, that are evenly spaced in memory.
     Py_ssize_t offset, stride, count

@@ -55,7 +55,8 @@ cdef void load_tile(Worker *w, Py_ssize_t number) noexcept nogil:
     cdef Py_ssize_t column_step = w.tables.places[port.home].column_step, stop = region.column + region.columns
     view[0] = w.views[port.home]
     view.base += region.column * column_step
-    cdef bint same_rows = held.row == region.row and held.rows == region.rows
+    # A strip may have changed since a loop's last round.
+    cdef bint same_rows = port.array >= 0 and held.row == region.row and held.rows == region.rows
     # A strip has a place for every column. A tile's scratch serves again only from the column at which it starts.
     cdef bint holds_start = held.first_column <= region.column if column_step else held.first_column == region.column
     if same_rows and holds_start and stop <= held.stop_column:

@@ -27,6 +27,9 @@ typedef struct rw_tile {
     ptrdiff_t due;
     ptrdiff_t (*prefetch_some)(struct rw_tile *tile, ptrdiff_t due);
     struct rw_prefetcher *prefetcher;
+    /* A step that may run for long reports its work now and then, and returns if the call has been stopped. */
+    int (*goes_on)(struct rw_tile *tile, ptrdiff_t work);
+    void *worker;
 } rw_tile;
 
 typedef void rw_step(rw_tile *tile, const int32_t *args);

@@ -1,0 +1,39 @@
+"""Roughly what the parts of a schedule cost, in additions."""
+
+from collections.abc import Sequence
+
+from ... import ir
+from ...compiler.schedule import Phase, Schedule
+from ...ir import Level, Node
+from ...ir.dtypes import lane_bytes
+from ...ir.loops import is_agreed
+
+
+def work_of(nodes: Sequence[Node]) -> int:
+    return sum((ir.cost(node) or 1) * lane_bytes(node.dtype) // 4 for node in nodes)
+
+
+def phase_work(phase: Phase) -> int:
+    """For each element."""
+    updates = [update for fold in phase.folds for update in fold.updates]
+    stateful = ir.walk(updates, ir.stateful_operands)
+    ops = phase.values + [node for node in stateful if node.level == Level.STATE]
+    return work_of(ops) + len(phase.stages) + len(phase.outputs)
+
+
+def element_work(schedule: Schedule) -> int:
+    """For each element, over all phases outside loops."""
+    return sum(map(phase_work, schedule.phases))
+
+
+def is_light(schedule: Schedule, most_work: int) -> bool:
+    """Whether the program is one quick pass down one input. The hardware prefetches that best when it is left alone."""
+    if len(schedule.phases) != 1 or schedule.phases[0].outputs:
+        return False
+    (phase,) = schedule.phases
+    return phase_work(phase) <= most_work and sum(map(ir.is_load, phase.values)) == 1
+
+
+def round_work(nodes: Sequence[Node]) -> int:
+    """Of per-row values in a loop. A read at a column that all rows agree on is no dearer than an op."""
+    return sum(2 if isinstance(node, ir.Gather) and is_agreed(node.column) else work_of([node]) for node in nodes) + 1
