@@ -1,4 +1,4 @@
-"""What belongs inside a loop, and what it needs from outside. Whatever does not change from round to round is outside."""
+"""What belongs inside a loop, and what it needs from outside. Whatever no round changes is outside."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple

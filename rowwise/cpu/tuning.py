@@ -88,9 +88,7 @@ class Tuning(NamedTuple):
     transposed_group: int = 3 * KIB  # Only within some 50 cache lines does transposing overlap arithmetic. Reasoned.
 
     # Loops. The first two decide, as `short_row` does, which way lanes run.
-    columns_per_walked_round: int = (
-        8  # A loop that visits a smaller share of a row does not repay transposing. Reasoned.
-    )
+    columns_per_walked_round: int = 8  # Visiting less of a row does not repay transposing it. Reasoned.
     most_walked_bytes: int = 8 * MIB  # For the strips of one vector of rows. Longer rows go a few at a time. Reasoned.
     unknown_rounds: int = 16  # The guess for a loop that only the data ends. Reasoned.
     fused_loop_rows: int = 32  # With two vectors or more, their rounds overlap. Reasoned.

@@ -2,7 +2,7 @@
 
     (total,) = repeat(count_of(x), lambda i, total: [0.5 * total + x[i]], [0.0])
 
-A carried value is a number, a per-row value or a row of a fixed length. Its dtype is the promotion of all that it holds.
+A carried value is a number, a per-row value or a row of a fixed length. The dtypes that it holds are promoted.
 """
 
 from collections.abc import Callable, Iterator, Sequence

@@ -36,9 +36,8 @@ def can_be_whole(schedule: Schedule, across: bool) -> bool:
             case ir.Remap():
                 return True
             case ir.Loop():  # One with no phases is quicker as a step of its own.
-                return not ir.rows_of(node) and bool(
-                    schedule.loops[node].test.phases + schedule.loops[node].body.phases
-                )
+                _, test, body, _ = schedule.loops[node]
+                return not ir.rows_of(node) and bool(test.phases or body.phases)
         return node.kind.reach is not ir.Reach.OTHER_COLUMNS and not isinstance(node, ir.Producer)
 
     def may_be_copied(row: Node) -> bool:

@@ -36,7 +36,8 @@ cdef void start_worker(Worker *w, Job *job, int thread, int leader, bint hears_s
     memset(w.prefetcher.fetches, 0, header.fetch_count * sizeof(rw_fetch))
     w.prefetcher.count, w.prefetcher.clock, w.prefetcher.allowance = header.fetch_count, 0, 1 << 30
     w.tile = rw_tile(
-        w.views, 1, 1, 0, header.group_rows, 0, w.prefetcher.allowance, w.isa.prefetch_some, &w.prefetcher, step_goes_on, w
+        w.views, 1, 1, 0, header.group_rows, 0, w.prefetcher.allowance, w.isa.prefetch_some, &w.prefetcher,
+        step_goes_on, w,
     )
     for number in range(tables.place_count):
         place = &tables.places[number]
