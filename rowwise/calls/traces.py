@@ -50,6 +50,7 @@ class Traces:
         self.broadcasting = broadcasting  # Only a built-in has one.
         self.parameters = parameters
         self.gpu_replays: Any = None  # Like `shortcuts`, for arrays on a GPU. Their adapter makes it.
+        self.tensor_repeats: Any = None  # The way to `shortcuts` for PyTorch's CPU tensors, once one has come.
         self.served: WeakSet[Snapshot] = WeakSet()  # Kernels use these traces for as long as one of these holds.
         self._num_phases = num_phases
         self._programs: Recent[Hashable, tuple[_Kept, ...]] = Recent(128, weigh=_nbytes)

@@ -64,6 +64,8 @@ class Kernel:
         known = self._known
         traces = known[1] if known and known[0].holds() else self._current_traces()  # It saves a small call a frame.
         result = traces.shortcuts.run(args, kwargs)
+        if result is None and traces.tensor_repeats:
+            result = traces.tensor_repeats(traces, self.body, args, kwargs)
         return self._dispatch(traces, args, kwargs) if result is None else result
 
     def explain(self, *args: Any, **kwargs: Any) -> Context:
@@ -135,12 +137,15 @@ class Builtin(Kernel, Generic[P]):
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Any:
         if _DYNAMO in _modules and _is_compiling():
             return _for_dynamo(self, None, args, kwargs)
-        result = self._traces.shortcuts.run(args, kwargs)
+        traces = self._traces
+        result = traces.shortcuts.run(args, kwargs)
+        if result is None and traces.tensor_repeats:
+            result = traces.tensor_repeats(traces, self.body, args, kwargs)
         if result is not None:
             return result
         if self._check:
             self._check(args, kwargs)
-        return self._dispatch(self._traces, args, kwargs)
+        return self._dispatch(traces, args, kwargs)
 
     @cached_property
     def _traces(self) -> Traces:

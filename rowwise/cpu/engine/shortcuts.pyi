@@ -6,7 +6,7 @@ import numpy as np
 from .plans import Plan
 
 class Shortcuts:
-    def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any: ...
+    def run(self, args: tuple[Any, ...], kwargs: dict[str, Any], may_write: bool = True) -> Any: ...
     def remember(
         self,
         args: tuple[Any, ...],

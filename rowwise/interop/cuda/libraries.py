@@ -148,7 +148,7 @@ class Torch(Library):
             self._tensors.mark_written(out)
 
     def is_watching(self) -> bool:
-        return self._is_any_watching()
+        return self._is_any_watching() or self._torch.is_autocast_enabled("cuda")
 
     def key(self, array: Any) -> Hashable:
         records = array.requires_grad and self._torch.is_grad_enabled()

@@ -3,6 +3,7 @@
 tensors     tells which tensors can be read, and views those as arrays
 watchers    knows what PyTorch is doing meanwhile: tracing, profiling, autocasting
 dtypes      is where PyTorch's dtypes differ from NumPy's: under autocast, and in promotion
+repeats     is the short path, for a plain call that is like a recent one
 tracing     finds the passes of a call that cannot just be handed on
 passes      runs the forward and backward programs of such a call
 autograd    makes those one function to autograd and torch.func, and `batching` adds vmap's dimension to them
@@ -20,13 +21,11 @@ from ...calls.arguments import is_on_gpu
 from ...calls.call import Action, Call, Onward
 from ...calls.outputs import map_outputs
 from ...errors import bad_call
+from . import repeats
 from .dtypes import autocast_widens, warn_of_promotion
-from .tensors import CONTAINERS, Form, as_array, as_tensor, form_of, mark_written, tensors_in
+from .tensors import CONTAINERS, USUAL_TYPES, Form, as_array, as_tensor, form_of, mark_written, tensors_in
 from .tracing import run_traced
 from .watchers import profiled
-
-OUR_WORDS = {"dim": "axis", "keepdim": "keepdims"}
-_USUAL_TYPES = (Tensor, torch.nn.Parameter)
 
 
 def adapt(call: Call, onward: Onward) -> Any:
@@ -47,7 +46,7 @@ def adapt(call: Call, onward: Onward) -> Any:
 
 
 def _in_our_words(call: Call) -> Call:
-    for theirs, ours in OUR_WORDS.items():
+    for theirs, ours in repeats.OUR_WORDS.items():
         if theirs in call.binding.option_origins:
             if ours in call.binding.option_origins:
                 raise bad_call(ValueError, f"give {theirs}= or {ours}=, not both")
@@ -59,8 +58,9 @@ def _in_our_words(call: Call) -> Call:
 
 def _hand_on(call: Call, onward: Onward) -> Any:
     # A tensor's DLPack device takes microseconds to find.
-    if any(value.is_cuda if type(value) in _USUAL_TYPES else is_on_gpu(value) for value in call.values):
+    if any(value.is_cuda if type(value) in USUAL_TYPES else is_on_gpu(value) for value in call.values):
         return onward(call)
+    call.traces.tensor_repeats = repeats.run
     results = onward(call.with_values(map(_viewed, call.values)))
     if call.out is not None and call.action is Action.RUN:
         for out in tensors_in([call.out]):

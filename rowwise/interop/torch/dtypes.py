@@ -21,8 +21,8 @@ FLOAT32_UNDER_AUTOCAST = {
     "cuda": {"cross_entropy", "prod", "sum", "softmax", "log_softmax", "logsumexp"}
     | {"layer_norm", "rms_norm", "vector_norm", "normalize"},
 }
-_HALVES = (torch.bfloat16, torch.float16)
-_BELOW_FLOAT64 = (torch.float32, *_HALVES, torch.float8_e4m3fn)
+HALVES = (torch.bfloat16, torch.float16)
+_BELOW_FLOAT64 = (torch.float32, *HALVES, torch.float8_e4m3fn)
 
 # Calls that have been looked into, and the lines that have been warned of.
 _seen: Recent[Any, bool] = Recent(256)
@@ -31,7 +31,7 @@ _seen: Recent[Any, bool] = Recent(256)
 def autocast_widens(call: Call) -> bool:
     """Whether autocast asks for float32 results. As in PyTorch, `out=` and `dtype=` overrule it."""
     primary = call.primary
-    if not (isinstance(primary, Tensor) and primary.dtype in _HALVES and call.traces.broadcasting):
+    if not (isinstance(primary, Tensor) and primary.dtype in HALVES and call.traces.broadcasting):
         return False
     device = "cpu" if primary.is_cpu else "cuda"
     if not torch.is_autocast_enabled(device) or call.name not in FLOAT32_UNDER_AUTOCAST[device]:

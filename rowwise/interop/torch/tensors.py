@@ -9,15 +9,16 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
+from ...cpu.engine.tensors import array_at
 from ...errors import bad_call
 from ...ir.dtypes import STORAGE_DTYPES, numpy_dtype
 from .watchers import is_making_graph, may_have_tangents
 
-_NUMPY_DTYPES = {getattr(torch, name): numpy_dtype(name) for name in STORAGE_DTYPES}
+NUMPY_DTYPES = {getattr(torch, name): numpy_dtype(name) for name in STORAGE_DTYPES}
 # Only NumPy's own dtypes can be exchanged, so these travel as integers of their size.
 _CARRIERS = {torch.bfloat16: torch.int16, torch.float8_e4m3fn: torch.int8}
-_CARRIED = {_NUMPY_DTYPES[dtype]: dtype for dtype in _CARRIERS}
-_TYPE_STRINGS = {ours: _NUMPY_DTYPES[_CARRIERS.get(theirs, theirs)].str for theirs, ours in _NUMPY_DTYPES.items()}
+_CARRIED = {NUMPY_DTYPES[dtype]: dtype for dtype in _CARRIERS}
+USUAL_TYPES = (Tensor, torch.nn.Parameter)
 CONTAINERS = (tuple, list, dict)
 
 
@@ -33,11 +34,11 @@ def tensors_in(values: Iterable[Any]) -> list[Tensor]:
 
 
 def checked_dtype(tensor: Tensor) -> np.dtype:
-    if tensor.dtype not in _NUMPY_DTYPES or tensor.layout is not torch.strided or tensor.is_nested:
+    if tensor.dtype not in NUMPY_DTYPES or tensor.layout is not torch.strided or tensor.is_nested:
         kind = "nested" if tensor.is_nested else f"{tensor.layout} {tensor.dtype}"
         message = f"rowwise works on dense tensors of bools, integers and real floats, not on a {kind} tensor"
         raise bad_call(TypeError, f"{message}: convert it with .to_dense() or .float()")
-    return _NUMPY_DTYPES[tensor.dtype]
+    return NUMPY_DTYPES[tensor.dtype]
 
 
 class Form(IntEnum):
@@ -89,35 +90,19 @@ def address_of(tensor: Tensor) -> int:
     return address
 
 
-class _Memory:
-    """Shows NumPy a tensor's memory. `Tensor.numpy` would forbid resizing that for good, and FSDP frees it so."""
-
-    __slots__ = ("__array_interface__", "tensor")
-
-    def __init__(self, tensor: Tensor, dtype: np.dtype) -> None:
-        self.tensor = tensor
-        self.__array_interface__ = {
-            "data": (address_of(tensor), False),
-            "shape": tensor.shape,
-            "strides": tuple([stride * dtype.itemsize for stride in tensor.stride()]),
-            "typestr": _TYPE_STRINGS[dtype],
-            "version": 3,
-        }
-
-
 def as_array(tensor: Tensor) -> np.ndarray:
-    """It copies only a tensor whose negation is still pending."""
+    """It copies only a tensor whose negation is pending. `Tensor.numpy` would forbid the resizing that FSDP needs."""
     dtype = checked_dtype(tensor)
     if not tensor.is_cpu:
         raise bad_call(ValueError, f"rowwise runs on CPU and CUDA tensors, not on {tensor.device}")
-    array = np.asarray(_Memory(tensor.resolve_neg() if tensor.is_neg() else tensor, dtype))
-    return array.view(dtype) if dtype in _CARRIED else array
+    tensor = tensor.resolve_neg()
+    return array_at(address_of(tensor), tensor, dtype)
 
 
 def as_tensor(result: np.ndarray | np.generic) -> Tensor:
     array = np.asarray(result)
     if dtype := _CARRIED.get(array.dtype):
-        return torch.from_numpy(array.view(_NUMPY_DTYPES[_CARRIERS[dtype]])).view(dtype)
+        return torch.from_numpy(array.view(NUMPY_DTYPES[_CARRIERS[dtype]])).view(dtype)
     return torch.from_numpy(array)
 
 

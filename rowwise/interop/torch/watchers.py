@@ -31,6 +31,5 @@ def profiled(name: str) -> AbstractContextManager[Any]:
 
 
 def is_any_watching() -> bool:
-    """Whether a call on CUDA tensors must pass through the adapter, even though it repeats an earlier one."""
-    is_tracing = torch.jit.is_tracing() or is_making_graph()
-    return is_tracing or may_have_tangents() or is_profiling() or torch.is_autocast_enabled("cuda")
+    """Whether a call must pass through the adapter, even though it repeats an earlier one."""
+    return torch.jit.is_tracing() or is_making_graph() or may_have_tangents() or is_profiling()

@@ -1,4 +1,10 @@
 cimport numpy as cnp
+from cpython.ref cimport PyObject
+
+
+cdef extern from "numpy/arrayobject.h":
+    PyObject PyArray_Type
+    object PyArray_NewFromDescr(void *, cnp.dtype, int, const cnp.npy_intp *, const cnp.npy_intp *, void *, int, void *)
 
 
 cdef void *take_scratch(size_t size) noexcept

@@ -196,11 +196,13 @@ cdef class Shortcuts:
     def __cinit__(self):
         self.by_key = {}
 
-    def run(self, tuple args, dict kwargs):
-        """What the call returns; None if it must be dispatched."""
+    def run(self, tuple args, dict kwargs, bint may_write=True):
+        """What the call returns; None if it must be dispatched. Only if it `may_write` can it have an `out=`."""
         cdef Spelling spelling
         cdef Shortcut shortcut = self.by_key.get(spell(&spelling, args, kwargs, None))
-        return shortcut.run(&spelling) if shortcut is not None and shortcut.plan.is_current() else None
+        if shortcut is None or not shortcut.plan.is_current() or (shortcut.out_position >= 0 and not may_write):
+            return None
+        return shortcut.run(&spelling)
 
     def remember(self, tuple args, dict kwargs, Plan plan, list sources, list static_floats, int out_position, pack):
         cdef Spelling spelling
