@@ -55,6 +55,18 @@ from .ops.normalisations import (
     rms_norm_rope as rms_norm_rope,
     standardize as standardize,
 )
+from .ops.order import (
+    argsort as argsort,
+    median as median,
+    nanmedian as nanmedian,
+    nanpercentile as nanpercentile,
+    nanquantile as nanquantile,
+    percentile as percentile,
+    quantile as quantile,
+    rankdata as rankdata,
+    sort as sort,
+    top_k as top_k,
+)
 from .ops.reductions import (
     all as all,
     any as any,

@@ -70,14 +70,19 @@ VALUES = {
     "indices_or_sections": [2, 3, [1, 3], [3, 1], 0, -1],
     "initial": [5, -7.5, NUMBER, None],
     "kind": [None, "stable", "quicksort"],
+    "kth": [1, -1, [0, 2], 4, 1.0, Of("r.argmax()")],
     "mean": [Of("r.mean(keepdims=True)"), 1.0],
+    "method": ["linear", "lower", "hazen", "inverted_cdf", "other"],
     "mode": ["raise", "wrap", "clip"],
     "n": [0, 1, 2, 5, -1],
     "ord": [None, 0, 1, 2, 3, -1, np.inf, -np.inf, "fro"],
     "order": ["C", "F", "K"],
     "out": [None, Of("np.zeros_like(r)"), Of("np.zeros_like(r, np.float64)"), Of("np.zeros(4)")],
+    "overwrite_input": [False, True],
+    "q": [0.3, 1, [0.5, 0.9], np.float32(0.25), -0.5, 101, Of("(r[1] > 1) / 4"), Of("(r > 1) / 3")],
     "shape": [None, 2],
     "shift": [1, -5, (1, 2), Of("r.argmax()")],
+    "side": ["left", "right", "middle"],
     "signature": ["dd->d"],
     "stable": [None, True],
     "weights": [None, Of("r * r"), LIST],
@@ -90,6 +95,9 @@ OWN_VALUES = {
     "stack": {"arrays": [Of("[r[0], 2]"), Of("[r, r]")]},
     "isclose": {"a": OPERANDS},
     "take": {"a": [R]},
+    "take_along_axis": {"indices": [Of("r.argsort()"), Of("r.argsort()[:2] - 4"), Of("r.argmax()"), R]},
+    **{name: {"kind": ["introselect", "stable"]} for name in ("partition", "argpartition")},
+    "searchsorted": {"a": [Of("np.sort(r)"), LIST], "v": [R, NUMBER, Of("r * np.nan")], "sorter": [None, [0, 1, 2, 3]]},
     "reciprocal": {"x": [Of("r + 4"), NUMBER]},  # Of an integer 0, it depends on the platform.
     # accuracy.md lists these differences in the dtype of a result.
     "ldexp": {"x1": [R, NUMBER, 0.5], "x2": [Of("(r > 1) + 2"), 2], "dtype": [np.float64, np.float32, bool]},
@@ -103,6 +111,7 @@ OWN_VALUES = {
 HIDDEN = {"clip": ["where", "casting", "order", "dtype", "subok"], "reduce": ["keepdims", "initial", "where"]}
 COMPANIONS = {
     "where": [{}, {"initial": 1}, {"out": Of("np.ones_like(r, np.float64)")}],
+    "weights": [{}, {"method": "inverted_cdf"}],
     "a_min": [{"a_max": None}],
     "a_max": [{"a_min": 1}],
 }
@@ -197,6 +206,13 @@ def is_close(actual, expected):
     return same_form and np.allclose(actual, expected, tolerance, 0, equal_nan=True)
 
 
+def specified(name, result, others):
+    """Without what NumPy leaves open. `others` are the arguments after the row."""
+    if name.endswith("partition"):
+        return result[others[0]]
+    return np.zeros_like(result) if name == "empty_like" else result
+
+
 def assert_worked(parameters, worked, but=()):
     assert {each.name for each in parameters} - worked <= MAY_BE_REFUSED | set(but)
 
@@ -206,8 +222,7 @@ def test_functions(function):
     name, parameters = function.__name__, parameters_of(function, function.__name__)
 
     def call(r, *args, **kwargs):
-        result = function(*args, **kwargs)
-        return np.zeros_like(result) if name == "empty_like" else result
+        return specified(name, function(*args, **kwargs), args[1:])
 
     rows = ROWS + [WITH_NAN] * name.startswith("nan") + [WITH_INFINITIES] * name.startswith(("is", "nan_to_num"))
     assert_worked(parameters, compare(name, call, parameters, rows), HIDDEN.get(name, ()))
@@ -217,7 +232,13 @@ def test_functions(function):
 def test_methods(name):
     hidden = inspect.signature(getattr(np, name, np.ravel)).parameters.keys() & {*HIDDEN["reduce"], "mean"}
     parameters = parameters_of(getattr(np.ndarray, name), name, sorted(hidden))
-    worked = compare(name, lambda r, *args, **kwargs: getattr(r, name)(*args, **kwargs), parameters)
+
+    def call(r, *args, **kwargs):
+        row = np.sort(r) if name == "searchsorted" else r.copy() if name in ("sort", "partition") else r
+        result = getattr(row, name)(*args, **kwargs)
+        return specified(name, row if result is None else result, args)
+
+    worked = compare(name, call, parameters)
     assert_worked(parameters, worked, HIDDEN.get(name, ()))
 
 

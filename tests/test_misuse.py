@@ -40,7 +40,6 @@ IN_A_BODY = [
     (lambda x: X[0][x.argmax()], rw.TraceError, "strided_load"),
     (lambda x: scipy.special.logsumexp(x), rw.TraceError, "rw.logsumexp"),
     (lambda x: scipy.special.airy(x), rw.TraceError, "airy.*outside the body"),
-    (lambda x: np.median(x), rw.TraceError, "np.median.*PerRow"),
     (lambda x: np.fft.fft(x), rw.TraceError, "np.fft.fft"),
     (lambda x: x.cumsum(), rw.TraceError, "scans"),
     (lambda x: np.add.accumulate(x), rw.TraceError, "scans"),

@@ -27,19 +27,14 @@ _ADVICE = {
     "asarray": "leave it out: the row is an array already",
     "cumsum": "scans are not supported; run it with NumPy, and pass the result as an argument",
     "item": "leave it out: the value can be used and returned as it is",
-    "median": "order statistics are not supported; find it with NumPy, and pass it as an rw.PerRow argument",
     "nonzero": "a row's length cannot depend on its data; reduce with where=, or use np.argmax(mask)",
     "reduce": "write a rw.ReduceOp with this ufunc as its join; for np.logaddexp, there is rw.logsumexp",
     "reshape": "a row has one dimension; reshape the array before the call, and choose axis=",
-    "sort": "sorting is not supported; sort with NumPy before the call, or write a rw.ReduceOp for the top few",
     "T": "leave it out: a row has one dimension",
-    "take_along_axis": "write x[index]",
 }
 for _names, _like in (
     ("transpose", "T"),
     ("cumprod cumulative_sum nancumsum accumulate", "cumsum"),
-    ("percentile quantile nanmedian nanpercentile nanquantile", "median"),
-    ("argsort partition argpartition unique", "sort"),
     ("flatnonzero argwhere compress extract", "nonzero"),
 ):
     _ADVICE |= dict.fromkeys(_names.split(), _ADVICE[_like])
@@ -201,11 +196,18 @@ class Traced:
     sum, prod, mean, var, std = map(_method, (np.sum, np.prod, np.mean, np.var, np.std))
     min, max, argmin, argmax = map(_method, (np.min, np.max, np.argmin, np.argmax))
     any, all, dot, take = map(_method, (np.any, np.all, np.dot, np.take))
+    argsort, argpartition, searchsorted = map(_method, (np.argsort, np.argpartition, np.searchsorted))
     astype, clip, round, copy = map(_method, (np.astype, np.clip, np.round, np.copy))
     ravel, __copy__, __getitem__ = map(_method, (np.ravel, np.copy, "getitem"))
 
     def __deepcopy__(self, memo: Any) -> Any:
         return self.copy()
+
+    def sort(self, *args: Any, **kwargs: Any) -> None:
+        OVERLOADS["in place"](self, call_overload(self._tape, np.sort, (self, *args), kwargs))
+
+    def partition(self, *args: Any, **kwargs: Any) -> None:
+        OVERLOADS["in place"](self, call_overload(self._tape, np.partition, (self, *args), kwargs))
 
     def flatten(self, order: str = "C") -> "Row":
         return self.ravel(order).copy()

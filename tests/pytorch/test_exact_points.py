@@ -76,7 +76,10 @@ def test_what_the_table_excuses_takes_or_gives_no_float(name):
     if isinstance(function, np.ufunc):
         assert not any("d" in takes and "d" in gives for takes, gives in (loop.split("->") for loop in function.types))
     else:
-        assert np.asarray(function(*[np.ones(2)] * (1 + (name == "isclose")))).dtype.kind != "f"
+        assert (
+            np.asarray(function(np.ones(2), *[1] * (name in ("isclose", "argpartition", "searchsorted")))).dtype.kind
+            != "f"
+        )
 
 
 TINY = 1 / (1 + math.exp(20))

@@ -174,6 +174,12 @@ def widened(pair):
     return pair[0].astype(float), pair[1]
 
 
+def at_rank(position):
+    """Of a stable sort, and between two ranks if it is not whole."""
+    ranks, shares = [math.floor(position), math.ceil(position)], torch.tensor([1 - position % 1, position % 1])
+    return lambda x: kept(torch.sum)((x.sort(stable=True).values[:, ranks] * shares)[:, shares > 0])
+
+
 def smoothed_loss(x, share):
     logp = x.log_softmax(-1)
     return -(1 - share) * logp[:, :1] - share * logp.mean(-1, keepdim=True)
@@ -267,6 +273,19 @@ rows("roll", lambda x: x.roll(1, -1), body=lambda x: np.roll(x, 1))
 rows("flip", lambda x: x.flip(-1))
 rows("diff")
 rows("sort", lambda x: x.sort(stable=True).values)
+rows("partition", TABLE["sort"].reference, body=lambda x: np.partition(x, 1))
+rows("take_along_axis", TABLE["sort"].reference, body=lambda x: np.take_along_axis(x, np.argsort(x), -1))
+rows("top_k", lambda x: x.sort(stable=True, descending=True).values[:, :2], body=lambda x: rw.top_k(x, 2).values)
+rows("median", at_rank(1))
+with_nan("nanmedian", lambda x: torch.where(x.isnan().any(-1, True), at_rank(0.5)(x), at_rank(1)(x)))
+for _prefix, _rows in (("", finite), ("nan", entries(ROW, (*FINITE_ROWS, (nan, 1, 3))))):
+    for _name, _q in ((f"{_prefix}quantile", 0.25), (f"{_prefix}percentile", 25)):
+        _rows(
+            _name,
+            lambda x: torch.where(x.isnan().any(-1, True), at_rank(0.25)(x), at_rank(0.5)(x)),
+            body=lambda x, name=_name, q=_q: getattr(np, name)(x, q),
+        )
+rows("rankdata", flat)
 rows("trapezoid", lambda x: torch.trapezoid(x)[:, None])
 rows("stack", lambda x: x[:, [1, 0]], body=lambda x: np.stack([x[1], x[0]]))
 rows("split", lambda x: x.split(1, -1), body=lambda x: tuple(np.split(x, 3)))
@@ -330,5 +349,6 @@ two_rows(
 NO_SLOPE = """
     equal not_equal less less_equal greater greater_equal isnan isinf isfinite isposinf isneginf isclose signbit
     logical_and logical_or logical_xor logical_not bitwise_and bitwise_or bitwise_xor invert left_shift right_shift
-    bitwise_count gcd lcm argsort argmin argmax nanargmin nanargmax any all count_nonzero shape size ndim result_type
+    bitwise_count gcd lcm argsort argpartition searchsorted argmin argmax nanargmin nanargmax
+    any all count_nonzero shape size ndim result_type
 """

@@ -1,0 +1,40 @@
+"""Built-ins with a result for each element that, as in NumPy, flatten their input when `axis` is None."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, ParamSpec
+
+import numpy as np
+
+from ..calls.shapes import Broadcasting
+from ..dispatch.kernels import Builtin
+
+P = ParamSpec("P")
+
+
+class Flattening(Builtin[P]):
+    def __init__(self, body: Callable[P, Any]) -> None:
+        super().__init__(body, Broadcasting())
+        parameters = inspect.signature(body).parameters
+        self._primary, self._default_axis = next(iter(parameters)), parameters["axis"].default
+        self._axis_position = list(parameters).index("axis")
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        axis = args[self._axis_position] if len(args) > self._axis_position else kwargs.get("axis", self._default_axis)
+        if axis is None and kwargs.get("dim") is None:
+            if args:
+                args = (_flat(args[0]), *args[1:])
+            elif self._primary in kwargs:
+                kwargs[self._primary] = _flat(kwargs[self._primary])
+        return super().__call__(*args, **kwargs)
+
+
+def _flat(array: Any) -> Any:
+    if getattr(array, "ndim", None) == 1 or hasattr(array, "toarray"):
+        return array
+    array = array.data if hasattr(array, "dims") else array  # xarray's labels do not survive.
+    return array.reshape(-1) if hasattr(array, "reshape") and not isinstance(array, np.matrix) else np.ravel(array)
+
+
+def flattening(body: Callable[P, Any]) -> Builtin[P]:
+    return Flattening(body)
