@@ -5,6 +5,7 @@ The parameters come from NumPy's own signatures, so one that the tables below do
 
 import functools
 import inspect
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -45,7 +46,7 @@ BOUNDS = [0, 1.75, None, OTHER, LIST]
 
 # What each parameter is tried with. A required one has its first value while the others are tried.
 VALUES = {
-    **dict.fromkeys("a A B array arr ary m prototype val x y".split(), (R, NUMBER)),  # noqa: SIM905
+    **dict.fromkeys("a A B ar array arr ary dst filt m prototype val x y".split(), (R, NUMBER)),  # noqa: SIM905
     **dict.fromkeys(["b", "x1", "x2", "other", "fill_value", "values"], (OTHER, NUMBER, LIST, 2, 0.5)),
     **dict.fromkeys(["a_min", "a_max", "min", "max"], BOUNDS),
     **dict.fromkeys(["copy", "equal_nan", "keepdims", "returned", "subok"], (True, False)),
@@ -55,6 +56,15 @@ VALUES = {
     **dict.fromkeys(["arrays", "tup"], (Of("[r, r[:2]]"), Of("[r[0], 2]"), Of("(r, [0.5])"))),
     "arys": [(R,), (NUMBER, R, 2), (LIST, NUMBER)],
     "arrays_and_dtypes": [(R,), (R, 1.5), (NUMBER, np.int64)],
+    "bitorder": ["big", "little", "middle"],
+    "count": [None, 3, -3, 40],
+    "mask": [Of("r > 1"), [1, 0, 0, 1], [True]],
+    "obj": [1, -9, [0, 2], slice(1, 3), Of("r.argmax()"), Of("r > 1")],
+    "sorted": [True],
+    "trim": ["fb", "F", "b", "x"],
+    **dict.fromkeys(["return_index", "return_inverse", "return_counts"], (True, False)),
+    **dict.fromkeys(["src", "v", "vals", "value"], (OTHER, NUMBER, [7, 8], 2, 0.5)),
+    "ind": [[2, 0], -1, [5, -7], Of("(r > 1).astype(int)")],
     "axes": [[(0,), (0,), ()]],
     "axis": [None, 0, -1, (0,), 1, ()],
     "casting": ["same_kind", "no", "unsafe"],
@@ -98,6 +108,13 @@ OWN_VALUES = {
     "take_along_axis": {"indices": [Of("r.argsort()"), Of("r.argsort()[:2] - 4"), Of("r.argmax()"), R]},
     **{name: {"kind": ["introselect", "stable"]} for name in ("partition", "argpartition")},
     "searchsorted": {"a": [Of("np.sort(r)"), LIST], "v": [R, NUMBER, Of("r * np.nan")], "sorter": [None, [0, 1, 2, 3]]},
+    "item": {"args": [(), (1,), (-1,), (9,)]},
+    "view": {"args": [(), (np.uint8,), (np.int32,)], "dtype": [np.uint8, np.int64]},
+    "packbits": {"a": [Of("r > 1"), R]},
+    "unpackbits": {"a": [Of("abs(r).astype(np.uint8)"), R]},
+    "insert": {"values": [NUMBER, 2, [5, 6]]},
+    "put_along_axis": {"indices": [Of("np.argsort(r)"), Of("np.array([1, 1, 0, -1])")], "axis": [0, None, -1, 1]},
+    "at": {"indices": [[2, 0, 2, 2], -1, Of("r > 1")]},
     "reciprocal": {"x": [Of("r + 4"), NUMBER]},  # Of an integer 0, it depends on the platform.
     # accuracy.md lists these differences in the dtype of a result.
     "ldexp": {"x1": [R, NUMBER, 0.5], "x2": [Of("(r > 1) + 2"), 2], "dtype": [np.float64, np.float32, bool]},
@@ -108,7 +125,11 @@ OWN_VALUES = {
     },
 }
 # What lies behind **kwargs, or is needed for another parameter to make sense.
-HIDDEN = {"clip": ["where", "casting", "order", "dtype", "subok"], "reduce": ["keepdims", "initial", "where"]}
+HIDDEN = {
+    "view": ["dtype"],
+    "clip": ["where", "casting", "order", "dtype", "subok"],
+    "reduce": ["keepdims", "initial", "where"],
+}
 COMPANIONS = {
     "where": [{}, {"initial": 1}, {"out": Of("np.ones_like(r, np.float64)")}],
     "weights": [{}, {"method": "inverted_cdf"}],
@@ -117,6 +138,8 @@ COMPANIONS = {
 }
 # Any other parameter must work, with some value.
 MAY_BE_REFUSED = {"axes", "casting", "device", "order", "out", "shape", "signature", "subok"}
+
+SELECTING = r"where|(flat)?nonzero|argwhere|compress|extract|delete|insert|trim_zeros|unique.*"
 
 FUNCTIONS = [each for each in OVERLOADS if not isinstance(each, str)]
 METHODS = [name for name, each in vars(Traced).items() if callable(each) and not name.startswith("_")]
@@ -151,7 +174,7 @@ def parameters_of(function, name, hidden=()):
     return named + [inspect.Parameter(each, inspect.Parameter.KEYWORD_ONLY, default=None) for each in behind]
 
 
-def attempt(function, r, args, kwargs):
+def attempt(name, function, r, args, kwargs):
     """A list of the call's results, or what it raises."""
 
     own = r.copy()
@@ -160,31 +183,52 @@ def attempt(function, r, args, kwargs):
         return value.make(own) if isinstance(value, Of) else value
 
     try:
-        result = function(own, *map(made, args), **{name: made(value) for name, value in kwargs.items()})
+        result = function(own, *map(made, args), **{key: made(value) for key, value in kwargs.items()})
     except (rw.TraceError, TypeError, ValueError, IndexError, ZeroDivisionError, AttributeError) as error:
         return error
-    results = list(result) if isinstance(result, tuple | list) else [result]
-    return [np.ones((), each) if isinstance(each, np.dtype) else each for each in results]
+    results = list(result) if isinstance(result, tuple | list) else [] if result is None else [result]
+    return [own, *(part for each in results for part in returnable(each, re.fullmatch(SELECTING, name)))]
+
+
+def returnable(value, varies):
+    """A row whose length depends on the data becomes its first elements and its shape."""
+    if isinstance(value, np.dtype):
+        return [np.ones((), value)]
+    if np.ndim(value) == 0 or not varies:
+        return [value]
+    head, row = np.zeros_like(value.ravel(), shape=40), value.ravel()
+    head[: row.size] = row
+    return [head, *value.shape]
+
+
+def outcomes_of(name, function, listed, row):
+    """The trials share one kernel, unless one of them raises as it runs."""
+    tried = []
+
+    def body(r):
+        tried.append(outcomes := [attempt(name, function, r, *trial[1:]) for trial in listed])
+        found = [(at, each) for at, each in enumerate(outcomes) if isinstance(each, list)]
+        return {"": r, **{(at, part): value for at, each in found for part, value in enumerate(each)}}
+
+    try:
+        results = rw.launch(body, row)
+    except (ValueError, IndexError) as error:
+        return [error] if len(listed) == 1 else [outcomes_of(name, function, [trial], row)[0] for trial in listed]
+    return [
+        [results[at, part] for part in range(len(each))] if isinstance(each, list) else each
+        for at, each in enumerate(tried[0])
+    ]
 
 
 def compare(name, function, parameters, rows=ROWS):
-    """Returns the parameters that worked. All the trials on a row share one kernel."""
+    """Returns the parameters that worked."""
     listed, worked, faults = list(trials(name, parameters)), set(), []
     for row in rows:
-        outcomes = []
-
-        def body(r):
-            outcomes.extend(tried := [attempt(function, r, *trial[1:]) for trial in listed])  # noqa: B023
-            found = [(at, each) for at, each in enumerate(tried) if isinstance(each, list)]
-            return {"": r, **{(at, part): value for at, each in found for part, value in enumerate(each)}}
-
-        results = rw.launch(body, row)
-        for at, (parameter, args, kwargs) in enumerate(listed):
-            ours, numpys = outcomes[at], attempt(function, row, args, kwargs)
+        for (parameter, args, kwargs), ours in zip(listed, outcomes_of(name, function, listed, row), strict=True):
+            numpys = attempt(name, function, row, args, kwargs)
             if isinstance(numpys, TypeError) and kwargs.get("axis", 0) in (None, (0,)):
-                numpys = attempt(function, row, args, {"axis": 0})  # In a body, these always mean the row.
+                numpys = attempt(name, function, row, args, {"axis": 0})  # In a body, these always mean the row.
             if isinstance(ours, list):
-                ours = [results[at, part] for part in range(len(ours))]
                 worked.add(parameter)
             if not agree(ours, numpys):
                 faults.append(f"{name}(*{args}, **{kwargs}) on {row!r}: {ours!r}, but NumPy gives {numpys!r}")
@@ -210,6 +254,8 @@ def specified(name, result, others):
     """Without what NumPy leaves open. `others` are the arguments after the row."""
     if name.endswith("partition"):
         return result[others[0]]
+    if name == "unique_values":
+        return np.sort(result)
     return np.zeros_like(result) if name == "empty_like" else result
 
 
@@ -252,9 +298,10 @@ def test_ufuncs(ufunc):
 
 @pytest.mark.parametrize("method", ["reduce", "accumulate", "reduceat", "outer", "at"])
 def test_the_methods_of_ufuncs(method):
-    worked, rows = set(), ROWS if method == "reduce" else ROWS[:1]
-    for ufunc in (each for each in UFUNC_OBJECTS if (each.nin, each.nout, each.signature) == (2, 1, None)):
+    worked, rows = set(), ROWS if method in ("reduce", "at") else ROWS[:1]
+    binary = [each for each in UFUNC_OBJECTS if (each.nin, each.nout, each.signature) == (2, 1, None)]
+    for ufunc in (np.add, np.minimum, np.multiply) if method == "at" else binary:
         bound = getattr(ufunc, method)
-        parameters = parameters_of(bound, method, ["dtype"])
+        parameters = parameters_of(bound, method, [] if method == "at" else ["dtype"])
         worked |= compare(method, lambda r, *args, bound=bound, **kwargs: bound(*args, **kwargs), parameters, rows)
-    assert worked == ({each.name for each in parameters} if method == "reduce" else set())
+    assert worked == ({each.name for each in parameters} if method in ("reduce", "at") else set())

@@ -1,6 +1,7 @@
 """Rows whose length depends on the data."""
 
 from functools import partial
+from itertools import chain, product
 
 import numpy as np
 import pytest
@@ -52,6 +53,91 @@ BODIES = {
 @pytest.mark.parametrize("name", BODIES)
 def test_a_body_gives_what_numpy_does(name, length, order):
     assert_as_numpy(BODIES[name], gappy(length), gappy(length, seed=1), order=order)
+
+
+def shown(make, x, y):
+    """A row of any length up to 120, as one that can be returned."""
+    row = make(x, y)
+    out = np.full_like(row, 77, shape=120)
+    out[: row.size] = row
+    return out, row.size
+
+
+def at(x):
+    """A per-row integer from -8 to 8."""
+    return np.nan_to_num(x[0] * 2, neginf=0).astype(int)
+
+
+ROWS = {
+    "itself": lambda x, y: x[y > 0],
+    "first and last": lambda x, y: np.stack([x[y > 0][0], x[y > 0][-1]]),
+    "second and last but one": lambda x, y: np.stack([x[y > 0][1], x[y > 0][-2]]),
+    "a per-row index": lambda x, y: np.stack([y[y > 0][at(x) // 3]]),
+    "a row of indices": lambda x, y: x[y > 0][[0, -1, 1, 0]],
+    "take, clipped": lambda x, y: np.take(x[y > 0], rw.index(x) - 2, mode="clip"),
+    "take, wrapped": lambda x, y: np.take(x[y > 0], rw.index(x) - 2, mode="wrap"),
+    "its own positions": lambda x, y: y[y > 0][np.flatnonzero(x[y > 0] > 0)],
+    "positions that may be beyond it": lambda x, y: y[: abs(at(x))][np.flatnonzero(x > 3)],
+    "a static mask": lambda x, y: x[y > 0][:3][np.array([True, False, True])],
+    "a window": lambda x, y: y[at(x) : at(x) + 3],
+    "a strided window": lambda x, y: y[at(x) - 2 : at(x) + 1 : 2],
+    "a trailing window": lambda x, y: y[np.maximum(x.argmin() - 2, 0) : x.argmin() + 1],
+    "a window that may be long": lambda x, y: y[np.maximum(at(x) - 2, 0) : at(x) + 1],
+    "a slice of a slice": lambda x, y: y[at(x) :][1 : at(y)][::-1],
+    "diff": lambda x, y: np.diff(x[y > 0]),
+    "diff twice": lambda x, y: np.diff(x[at(y) :], 2, prepend=0),
+    "a stencil": lambda x, y: (k := y[y > 0])[2:] - 2 * k[1:-1] + k[:-2],
+    "roll": lambda x, y: np.roll(x[y > 0], 2) + np.roll(x[y > 0], at(x)),
+    "flip": lambda x, y: np.flip(x[y > 0]) - x[y > 0],
+    "concatenate": lambda x, y: np.concatenate([[1], x[x > 0], y[:2], y[y < 0]]),
+    "append": lambda x, y: np.append(x[x > 0], y[0]),
+    "hstack": lambda x, y: np.hstack([y[0], x[at(x) :], 3]),
+    "delete one": lambda x, y: np.delete(x[y > 0], 1),
+    "delete the largest": lambda x, y: np.delete(y, y.argmax()),
+    "delete several": lambda x, y: np.delete(x, np.where(y > 0)),
+    "delete a mask": lambda x, y: np.delete(x, y > 0),
+    "delete a slice": lambda x, y: np.delete(x[y > 0], slice(1, None, 2)),
+    "insert": lambda x, y: np.insert(x[y > 0], 0, 5),
+    "insert at a per-row position": lambda x, y: np.insert(y, at(x), x[:2]),
+    "compress": lambda x, y: np.compress(y[:3] > 0, x),
+    "extract": lambda x, y: np.extract(y, x),
+    "trim_zeros": lambda x, y: np.trim_zeros(x * (y > 2)),
+    "trim_zeros in front": lambda x, y: np.trim_zeros((y > 2)[x > 0], "f"),
+    "nonzero": lambda x, y: (x > 0).nonzero()[0],
+    "where as an index": lambda x, y: y[np.where(x > 0)],
+    "argwhere": lambda x, y: np.append(np.argwhere(x > 0)[1:, 0], np.argwhere(y > 0)[-1]),
+    "runs": lambda x, y: np.diff(np.flatnonzero(np.concatenate(([True], (x[1:] > 0) != (x[:-1] > 0), [True]))))[::2],
+    "unique": lambda x, y: np.unique(x),
+    "unique, with every NaN": lambda x, y: np.concatenate(np.unique_counts(x)),
+    "unique's indices": lambda x, y: np.concatenate(np.unique(x, True, True)[1:]),
+    "packbits": lambda x, y: np.packbits(x[y > 0] > 0),
+    "unpackbits": lambda x, y: np.unpackbits(rw.index(x).astype(np.uint8)[:9][y[:9] > 0], bitorder="little"),
+    "as long as another": lambda x, y: np.ones_like(x, shape=x[y > 0].size) * x[y > 0],
+}
+
+
+@pytest.mark.parametrize(("length", "order"), [(1, "C"), (7, "F"), (50, "C")])
+@pytest.mark.parametrize("name", ROWS)
+def test_a_row_is_what_numpy_makes(name, length, order):
+    assert_as_numpy(partial(shown, ROWS[name]), gappy(length), gappy(length, seed=1), order=order)
+
+
+@pytest.mark.parametrize("length", [0, 6, 35])
+@pytest.mark.parametrize("step", [None, 3, -1, -2])
+@pytest.mark.parametrize("is_selected", [False, True])
+def test_every_slice_reads_and_writes_as_numpys(is_selected, step, length):
+    def body(x, bounds):
+        results = []
+        low, high = (np.sum(bounds, where=rw.index(bounds) == each) for each in (0, 1))
+        for start, stop in [*product([None, 2, -3, low], [None, 4, -1, high]), (10**30, low), (high, -(10**30))]:
+            row = x[x > -2] if is_selected else x.copy()
+            part = row[start:stop:step]
+            results.append(((part * (rw.index(part) + 1)).sum(), part.size))
+            row[start:stop:step] = rw.index(part) + 9
+            results.append(((row * (rw.index(row) + 1)).sum(),))
+        return tuple(chain(*results))
+
+    assert assert_as_numpy(body, gappy(length, "int32", rows=40), gappy(length, "int64", 1, rows=40)) == 40
 
 
 class WeightedByPosition(rw.ReduceOp):

@@ -119,19 +119,19 @@ class Assumptions:
         self.lengths = Lengths()
 
     def assume_at_least(self, larger: Extent, smaller: Extent) -> None:
-        if not self._is_tied and isinstance(difference := larger - smaller, Expression):
+        if not self.is_tied and isinstance(difference := larger - smaller, Expression):
             self.lengths = self.lengths.where(difference)
             if len(self.lengths.others) > MOST_ASSUMED:
                 self.fixed(PRIMARY)
 
     @property
-    def _is_tied(self) -> bool:
+    def is_tied(self) -> bool:
         return self.lengths.shortest == self.lengths.longest
 
     def simplified(self, extent: Extent) -> Extent:
         """Once only one length is left, a number will do for an extent with quotients, which would go on nesting."""
         has_quotients = isinstance(extent, Expression) and any(term for term, _ in extent.terms)
-        return size_of(extent, self.length) if has_quotients and self._is_tied else extent
+        return size_of(extent, self.length) if has_quotients and self.is_tied else extent
 
     def is_less(self, first: Extent, second: Extent) -> bool:
         is_less = size_of(first - second, self.length) < 0

@@ -19,18 +19,23 @@ def with_element(row: Node, store: Store, index_dtype: str) -> Node:
     return ir.apply("where", ir.apply("bitwise_and", is_there, store.predicate), store.value, row)
 
 
+def last_store(row: Node) -> tuple[Node, Store] | None:
+    """What `with_element` was given, if it made this node."""
+    match row:
+        case ir.Apply(
+            "where", [ir.Apply("bitwise_and", [ir.Apply("equal", [index, column]), predicate]), value, before]
+        ) if _is_index(index) and all(each.level <= ir.Level.ROW for each in (column, value, predicate)):
+            return before, Store(column, value, predicate)
+    return None
+
+
 def stores_of(row: Node) -> tuple[Node, list[Store]]:
     """The row that `with_element` began with, and what it has stored there, in order."""
     stores: list[Store] = []
-    while True:
-        match row:
-            case ir.Apply(
-                "where", [ir.Apply("bitwise_and", [ir.Apply("equal", [index, column]), predicate]), value, before]
-            ) if _is_index(index) and all(each.level <= ir.Level.ROW for each in (column, value, predicate)):
-                stores.append(Store(column, value, predicate))
-                row = before
-            case _:
-                return row, stores[::-1]
+    while last := last_store(row):
+        row = last[0]
+        stores.append(last[1])
+    return row, stores[::-1]
 
 
 def _is_index(node: Node) -> bool:

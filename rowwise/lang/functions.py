@@ -5,15 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ..ir.dtypes import numpy_dtype
 from . import build
 from .monoids import as_dtype
 from .operands import (
-    SCALAR,
     Operands,
     adopt,
     as_row,
-    broadcast,
     check_axis,
     converted,
     dtype_name,
@@ -21,14 +18,14 @@ from .operands import (
     make,
     name_of,
     refuse_out,
-    stored,
     tape_of,
-    type_of,
 )
 from .promotion import float_for, is_float, is_integer, limits
-from .tape import fault, untraceable
+from .selections import require_one_length
+from .tape import fault
 from .ufuncs import SPECIAL
-from .values import Traced, overload
+from .values import OVERLOADS, Row, Traced, overload
+from .views import is_strided
 
 LARGEST = {
     "float64": float(np.finfo(np.float64).max),
@@ -41,13 +38,38 @@ LARGEST = {
 overload(np.shape)(lambda a: a.shape)
 overload(np.ndim)(lambda a: a.ndim)
 overload(np.real)(lambda val: val)
-overload(np.ravel)(lambda a, order="C": as_row(a._tape, a))
 overload(np.isposinf)(lambda x: x == np.inf)
 overload(np.isneginf)(lambda x: x == -np.inf)
 
 
+@overload(np.ravel)
+def _ravel(a: Traced, order: str = "C") -> Any:
+    row = as_row(a._tape, a)
+    return row.copy() if is_strided(row) else row
+
+
+@overload("item")
+def _item(value: Traced, *position: Any) -> Traced:
+    row = as_row(value._tape, value)
+    if not position:
+        require_one_length(row, as_row(row._tape, 0), ValueError, "only an array of size 1 converts to a Python scalar")
+    return _python_number(row[position or 0])
+
+
+@overload("tolist")
+def _tolist(value: Traced) -> Any:
+    return [*map(_python_number, value)] if value.ndim else _python_number(value)
+
+
+def _python_number(value: Traced) -> Traced:
+    dtype = "float64" if is_float(name_of(value)) else "bool" if name_of(value) == "bool" else "int64"
+    if name_of(value) == "uint64":
+        return value  # It may not fit.
+    return Traced(value._tape, converted(value, dtype)._node, dtype, weak=True)
+
+
 @overload(np.size)
-def _size(a: Traced, axis: Any = None) -> int:
+def _size(a: Traced, axis: Any = None) -> Any:
     check_axis(axis)
     return a.size
 
@@ -65,6 +87,8 @@ def _copy(a: Traced, order: str = "K") -> Traced:
 
 @overload(np.astype)
 def _astype(x: Traced, dtype: Any, *, copy: bool = True) -> Traced:
+    if not copy and isinstance(x, Row) and dtype_name(dtype) == name_of(x):
+        return x
     return converted(x, dtype_name(dtype), rounds=True)
 
 
@@ -79,9 +103,11 @@ def _result_type(*arrays_and_dtypes: Any) -> np.dtype:
 
 
 @overload(np.where)
-def _where(condition: Any, *choices: Any) -> Traced:
+def _where(condition: Any, *choices: Any) -> Any:
+    if not choices:
+        return np.nonzero(condition)
     if len(choices) != 2:
-        raise untraceable("np.where needs all three arguments in a body; for the first true column, use np.argmax")
+        raise fault(ValueError, "either both or neither of x and y should be given")
     operands = Operands((condition, *choices))
     del operands.types[0]
     dtype = operands.dtype
@@ -133,34 +159,10 @@ def _round(a: Traced, decimals: int = 0, out: Any = None) -> Any:
     return as_dtype(np.rint(a * factor) / factor if decimals > 0 else np.rint(a / factor) * factor, name_of(a))
 
 
-@overload(np.full_like)
-def _full_like(a: Traced, fill_value: Any, dtype: Any = None) -> Traced:
-    name = name_of(a) if dtype is None else dtype_name(dtype)
-    fill = adopt(a._tape, fill_value)
-    if is_integer(name) and isinstance(fill, int):
-        fill = numpy_dtype(name).type(fill)
-    filled = broadcast(fill, a)[0]
-    if extent_of(a) in (SCALAR, 1) and extent_of(filled) not in (extent_of(a), 1):
-        raise fault(ValueError, "np.full_like cannot broadcast a row to one element: write it as the first argument")
-    if dtype is None:
-        return converted(filled, name) if type_of(fill).weak else stored(filled, name)
-    return converted(filled, name, rounds=True)
-
-
-@overload(np.zeros_like, np.empty_like)
-def _zeros_like(a: Traced, dtype: Any = None) -> Traced:
-    return _full_like(a, False, dtype)
-
-
-@overload(np.ones_like)
-def _ones_like(a: Traced, dtype: Any = None) -> Traced:
-    return _full_like(a, True, dtype)
-
-
 @overload(np.nan_to_num)
 def _nan_to_num(x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
-    if not copy:
-        raise untraceable("np.nan_to_num cannot work in place in a body: write x = np.nan_to_num(x)")
+    if not copy and isinstance(x, Row):
+        return OVERLOADS["in place"](x, _nan_to_num(x, True, nan, posinf, neginf))
     if not is_float(name_of(x)):
         return x.copy()
     largest = LARGEST[name_of(x)]

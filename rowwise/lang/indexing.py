@@ -1,9 +1,9 @@
 """Reading other columns: indices, slices, and the functions that rearrange a row."""
 
 import operator
-import weakref
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from functools import partial, reduce
 from itertools import pairwise
 from typing import Any
 
@@ -11,11 +11,11 @@ import numpy as np
 
 from .. import ir
 from ..ir import Level, Node
-from ..ir.columns import Span, column_map, shift_of
+from ..ir.columns import Span, column_map
 from ..ir.dtypes import FLOATS
-from ..ir.extent import PRIMARY, Assumptions, Extent
-from ..ir.program import LONG_ROW
-from . import build
+from ..ir.extent import PRIMARY, Extent
+from ..ir.stores import last_store
+from . import build, ranges
 from .build import op
 from .folding import column_numbers
 from .operands import (
@@ -23,124 +23,144 @@ from .operands import (
     check_axis,
     check_cast,
     converted,
+    count_node,
     dtype_name,
     extent_of,
     make,
     name_of,
     node_as,
+    packed_node,
+    position_node,
     refuse_out,
     tape_of,
     traced,
     type_of,
 )
-from .promotion import is_integer, limits, promote
-from .selections import selected
+from .promotion import is_integer, promote
+from .real_arrays import current
+from .selections import mask_of, require_one_length, selected
+from .slices import rearranged
+from .subsets import ZERO, Subset
 from .tape import Tape, fault, untraceable
 from .values import Row, Traced, overload
+from .views import View
 
 
 @overload("getitem")
 def _getitem(value: Traced, key: Any) -> Any:
-    parts = [part for part in (key if isinstance(key, tuple) else (key,)) if part is not Ellipsis]
-    if not parts:
-        return value
-    if len(parts) > 1 or (parts[0] is None) == isinstance(value, Row):
-        shape = "a row has one dimension" if isinstance(value, Row) else "this is one number for each row"
-        raise untraceable(f"too many indices: {shape}. To work on another axis, pass axis= to the call")
-    if not isinstance(value, Row):
+    if not isinstance(value, Row) and any(part is None for part in (key if isinstance(key, tuple) else (key,))):
         return as_row(value._tape, value)
-    (part,) = parts
+    if (part := only_part(value, key)) is None:
+        return value
+    assert isinstance(value, Row)
     if isinstance(part, slice):
-        return _view(value, part)
-    if isinstance(part, np.ndarray | list) and not tape_of(part) and np.asarray(part).dtype == bool:
-        if np.shape(part) != value.shape:
-            raise fault(IndexError, f"a mask of shape {np.shape(part)} does not match a row of {len(value)}")
+        return View(value, part)
+    if not tape_of(part) and not value._subset and np.ndim(part) == 1 and np.asarray(part).dtype == bool:
+        require_one_length(as_row(value._tape, part), value, IndexError, "a mask does not match the row's length")
         part = np.flatnonzero(part)
-    elif tape_of(part) and name_of(part := traced(value._tape, part)) == "bool":
-        if not isinstance(part, Row):
-            raise untraceable("one bool as an index would add a dimension: convert it with .astype(int)")
-        return selected(value, part)
+    elif (mask := as_mask(value, part)) is not None:
+        return selected(value, mask)
     return take(value, part)
 
 
-def _view(row: Row, key: slice) -> Row:
-    span = _span_of(key, row._extent, row._tape.assumptions)
-    view = _rearranged(row, [span], span.stop)
-    row._sharers[:] = [each for each in row._sharers if each() is not None] or [weakref.ref(row)]
-    row._sharers.append(weakref.ref(view))
-    view._sharers = row._sharers
-    return view
+def only_part(value: Traced, key: Any) -> Any:
+    """What a key has for the one dimension. None if it takes everything, as `...` does."""
+    parts = [current(value._tape, each) for each in (key if isinstance(key, tuple) else (key,)) if each is not Ellipsis]
+    if len(parts) > value.ndim or any(part is None for part in parts):
+        shape = "a row has one dimension" if value.ndim else "this is one number for each row"
+        raise untraceable(f"too many indices: {shape}. To work on another axis, pass axis= to the call")
+    return parts[0] if parts else None
 
 
-def _span_of(key: slice, size: Extent, assumptions: Assumptions) -> Span[Extent]:
-    """Python's rules for a slice, on a row whose size may be an expression."""
-    step = key.indices(0)[2]
-    size = assumptions.fixed(size) if abs(step) >= LONG_ROW else assumptions.simplified(size)
-    lowest, highest = (0, size) if step > 0 else (-1, size - 1)
-
-    def bound(given: Any, default: Extent) -> Extent:
-        if given is None:
-            return default
-        column = operator.index(given)
-        return assumptions.most(size + column, lowest) if column < 0 else assumptions.least(column, highest)
-
-    first, last = (lowest, highest) if step > 0 else (highest, lowest)
-    start, stop = bound(key.start, first), bound(key.stop, last)
-    distance = assumptions.most(stop - start if step > 0 else start - stop, 0)
-    return Span(0, (distance + abs(step) - 1) // abs(step), start, step)
+def as_mask(row: Row, part: Any) -> Row | None:
+    if type(part) is int or name_of(mask := traced(row._tape, part)) != "bool":
+        return None
+    if not isinstance(mask, Row):
+        raise untraceable("one bool as an index would add a dimension: convert it with .astype(int)")
+    return mask
 
 
-def _rearranged(row: Row, spans: Iterable[Span[Extent]], extent: Extent) -> Row:
-    tape, columns = row._tape, column_map(spans, row._tape.assumptions)
-    unmoved = extent == row._extent and shift_of(columns, extent) == 0
-    node = row._node if unmoved else tape.rearranged(row._node, row._extent, columns)
-    return Row(tape, node, name_of(row), extent=extent)
-
-
-def take(row: Row, index: Any, mode: str = "raise", staged: bool = False) -> Any:
-    """`row` at a static, per-row or per-element index. With `staged`, `row` is a cache, and is read from its strip."""
-    tape = row._tape
-    index = traced(tape, index)
+def index_of(row: Row, given: Any) -> Traced:
+    index = traced(row._tape, np.zeros(0, int) if isinstance(given, list | tuple) and not given else given)
     if name_of(index) == "bool":
         index = converted(index, "int64")  # As `np.take` reads it.
     if not is_integer(name_of(index)):
         raise fault(IndexError, f"an index must be an integer, not {name_of(index)}: convert it with .astype")
     if index._node.level == Level.STATE:
         raise untraceable("a monoid's running state cannot be an index: index the row with the finished result")
-    if isinstance(index, Row) and index._bound == row._extent and index._node is column_numbers(row)._node:
-        return make(tape, row._node, name_of(row), extent_of(index))
+    return index
 
-    wanted = op("minimum", index._node, limits("int64")[1]) if name_of(index) == "uint64" else index._node
-    column, inside = _resolve(build.cast(wanted, "int64"), row._extent, mode, tape.assumptions)
-    outside = make(tape, op("invert", inside), "bool", extent_of(index))
-    if outside._node is build.TRUE and not isinstance(index, Row):
-        raise fault(IndexError, f"the index is out of bounds for a row of {len(row)} elements")
-    advice = "In a body, both arms of np.where are evaluated, so guard an index with np.take's mode='clip'"
-    message = f"an index or class label is out of bounds for its row. {advice}"
-    tape.check(outside.any()._node, IndexError, message, is_shown=True)
-    node = row._node
-    value = ir.Gather(node, column) if staged and isinstance(node, ir.Buffer) else tape.read_at(node, column)
+
+def take(row: Row, index: Any, mode: str = "raise", staged: bool = False) -> Any:
+    """`row` at a static, per-row or per-element index. With `staged`, `row` is a cache, and is read from its strip."""
+    tape, node, index = row._tape, row._node, index_of(row, index)
+    if isinstance(index, Row) and _names_own_columns(index, row):
+        return make(tape, node, name_of(row), extent_of(index))
+    column, inside = positions_of(row, index, mode, is_shown=True)
+    if row._subset and row._subset.start is None and column.level == Level.ELEMENT:
+        node = packed_node(row, row._bound)
+    elif row._subset:
+        column = row._subset.column_of(column)
+    value = ir.Gather(node, column) if staged and isinstance(node, ir.Buffer) else _read(tape, node, column)
     # The GPU does not wait to raise, so the value itself must show the fault.
     value = build.where(inside, value, np.nan if value.dtype in FLOATS else 0)
     return make(tape, value, name_of(row), extent_of(index))
 
 
-def _resolve(wanted: Node, extent: Extent, mode: str, assumptions: Assumptions) -> tuple[Node, Node]:
-    """The column that an index names, and whether the row has it."""
-    size = ir.length(extent)
+def _names_own_columns(index: Row, row: Row) -> bool:
+    """Whether each index lies at the element that it names, as those of `rw.index` and `np.nonzero` do."""
+    is_within = not row._subset or bool(index._subset and index._subset.is_within(row._subset))
+    return index._bound == row._bound and is_within and index._node is column_numbers(row)._node
+
+
+def _read(tape: Tape, node: Node, column: Node) -> Node:
+    """An unrolled loop reads what it has stored at static columns, and would otherwise grow with their square."""
+    while isinstance(column, ir.Constant) and (last := last_store(node)) and isinstance(last[1].column, ir.Constant):
+        before, store = last
+        if store.column is column and store.predicate is build.TRUE:
+            return store.value
+        if store.column is column:
+            return build.where(store.predicate, store.value, _read(tape, before, column))
+        node = before
+    return tape.read_at(node, column)
+
+
+def positions_of(row: Row, index: Traced, mode: str = "raise", is_shown: bool = False) -> tuple[Node, Node]:
+    """The positions that an index names, and whether the row has each. One that it lacks is an `IndexError`."""
+    tape, wanted, size = row._tape, position_node(index), count_node(row)
     if mode == "raise":
-        if isinstance(wanted, ir.Constant) and extent != PRIMARY:
-            inside = assumptions.is_less(max(wanted.value, -wanted.value - 1), extent)
-            fixed = (extent + wanted.value if wanted.value < 0 else wanted.value) if inside else 0
-            return ir.length(fixed), ir.constant(inside, "bool")
-        if isinstance(wanted, ir.Constant) and wanted.value >= 0:
-            return wanted, op("less", wanted, size)
-        column = build.where(op("less", wanted, 0), op("add", wanted, size), wanted)
-        return column, op("less", build.cast(column, "uint64"), build.cast(size, "uint64"))
-    if mode not in ("clip", "wrap"):
+        position, inside = _resolve(row, wanted, index._bound if isinstance(index, Row) else None)
+    elif mode in ("clip", "wrap"):
+        position = build.clamp(wanted, 0, op("subtract", size, 1)) if mode == "clip" else op("remainder", wanted, size)
+        inside = ir.constant(size.value > 0, "bool") if isinstance(size, ir.Constant) else op("less", 0, size)
+    else:
         raise fault(ValueError, f"mode must be 'raise', 'wrap' or 'clip', not {mode!r}")
-    column = build.clamp(wanted, 0, op("subtract", size, 1)) if mode == "clip" else op("remainder", wanted, size)
-    return column, ir.constant(size.value > 0, "bool") if isinstance(size, ir.Constant) else op("less", 0, size)
+    outside = make(tape, op("invert", inside), "bool", extent_of(index))
+    if outside._node is build.TRUE and not isinstance(index, Row):
+        raise fault(IndexError, f"the index is out of bounds for a row of {len(row)} elements")
+    advice = "In a body, both arms of np.where are evaluated, so guard an index with np.take's mode='clip'"
+    message = f"an index or class label is out of bounds for its row. {advice}"
+    tape.check(outside.any()._node, IndexError, message, is_shown=is_shown)
+    return position, inside
+
+
+def _resolve(row: Row, wanted: Node, columns: Extent | None) -> tuple[Node, Node]:
+    tape, size = row._tape, count_node(row)
+    if isinstance(wanted, ir.Constant):
+        if not row._subset and row._extent != PRIMARY:
+            inside = tape.assumptions.is_less(max(wanted.value, -wanted.value - 1), row._extent)
+            fixed = (row._extent + wanted.value if wanted.value < 0 else wanted.value) if inside else 0
+            return ir.length(fixed), ir.constant(inside, "bool")
+        if wanted.value >= 0:
+            return wanted, op("less", wanted, size)
+        position = op("add", size, wanted)
+    elif not ranges.is_at_most(tape, ZERO, wanted, columns=columns):
+        position = build.where(op("less", wanted, 0), op("add", wanted, size), wanted)
+    elif ranges.is_at_most(tape, wanted, size, by=1, columns=columns):
+        return wanted, build.TRUE
+    else:
+        position = wanted
+    return position, op("less", build.cast(position, "uint64"), build.cast(size, "uint64"))
 
 
 @overload(np.take)
@@ -155,14 +175,14 @@ def _roll(a: Traced, shift: Any, axis: Any = None) -> Any:
     check_axis(axis)
     if not isinstance(a, Row):
         return a
-    if isinstance(shift, Traced):
-        return take(a, column_numbers(a) - shift, "wrap")
+    if a._subset or isinstance(shift, Traced):
+        return take(a, column_numbers(a) - (shift if isinstance(shift, Traced) else np.sum(shift)), "wrap")
     size, assumptions = a._extent, a._tape.assumptions
     cut = sum(map(operator.index, np.ravel(shift)))
     if assumptions.is_less(size, abs(cut)):
         cut %= max(len(a), 1)
     wrapped = size + cut if cut < 0 else cut
-    return _rearranged(a, [Span(0, wrapped, size - wrapped, 1), Span(wrapped, size, 0, 1)], size)
+    return rearranged(a, [Span(0, wrapped, size - wrapped, 1), Span(wrapped, size, 0, 1)], size)
 
 
 @overload(np.flip)
@@ -233,6 +253,12 @@ def _hstack(tup: Sequence[Any], *, dtype: Any = None) -> Row:
     name = promote(*map(type_of, parts)).dtype if dtype is None else dtype_name(dtype)
     for part in parts:
         check_cast(name_of(part), name, ": convert the parts with .astype")
+    if any(part._subset for part in parts):
+        # The masks are joined as the elements are, so nothing has to be moved up.
+        subset = Subset(tape, (mask := _hstack([*map(mask_of, parts)]))._extent, mask._node)
+        subset.count = reduce(partial(op, "add"), map(count_node, parts))
+        spread = [Row(tape, part._node, *part._type, extent=part._bound) for part in parts]
+        return Row(tape, _hstack(spread, dtype=dtype)._node, name, extent=subset)
     starts: list[Extent] = [0]
     nodes = []
     for part in (each for each in parts if each._extent != 0):

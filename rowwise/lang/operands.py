@@ -10,10 +10,11 @@ from .. import ir
 from ..ir import Level, Node
 from ..ir.dtypes import COMPUTE_DTYPE_OF, NARROW_FLOATS, storage_name
 from ..ir.extent import PRIMARY, Extent
-from . import build, pytorch
+from . import build, pytorch, ranges
 from .build import op
 from .foreign import is_masked, warn_of_own_rules
 from .promotion import Type, is_float, is_integer, limits, promote
+from .real_arrays import current
 from .subsets import ZERO, Subset, resized
 from .tape import Tape, fault, located, refusal, untraceable
 from .values import Row, Traced
@@ -60,6 +61,8 @@ def adopt(tape: Tape, value: Any) -> Value:
         raise untraceable("the body captures a value that JAX is tracing: pass it to the kernel as an argument")
     if isinstance(value, int | float) and not isinstance(value, np.generic):
         return value
+    if isinstance(value := current(tape, value), Traced):
+        return value
     if isinstance(value, list | tuple) and tape_of(value):
         return np.stack(value)  # type: ignore[return-value]
     if is_masked(value) or hasattr(value, "toarray"):
@@ -94,10 +97,28 @@ def as_row(tape: Tape, value: Any) -> Row:
 
 def node_as(value: Value, dtype: str) -> Node:
     if isinstance(value, Traced):
+        if is_python_int(value) and is_integer(dtype) and dtype != "int64":
+            _check_fits(value, dtype)
         return build.convert(value._node, value._type.dtype, dtype)
     if is_integer(dtype) and not limits(dtype)[0] <= value <= limits(dtype)[1]:
         raise fault(OverflowError, f"Python integer {value} out of bounds for {dtype}: widen the row with .astype")
     return ir.constant(float(value) if is_float(dtype) else value, COMPUTE_DTYPE_OF[dtype])
+
+
+def _check_fits(number: Traced, dtype: str) -> None:
+    tape, node, message = number._tape, number._node, f"a Python integer is out of bounds for {dtype}"
+    least, most = (min(each, limits("int64")[1]) for each in limits(dtype))
+    lowest, highest = ir.length(least), ir.length(most)
+    if isinstance(node, ir.Length):
+        if tape.assumptions.is_less(node.extent, least) or tape.assumptions.is_less(most, node.extent):
+            raise fault(OverflowError, message)
+    elif not (ranges.is_at_most(tape, lowest, node) and ranges.is_at_most(tape, node, highest)):
+        tape.check(op("bitwise_or", op("less", node, lowest), op("less", highest, node)), OverflowError, message)
+
+
+def is_python_int(value: Value) -> bool:
+    """Whether it is a traced one, such as a length. A monoid's field that is weak has no dtype yet."""
+    return isinstance(value, Traced) and value._type == ("int64", True) and value._node.level < Level.ELEMENT
 
 
 SCALAR = -1  # In place of an extent: one value for the whole row.
@@ -110,6 +131,12 @@ def extent_of(value: Value) -> Extent | Subset:
 
 def count_node(row: Row) -> Node:
     return row._subset.count if row._subset else ir.length(row._extent)
+
+
+def position_node(index: Traced) -> Node:
+    """An integer as an int64. One that is too large for that is out of bounds either way."""
+    node = op("minimum", index._node, limits("int64")[1]) if index._node.dtype == "uint64" else index._node
+    return build.cast(node, "int64")
 
 
 def packed_node(row: Row, extent: Extent) -> Node:
@@ -158,6 +185,8 @@ def aligned(tape: Tape, values: list[Value]) -> tuple[Extent | Subset, list[Valu
         count = ir.length(fixed)
     elif all(each._subset == selections[0]._subset for each in selections):
         return extent_of(selections[0]), [value if _is_among(value, selections) else _only(value) for value in values]
+    elif host := _host_among(selections):
+        return host, [_joining(host, value) if _is_among(value, selections) else _only(value) for value in values]
     else:
         bound = reduce(tape.assumptions.most, (each._bound for each in selections))
         count = reduce(
@@ -176,6 +205,24 @@ def aligned(tape: Tape, values: list[Value]) -> tuple[Extent | Subset, list[Valu
         return Row(tape, node, *value._type, extent=extent)
 
     return extent, [*map(moved, values)]
+
+
+def _host_among(selections: list[Row]) -> Subset | None:
+    """Columns to which equally long selections can all go for nothing, as `np.arange(len(kept))` can to `kept`'s."""
+    host, *others = [each._subset for each in selections if not _is_made_up(each)] or [None]
+    agree = host and all(each == host for each in others) and all(count_node(each) is host.count for each in selections)
+    return host if agree else None
+
+
+def _is_made_up(row: Row) -> bool:
+    """Whether it is a function of the position alone, and reads no memory."""
+    nodes = (node for node in ir.walk([row._node], ir.per_element_operands) if node.level >= Level.ELEMENT)
+    return bool(row._subset and row._subset.start is ZERO) and all(isinstance(n, ir.Apply | ir.Index) for n in nodes)
+
+
+def _joining(host: Subset, row: Any) -> Row:
+    node = row._node if row._subset == host else host.spread(row._node, row._bound)
+    return Row(row._tape, node, *row._type, extent=host)
 
 
 def _is_among(value: Value, rows: list[Row]) -> bool:

@@ -277,10 +277,7 @@ def _dot(a: Any, b: Any, out: Any = None) -> Any:
     a, b = traced(tape, a), traced(tape, b)
     if not (a.ndim and b.ndim):
         return a * b
-    if is_selection(a) or is_selection(b):
-        require_one_length(a, b, ValueError, "a dot product needs rows of one length")
-    elif not tape.assumptions.are_equal(a._extent, b._extent):
-        raise fault(ValueError, f"a dot product needs rows of one length, not {len(a)} and {len(b)}")
+    require_one_length(a, b, ValueError, "a dot product needs rows of one length")
     products = a * b
     return np.sum(products, dtype=name_of(products))
 
@@ -314,7 +311,7 @@ def _vector_norm(x: Any, *, axis: Any = None, keepdims: bool = False, ord: Any =
     return _norm(x, ord, axis, keepdims)
 
 
-_UFUNC_REDUCTIONS: dict[np.ufunc, Any] = {
+UFUNC_REDUCTIONS: dict[np.ufunc, Any] = {
     np.add: np.sum,
     np.multiply: np.prod,
     np.maximum: np.max,
@@ -328,10 +325,12 @@ _UFUNC_REDUCTIONS: dict[np.ufunc, Any] = {
 
 @overload("ufunc method")
 def _ufunc_method(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if method != "reduce" or ufunc not in _UFUNC_REDUCTIONS:
+    if method == "at":
+        return OVERLOADS["ufunc at"](ufunc, *inputs)
+    if method != "reduce" or ufunc not in UFUNC_REDUCTIONS:
         raise unsupported(f"np.{ufunc.__name__}.{method}")
     options = {name: value for name, value in kwargs.items() if value is not None}
     refuse_out(options.get("out"))
     tape = tape_of(*inputs, *options.values())
     assert tape is not None
-    return call_overload(tape, _UFUNC_REDUCTIONS[ufunc], inputs, options)
+    return call_overload(tape, UFUNC_REDUCTIONS[ufunc], inputs, options)

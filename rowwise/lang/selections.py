@@ -19,6 +19,7 @@ from . import build
 from .build import op
 from .operands import adopt, count_node, extent_of, name_of, node_as, packed_node
 from .promotion import promote
+from .sharing import may_share
 from .subsets import Subset
 from .tape import fault
 from .values import Row, Traced
@@ -83,7 +84,10 @@ def merged(condition: Traced, chosen: Row, other: Row) -> Row:
         count = build.where(condition._node, count_node(chosen), count_node(other))
         nodes, extent = [packed_node(chosen, bound), packed_node(other, bound)], Subset.run(tape, bound, count)
     arms = (build.convert(node, name_of(row), dtype) for node, row in zip(nodes, (chosen, other), strict=True))
-    return Row(tape, build.where(condition._node, *arms), dtype, weak, extent)
+    result = Row(tape, build.where(condition._node, *arms), dtype, weak, extent)
+    may_share(result, chosen)
+    may_share(result, other)
+    return result
 
 
 def refuse_empty(row: Row, message: str) -> None:
@@ -95,17 +99,16 @@ def refuse_empty(row: Row, message: str) -> None:
 
 
 def require_one_length(one: Row, other: Row, error: type[Exception], message: str) -> None:
-    if (count := count_node(one)) is not count_node(other):
+    if not one._subset and not other._subset:
+        if not one._tape.assumptions.are_equal(one._extent, other._extent):
+            raise fault(error, f"{message}: {len(one)} elements against {len(other)}")
+    elif (count := count_node(one)) is not count_node(other):
         one._tape.check(op("not_equal", count, count_node(other)), error, message)
 
 
 def selected(row: Row, mask: Row) -> Row:
     """`row[mask]`."""
-    message = "a mask does not match the length of the row that it indexes"
-    if row._subset or mask._subset:
-        require_one_length(row, mask, IndexError, message)
-    elif not row._tape.assumptions.are_equal(row._extent, mask._extent):
-        raise fault(IndexError, f"{message}: it has {len(mask)} elements, and the row {len(row)}")
+    require_one_length(mask, row, IndexError, "a mask does not match the length of the row that it indexes")
     if extent_of(mask) != extent_of(row) and (row._subset or mask._subset):
         mask = Row(row._tape, moved_to(mask, row), "bool", extent=extent_of(row))
     if mask._node is build.TRUE:
@@ -115,7 +118,7 @@ def selected(row: Row, mask: Row) -> Row:
 
 def moved_to(row: Row, model: Row) -> Node:
     """The node of `row`, with its elements where those of `model` lie. The two are equally long."""
-    if extent_of(row) == extent_of(model):
+    if extent_of(row) == extent_of(model) or not (row._subset or model._subset):
         return row._node
     if model._subset:
         return model._subset.spread(packed_node(row, row._bound), row._bound)

@@ -14,6 +14,7 @@ from ..ir.columns import Span, column_map
 from ..ir.extent import Extent
 from . import build
 from .build import op
+from .promotion import limits
 from .tape import Tape, untraceable
 
 ZERO = ir.constant(0, "int64")
@@ -66,6 +67,31 @@ class Subset:
         return self._counted(
             op("bitwise_and", self.mask, op("less", self._index, build.cast(column, self._index.dtype)))
         )
+
+    def column_of(self, position: Node) -> Node:
+        """Where the element at a per-row position lies. If there is none, it may be any number."""
+        if self.start is not None:
+            return op("add", position, self.start)
+        if position is ZERO or position is op("add", self.count, -1):
+            column = self._end("min" if position is ZERO else "max")
+        else:
+            column = self._tape.read_at(self.compact(self._index, self.bound), position)
+        column = build.cast(column, "int64")
+        self._tape.ranges[column] = 0, self.bound - 1
+        return column
+
+    def _end(self, name: str) -> Node:
+        """The first or the last column. Unlike the others, it takes just a reduction."""
+        state, other = ir.State(0, self._index.dtype), ir.Other(0, self._index.dtype)
+        neutral = ir.constant(limits(state.dtype)[name == "min"], state.dtype)
+        monoid = ir.Monoid(name, (neutral,), (op(f"{name}imum", state, other),))
+        columns = self.filled(self._index, neutral)
+        return ir.Field(ir.Fold(monoid, self.bound, columns, (op(f"{name}imum", state, columns),)), 0)
+
+    def is_within(self, other: "Subset") -> bool:
+        """Whether its columns are sure to be among those of `other`."""
+        factors = ir.walk([self.mask], lambda node: node.args if ir.op_of(node) == "bitwise_and" else ())
+        return self.bound == other.bound and other.mask in factors
 
     @cached_property
     def positions(self) -> Node:

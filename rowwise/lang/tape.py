@@ -5,7 +5,7 @@ from contextvars import ContextVar
 from itertools import count
 from pathlib import Path
 from types import FrameType
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -77,6 +77,10 @@ class Tape:
         self.predicate = ir.constant(True, "bool")  # Per row: whether it reaches the statement that is being traced.
         self.labels = count()  # For loops.
         self.assumptions = Assumptions(length)
+        self.gave_sizes = False  # Whether the body has had a length as an extent, in place of a real int.
+        self.ranges: dict[Node, tuple[Extent | None, Extent | None]] = {}  # Inclusive bounds of per-row integers.
+        self.writes: list[tuple[Any, Node]] = []  # Each row that has been written to, and its node before that.
+        self.promoted: dict[int, tuple[np.ndarray, Any]] = {}  # By id: a real array, and the row that stands for it.
         self.captured: list[np.ndarray] = []
         self.checks: dict[Node, Check] = {}
         self.empty_error: str | None = None

@@ -22,12 +22,28 @@ from .handlers import was_swallowed
 from .operands import map_values, name_of, traced
 from .tape import Tape, refusals
 from .values import Row, Traced
+from .views import View
 
 
 def trace(body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], length: int) -> Program:
     """The `Input`s among the arguments are run-time values, in the order of their slots. The rest are static."""
     inputs = tuple(value for value in (*args, *kwargs.values()) if isinstance(value, Input))
-    tape, slots = Tape(length, len(inputs)), count()
+    tape = Tape(length, len(inputs))
+    try:
+        return _program(tape, inputs, body, args, kwargs)
+    except Exception:
+        if not tape.gave_sizes:
+            raise
+    # Static code may have needed a real number, such as `int(np.sqrt(len(x)))`.
+    tape = Tape(length, len(inputs))
+    tape.assumptions.fixed(PRIMARY)
+    return _program(tape, inputs, body, args, kwargs)
+
+
+def _program(
+    tape: Tape, inputs: tuple[Input, ...], body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Program:
+    slots = count()
 
     def argument(value: Any) -> Any:
         return _input(tape, next(slots), value) if isinstance(value, Input) else value
@@ -55,7 +71,7 @@ def trace(body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any
     )
     program = without_idle_buffers(program, tape.assumptions)
     program = replace(program, lengths=tape.assumptions.lengths)
-    return program if program.length is None else tied_to(program, length)
+    return program if program.length is None else tied_to(program, program.length)
 
 
 def _run(body: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
@@ -127,7 +143,7 @@ def inline(body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, An
     """Runs a kernel's body as part of another. As in a real call, its in-place operators leave the caller's rows be."""
 
     def own(value: Any) -> Any:
-        return value.copy() if type(value) is Row else value
+        return value.copy() if type(value) in (Row, View) else value
 
     returned = body(*map(own, args), **{name: own(value) for name, value in kwargs.items()})
     return map_values(np.atleast_1d, returned) if keepdims else returned

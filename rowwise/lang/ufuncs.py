@@ -17,21 +17,18 @@ from .handlers import is_awaited
 from .operands import (
     Operands,
     adopt,
-    broadcast,
-    check_cast,
     dtype_name,
     extent_of,
+    is_python_int,
     make,
     map_values,
     name_of,
     refuse_out,
-    stored,
     tape_of,
     traced,
     type_of,
 )
 from .promotion import Type, float_for, is_float, is_integer, limits, promote
-from .selections import is_selection, moved_to, require_one_length
 from .tape import fault, untraceable
 from .values import OVERLOADS, Row, Traced, overload, unsupported
 
@@ -147,6 +144,10 @@ SPECIAL["xlogy"] = _handler(_float_or_double, formulas.xlogy)
 
 def _comparison(name: str, test: Callable[[Any, Any], bool], swapped: bool = False) -> Handler:
     def handle(operands: Operands) -> Traced:
+        # NumPy compares a Python int exactly, even if it does not fit the other side's dtype.
+        if is_integer(operands.dtype):
+            pairs = zip(operands.values, operands.types, strict=True)
+            operands.types = [Type("int64") if is_python_int(value) else own for value, own in pairs]
         dtype, (first, second) = operands.dtype, operands.values
         if is_integer(dtype):
             lowest, highest = limits(dtype)
@@ -220,7 +221,7 @@ def _call(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: dict[st
     out, *other_outs = kwargs.pop("out", (None,))
     if isinstance(out, Row) and not other_outs:
         mask = kwargs.pop("where", True)
-        return _store(out, ufunc(*inputs, **kwargs), mask)
+        return OVERLOADS["in place"](out, traced(out._tape, ufunc(*inputs, **kwargs)), mask)
     for each in (out, *other_outs):
         refuse_out(each)
     dtype, axis = kwargs.pop("dtype", None), kwargs.pop("axis", -1) if ufunc is np.vecdot else -1
@@ -267,14 +268,6 @@ def _for_result(ufunc: np.ufunc, inputs: tuple[Any, ...], dtype: str) -> tuple[A
     )
 
 
-def _store(out: Row, result: Any, mask: Any) -> Row:
-    """A ufunc's `out=` and `where=`: an in-place operator that leaves the elements outside `mask` as they were."""
-    if name_of(mask) != "bool":
-        raise fault(TypeError, f"where= must be bool, not {name_of(mask)}: write where=mask != 0")
-    everywhere = _in_place(out.copy(), broadcast(result, out)[0])
-    return _in_place(out, np.where(mask, everywhere, out))
-
-
 def _dot_product(name: str, a: Any, b: Any, axis: int = -1) -> Any:
     if np.ndim(a) != 1 or np.ndim(b) != 1 or axis not in (0, -1):
         raise untraceable(f"in a body, @ and np.{name} take two 1-D rows: use * for a scalar, and NumPy for a matrix")
@@ -304,19 +297,3 @@ def _operator(ufunc: np.ufunc, *inputs: Any) -> Any:
         return make(value._tape, value._node, name_of(value), extent_of(value), weak=True)
 
     return map_values(weakened, UFUNCS[ufunc.__name__](operands))
-
-
-@overload("in place")
-def _in_place(row: Row, result: Row) -> Row:
-    if row._type.weak:
-        return result
-    check_cast(name_of(result), name_of(row), " in place: write x = x + y instead")
-    if is_selection(row) or is_selection(result):
-        require_one_length(row, result, ValueError, "a result of another length cannot be stored in place")
-        result = Row(row._tape, moved_to(result, row), name_of(result), extent=extent_of(row))
-    elif not row._tape.assumptions.are_equal(result._extent, row._extent):
-        raise fault(ValueError, f"cannot store {len(result)} elements in place in {len(row)}: write x = x + y instead")
-    if any((sharer := each()) is not None and sharer is not row for each in row._sharers):
-        raise untraceable("an in-place operator cannot change a row and its slice together: write x = x + y instead")
-    row._node = stored(result, name_of(row))._node
-    return row

@@ -26,8 +26,6 @@ MAX_UNPACKED = 64
 _ADVICE = {
     "asarray": "leave it out: the row is an array already",
     "cumsum": "scans are not supported; run it with NumPy, and pass the result as an argument",
-    "item": "leave it out: the value can be used and returned as it is",
-    "nonzero": "a row's length cannot depend on its data; reduce with where=, or use np.argmax(mask)",
     "reduce": "write a rw.ReduceOp with this ufunc as its join; for np.logaddexp, there is rw.logsumexp",
     "reshape": "a row has one dimension; reshape the array before the call, and choose axis=",
     "T": "leave it out: a row has one dimension",
@@ -35,7 +33,6 @@ _ADVICE = {
 for _names, _like in (
     ("transpose", "T"),
     ("cumprod cumulative_sum nancumsum accumulate", "cumsum"),
-    ("flatnonzero argwhere compress extract", "nonzero"),
 ):
     _ADVICE |= dict.fromkeys(_names.split(), _ADVICE[_like])
 
@@ -74,13 +71,16 @@ def _in_place(ufunc: np.ufunc) -> Callable[..., Any]:
 
 def call_overload(tape: Tape, key: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     tape.charge()
+    if isinstance(out := kwargs.get("out"), Row):
+        return OVERLOADS["out"](out, call_overload(tape, key, args, kwargs | {"out": None}))
     try:
         return OVERLOADS[key](*args, **kwargs)
     except TypeError as error:
         if error.__traceback__ and error.__traceback__.tb_next:
             raise
         # The overload never started, so it lacks a parameter that NumPy has.
-        reason = f"in a body, {key.__name__} takes only its usual arguments, but {str(error).partition('() ')[2]}"
+        name, fault = getattr(key, "__name__", key), str(error).partition("() ")[2]
+        reason = f"in a body, {name} takes only its usual arguments, but {fault}"
         raise untraceable(pytorch.advice_for(error) or reason) from None
 
 
@@ -137,7 +137,7 @@ class Traced:
         return numpy_dtype(self._type.dtype)
 
     @property
-    def shape(self) -> tuple[int, ...]:
+    def shape(self) -> tuple[Any, ...]:
         return ()
 
     @property
@@ -145,7 +145,7 @@ class Traced:
         return 0
 
     @property
-    def size(self) -> int:
+    def size(self) -> Any:
         return self.shape[0] if self.ndim else 1
 
     def __repr__(self) -> str:
@@ -198,7 +198,9 @@ class Traced:
     any, all, dot, take = map(_method, (np.any, np.all, np.dot, np.take))
     argsort, argpartition, searchsorted = map(_method, (np.argsort, np.argpartition, np.searchsorted))
     astype, clip, round, copy = map(_method, (np.astype, np.clip, np.round, np.copy))
-    ravel, __copy__, __getitem__ = map(_method, (np.ravel, np.copy, "getitem"))
+    ravel, nonzero, put, __copy__ = map(_method, (np.ravel, np.nonzero, np.put, np.copy))
+    item, tolist, fill, view, compress = map(_method, ("item", "tolist", "fill", "view", "compress"))
+    __getitem__, __setitem__ = map(_method, ("getitem", "setitem"))
 
     def __deepcopy__(self, memo: Any) -> Any:
         return self.copy()
@@ -213,6 +215,11 @@ class Traced:
         return self.ravel(order).copy()
 
     def __getattr__(self, name: str) -> Any:
+        if name == "_node":
+            raise untraceable(
+                "this row may share its memory with one that has been written to since, and the write cannot be "
+                "followed through a branch, .view or a reshape: take a .copy() before writing"
+            )
         if not name.startswith("_") and (hasattr(np.ndarray, name) or hasattr(real_class(self), name)):
             raise unsupported(f".{name}")
         raise pytorch.missing_attribute(name)
@@ -246,9 +253,6 @@ class Traced:
 
     __iter__: Any = None  # Like a number, it is no `Iterable`, although it can be indexed.
 
-    def __setitem__(self, key: Any, value: Any) -> NoReturn:
-        raise untraceable("elements cannot be assigned: write x = np.where(mask, value, x), with rw.index(x) if needed")
-
 
 class Row(Traced):
     """A value for each element of the row. It behaves as a 1-D NumPy array, and carries the explicit layer."""
@@ -261,8 +265,7 @@ class Row(Traced):
         super().__init__(tape, node, dtype, weak)
         self._subset = extent if isinstance(extent, Subset) else None
         self._bound = extent.bound if isinstance(extent, Subset) else extent
-        # The rows that would share its memory in NumPy: its slices, or the row that it is a slice of.
-        self._sharers: list[weakref.ref[Row]] = []
+        self._sharers: list[weakref.ref[Row]] = []  # See `sharing.py`.
 
     @property
     def _extent(self) -> Extent:
@@ -270,8 +273,13 @@ class Row(Traced):
         return refuse_selection() if self._subset else self._bound
 
     @property
-    def shape(self) -> tuple[int, ...]:
-        return (len(self),)
+    def _owner(self) -> "Row":
+        """The row whose memory it is: itself, unless it is a slice."""
+        return self
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        return (OVERLOADS["len"](self),)
 
     @property
     def ndim(self) -> int:

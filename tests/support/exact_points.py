@@ -292,6 +292,42 @@ rows("split", lambda x: x.split(1, -1), body=lambda x: tuple(np.split(x, 3)))
 rows("array_split", lambda x: x.split(2, -1), body=lambda x: tuple(np.array_split(x, 2)))
 
 two_rows = entries(ROW_PAIR, ROW_PAIRS)
+
+
+def after(write, *args):
+    def body(a, b):
+        write(a, *(each(b) if callable(each) else each for each in args))
+        return a * a
+
+    return body
+
+
+def positive_logs(x):
+    return torch.where(x > 0, x, 1).log().sum(-1, keepdim=True)
+
+
+def first_and_last_replaced(a, b):
+    return torch.cat([b[:, :1], a[:, 1:2], b[:, 2:]], -1) ** 2
+
+
+ENDS = np.array([True, False, True])
+finite("compress", positive_logs, body=lambda x: np.log(np.compress(x > 0, x)).sum())
+finite("extract", positive_logs, body=lambda x: np.log(np.extract(x > 0, x)[::-1][:9]).sum())
+finite("trim_zeros", lambda x: kept(torch.sum)(x * x), {}, lambda x: (np.trim_zeros(x + 9) - 9) @ x)
+finite("delete", lambda x: x[:, [0, 2]], body=lambda x: np.delete(x, 1))
+finite("insert", lambda x: x[:, [0, 2, 1, 2]], body=lambda x: np.insert(x, 1, x[2]))
+distinct = entries(ROW, [(1, 2, 4), (-1, 0, 1), (2, 1, 0)])
+distinct("unique", lambda x: x.sort().values[:, 1:2] ** 2, body=lambda x: np.unique(x)[1] ** 2)
+distinct("unique_values", TABLE["unique"].reference, body=lambda x: np.unique_values(x)[1] ** 2)
+for _find in (np.unique_counts, np.unique_inverse, np.unique_all):
+    distinct(_find.__name__, TABLE["unique"].reference, body=lambda x, find=_find: find(x).values[1] ** 2)
+two_rows("put", first_and_last_replaced, body=after(np.put, [0, 2], lambda b: b[::2]))
+two_rows(
+    "put_along_axis", first_and_last_replaced, body=after(np.put_along_axis, np.int8([2, 0]), lambda b: b[::-2], 0)
+)
+two_rows("place", first_and_last_replaced, body=after(np.place, ENDS, lambda b: b[::2]))
+two_rows("putmask", first_and_last_replaced, body=after(np.putmask, ENDS, same))
+two_rows("copyto", first_and_last_replaced, body=after(np.copyto, same, "same_kind", ENDS))
 two_rows("dot, vdot, inner", lambda a, b: kept(torch.sum)(a * b))
 two_rows("append", lambda a, b: torch.cat([a, b], -1))
 two_rows("hstack", lambda a, b: torch.cat([a, b], -1), body=lambda a, b: np.hstack([a, b]))
@@ -351,4 +387,5 @@ NO_SLOPE = """
     logical_and logical_or logical_xor logical_not bitwise_and bitwise_or bitwise_xor invert left_shift right_shift
     bitwise_count gcd lcm argsort argpartition searchsorted argmin argmax nanargmin nanargmax
     any all count_nonzero shape size ndim result_type
+    nonzero flatnonzero argwhere packbits unpackbits
 """

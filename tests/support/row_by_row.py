@@ -1,5 +1,7 @@
 """Comparing a kernel with its body, run by NumPy on one row at a time."""
 
+import linecache
+import textwrap
 import warnings
 
 import numpy as np
@@ -45,3 +47,12 @@ def gappy(length, dtype="float64", seed=0, rows=12):
     if "float" in dtype:
         values[4, ::3], values[5, 1::4] = np.nan, -np.inf
     return values.astype(dtype)
+
+
+def body_from(parameters, *lines):
+    """A function with these lines, whose source can be found as that of a notebook's cell can."""
+    source = f"def body({parameters}):\n" + textwrap.indent("\n".join(lines), "    ") + "\n"
+    filename, namespace = f"<body {hash(source):x}>", {"np": np, "rw": rw}
+    linecache.cache[filename] = len(source), None, source.splitlines(keepends=True), filename
+    exec(compile(source, filename, "exec"), namespace)
+    return namespace["body"]

@@ -1,0 +1,28 @@
+"""Rows that may be the same memory in NumPy, but cannot follow each other's writes as a row and its slice do.
+
+`a if flag else b` is one of two rows, depending on the data. After a write to one of them, reading it is refused, and
+the other way round.
+"""
+
+import weakref
+from contextlib import suppress
+
+from .values import Row
+
+
+def may_share(derived: Row, source: Row) -> None:
+    derived, source = derived._owner, source._owner
+    for other in (source, *_sharers_of(source)):
+        if other is not derived:
+            other._sharers = [*map(weakref.ref, _sharers_of(other)), weakref.ref(derived)]
+            derived._sharers.append(weakref.ref(other))
+
+
+def outdate_sharers(written: Row) -> None:
+    for other in _sharers_of(written):
+        with suppress(AttributeError):
+            del other._node  # `Traced.__getattr__` then refuses it.
+
+
+def _sharers_of(row: Row) -> list[Row]:
+    return list({id(each): each for reference in row._sharers if (each := reference()) is not None}.values())
