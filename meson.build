@@ -60,7 +60,7 @@ needs = {
   'isas': [declare_dependency(sources: generated[0], link_with: isa_libraries), dependency('dl'), cc.find_library('m')],
   'teams': dependency('openmp'),
 }
-foreach module : ['isas', 'tileio', 'blocks', 'teams', 'pool', 'plans', 'shortcuts', 'tensors']
+foreach module : ['isas', 'tileio', 'blocks', 'teams', 'pool', 'plans', 'resizing', 'spelling', 'shortcuts', 'tensors']
   python.extension_module(
     module,
     'src/cpu/engine' / module + '.pyx',

@@ -1,5 +1,6 @@
 """What a call costs besides its rows: dispatch, tracing, importing and scratch memory; and how time grows with size."""
 
+import itertools
 import os
 import resource
 import statistics
@@ -76,6 +77,29 @@ def tiny_calls() -> Iterator[Verdict]:
         mine, theirs = seconds_in_turns(ours, numpys)
         measured = f"{theirs / mine:.2f} ({format_seconds(mine)} against {format_seconds(theirs)})"
         yield Verdict(f"Speed over NumPy on 8x16: {name}", measured, f"over {target}", theirs / mine > target)
+
+
+def varying_shapes() -> Iterator[Verdict]:
+    arrays = [np.ones(shape, np.float32) for shape in itertools.product(range(1, 41), range(2, 27))]
+    mine, theirs = seconds_in_turns(*(lambda f=f: [f(x, axis=1) for x in arrays] for f in (rw.sum, np.sum)))
+    measured = f"{mine / theirs:.2f} ({format_seconds(mine / 1000)} against {format_seconds(theirs / 1000)})"
+    yield Verdict("Time over NumPy's: rw.sum, cycling over 1,000 shapes", measured, "under 1.5", mine < 1.5 * theirs)
+
+
+def one_token() -> Iterator[Verdict]:
+    import torch
+
+    for width in (768, 4096):
+        x, weight, bias = torch.randn(1, width), torch.randn(width), torch.randn(width)
+        ours, torchs = (
+            partial(rw.layer_norm, x, weight, bias),
+            partial(torch.nn.functional.layer_norm, x, (width,), weight, bias),
+        )
+        mine, theirs = seconds_in_turns(ours, torchs)
+        measured = f"{mine / theirs:.2f} ({format_seconds(mine)} against {format_seconds(theirs)})"
+        yield Verdict(
+            f"Time over PyTorch's: layer_norm of a 1x{width} tensor", measured, "under 1.5", mine < 1.5 * theirs
+        )
 
 
 def cold_start() -> Iterator[Verdict]:

@@ -7,6 +7,7 @@ from ..compiler.schedule import schedule_of
 from ..ir import described
 from ..target import Plan
 from ..target.context import Context
+from ..target.layout import Strided
 from ..target.request import Request
 from . import engine, tuning
 from .codegen.source import source_file
@@ -39,6 +40,21 @@ def plan(request: Request, in_place: bool = False) -> Plan:
     tables = Tables(planner.problem, linked.code, planner.tiling(linked.code), linked.address, in_place)
     depends_on = machine.threads if planner.could_use_a_team(seconds) else 0
     return linked.plans.put(key, engine.Plan(tables, request, seconds, depends_on, linked.meter, linked.batch))
+
+
+def plan_for_class(request: Request, arrays: Sequence[Strided]) -> engine.Resizer | None:
+    """One that also serves calls of other sizes, whose arguments are laid out like `arrays`."""
+    from .planning.shape_classes import class_of
+
+    planner = planner_for(request)
+    linked = fusion_of(planner.program, planner.variant).linked
+    if (shapes := class_of(planner, arrays, linked.code, linked.address)) is None:
+        return None
+    depends_on = planner.problem.machine.threads if planner.could_use_a_team(shapes.seconds) else 0
+    plans = [
+        engine.Plan(each, request, shapes.seconds, depends_on, linked.meter, linked.batch) for each in shapes.tables
+    ]
+    return engine.Resizer(shapes, plans[0], plans[-1])
 
 
 def explain(request: Request) -> Context:

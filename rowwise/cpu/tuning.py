@@ -41,6 +41,7 @@ class Tuning(NamedTuple):
     compile_seconds: float = 0.15  # What compiling them takes, and then for each node. Reasoned.
     compile_seconds_per_node: float = 0.002
     seconds_between_looks: float = 0.01  # Of unfused work, while the compiler runs. A look takes 0.1 ms. Reasoned.
+    longest_class_seconds: float = 2e-3  # A longer call gets a plan of its own, since that takes a tenth as long.
 
     # Threads.
     vectors_per_second: float = 3e9  # Additions in cache, from which a call's time is guessed. Reasoned.

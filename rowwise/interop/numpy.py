@@ -8,9 +8,11 @@ from ..calls.arguments import Argument, as_numpy
 from ..calls.call import Action, Call, Onward, TracedCall
 from ..calls.targets import target_named
 from ..cpu import engine
+from ..cpu.target import plan_for_class
 from ..errors import bad_call
 from ..outside import is_fixed
 from ..target.overlap import check_writable, clobbers_input
+from ..target.request import Request
 
 
 def adapt(call: Call, onward: Onward) -> Any:
@@ -36,7 +38,7 @@ def adapt(call: Call, onward: Onward) -> Any:
     copies = [(out, temporary) for out, temporary in zip(outs, stored, strict=True) if temporary is not out]
     plan = target.plan(traced.request(stored) if copies else request, in_place=bool(shared))
     if isinstance(plan, engine.Plan) and not copies and all(out is array for out, array in shared):
-        _leave_shortcut(call, traced, plan)
+        _leave_shortcut(call, traced, request, plan)
     results = traced.program.structure.pack(plan.run(inputs, stored))
     for out, temporary in copies:
         out[...] = temporary
@@ -49,7 +51,7 @@ def _as_out(out: Any) -> np.ndarray:
     return as_numpy(out, "out")
 
 
-def _leave_shortcut(call: Call, traced: TracedCall, plan: Any) -> None:
+def _leave_shortcut(call: Call, traced: TracedCall, request: Request, plan: Any) -> None:
     """If the engine can find every input among the values as they were written."""
     sources: list[int | np.ndarray] = []
     for argument, array in zip(traced.inputs, traced.arrays, strict=True):
@@ -66,18 +68,23 @@ def _leave_shortcut(call: Call, traced: TracedCall, plan: Any) -> None:
         return
     read = {source for source in sources if isinstance(source, int)} | {out_position}
     static = [(position, value) for position, value in enumerate(call.values) if position not in read]
-    if any(isinstance(value, np.generic) or _may_change(value) for _, value in static):
+    if any(_may_change(value) for _, value in static):
         return
     floats = [(position, value) for position, value in static if type(value) is float]
     structure = traced.program.structure
     pack = structure.pack if structure.container else None
-    call.traces.shortcuts.remember(
-        call.args, call.kwargs, plan, sources, floats, -1 if out is None else out_position, pack
-    )
+    shortcuts = call.traces.shortcuts
+    shortcuts.remember(call.args, call.kwargs, plan, sources, floats, -1 if out is None else out_position, pack)
+    # A default or converted array is no part of the key, so the sizes must stay those that it was checked against.
+    has_own_sizes = any(isinstance(source, np.ndarray) and source.ndim for source in sources)
+    if out is None and not has_own_sizes and shortcuts.wants_class(call.args, call.kwargs):
+        shortcuts.remember_class(call.args, call.kwargs, plan_for_class(request, traced.arrays))
 
 
 def _may_change(value: Any) -> bool:
     """Whether a static value may mean something else next time, though the engine describes it alike."""
     if type(value) is tuple:
         return any(map(_may_change, value))
+    if isinstance(value, np.generic):
+        return not (isinstance(value, np.integer) and -engine.MOST_AXES <= int(value) < engine.MOST_AXES)
     return isinstance(value, np.ndarray | type) and not is_fixed(value)

@@ -73,15 +73,15 @@ class Layout:
         self.order = memory_order(primary)
         self.kept_axes = spanned_axes(Role.PER_ROW, len(self.shape), axes)
         # Rows are independent, so they are always visited in memory order.
-        self._row_axes = [axis for axis in self.order if axis not in axes]
-        self._column_axes = [axis for axis in self.order if axis in axes] if columns_in_any_order else list(axes)
+        self.row_axes = [axis for axis in self.order if axis not in axes]
+        self.column_axes = [axis for axis in self.order if axis in axes] if columns_in_any_order else list(axes)
         self.row_count = math.prod(self.shape[axis] for axis in self.kept_axes)
         self.length = math.prod(self.shape[axis] for axis in axes)
         self.rows_are_adjacent = self._rows_are_adjacent(primary)
 
     def _rows_are_adjacent(self, primary: Strided) -> bool:
         """Whether the next row lies nearer than the next column. The number of rows has no say, as it would in bits."""
-        column_stride = abs(merge_dims(Dim(self.shape[a], primary.strides[a]) for a in self._column_axes)[-1].stride)
+        column_stride = abs(merge_dims(Dim(self.shape[a], primary.strides[a]) for a in self.column_axes)[-1].stride)
         row_strides = [abs(primary.strides[axis]) for axis in self.kept_axes if primary.strides[axis]]
         return column_stride > primary.dtype.itemsize and min(row_strides, default=column_stride) < column_stride
 
@@ -94,7 +94,7 @@ class Layout:
         length = self.resized_to(extent)
         dims = zip(reversed(axes), reversed(array.shape), reversed(array.strides), strict=False)
         strides = {axis: stride for axis, size, stride in dims if size != 1}
-        rows = [Dim(self.shape[axis], strides.get(axis, 0)) for axis in self._row_axes]
+        rows = [Dim(self.shape[axis], strides.get(axis, 0)) for axis in self.row_axes]
         sizes = self.shape if length is None else [length] * len(self.shape)
-        columns = [Dim(sizes[axis], strides.get(axis, 0)) for axis in self._column_axes]
+        columns = [Dim(sizes[axis], strides.get(axis, 0)) for axis in self.column_axes]
         return Operand(array.dtype, merge_dims(rows), merge_dims(columns))

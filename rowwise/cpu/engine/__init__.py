@@ -15,7 +15,9 @@ try:
     from . import isas, teams
     from .isas import Library, compiler_flags, isa, lanes, leaf_columns, shipped_steps, supported_isas
     from .plans import KINDS, LINE, MOST_FETCHES, STORAGES, Meter, Plan
+    from .resizing import Resizer
     from .shortcuts import Shortcuts
+    from .spelling import MOST_AXES
     from .teams import choose_threads, force_teams, offered_threads, set_thread_serial, team_record, teams_are_forced
 except ImportError as error:
     message = "rowwise's compiled engine cannot be loaded. In a checkout, build it with `pip install .`"

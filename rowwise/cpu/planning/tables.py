@@ -51,7 +51,10 @@ def _add(table: list[Any], entries: Iterable[Any]) -> Record:
 
 
 class Tables:
-    """With `in_place`, an output is the memory of an input, so steps of one op may not write to it."""
+    """With `in_place`, an output is the memory of an input, so steps of one op may not write to it.
+
+    Scratch has room for phases of `capacity` columns, if that is more than they have.
+    """
 
     def __init__(
         self,
@@ -60,6 +63,7 @@ class Tables:
         tiling: Tiling,
         address: Callable[[AnyStep | FixedStep], int],
         in_place: bool,
+        capacity: int = 0,
     ) -> None:
         self.numbers: list[int] = []
         self.cuts: list[int] = []
@@ -79,7 +83,8 @@ class Tables:
         self._clobbers = in_place and code.runs_op_by_op
         # Across rows a whole step has no code for a partial vector, so it needs tiles in scratch, which are padded.
         self._pads = self._whole and self._across
-        self._operands, self._columns, self._length = problem.operands, problem.columns, problem.longest_phase(code)
+        self._operands, self._columns = problem.operands, problem.columns
+        self._length = max(problem.longest_phase(code), capacity)
         self._scratch = Scratch(problem, tiling, self._length)
         self._number = self._scratch.number
         self._load_ports: dict[Port, int] = {}

@@ -1,116 +1,26 @@
-"""The fast path: a call that is spelled like a recent one, with arrays of the same geometry, reruns its plan."""
+"""The fast path: a call that is spelled like a recent one reruns its plan, on arrays of the same shapes or class."""
 
 cimport numpy as cnp
-from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.float cimport PyFloat_AS_DOUBLE
-from cpython.long cimport PyLong_AsLongLongAndOverflow
-from cpython.ref cimport PyObject
-from libc.stdint cimport int64_t, uintptr_t
+from libc.stdint cimport uintptr_t
 from libc.string cimport memcmp
 
 from .plans cimport Plan
+from .resizing cimport Resizer
+from .spelling cimport PyArray_ScalarAsCtype, Spelling, spell
 
 cnp.import_array()
 
 
-cdef extern from "numpy/arrayobject.h":
-    void PyArray_ScalarAsCtype(object, void *)
-
-
 cdef enum:
-    MOST_KEY_WORDS = 192
-    MOST_VALUES = 24
     MOST_ARRAYS = 48
-    MOST_SHORTCUTS = 64
+    MOST_SHORTCUTS = 256
+    MOST_CLASSES = 128  # Of one key.
+    SHAPES_BEFORE_CLASSES = 4  # Few shapes are better served by a plan each.
 
-cdef object numpy_scalar = __import__("numpy").generic
-
-
-cdef struct Spelling:
-    # The values of a call, keywords after the others, and all about them that its plan depends on.
-    PyObject *values[MOST_VALUES]
-    int value_count
-    int64_t key[MOST_KEY_WORDS]
-    int key_words
-
-
-cdef inline bint add_word(Spelling *spelling, int64_t word) noexcept:
-    if spelling.key_words == MOST_KEY_WORDS:
-        return False
-    spelling.key[spelling.key_words] = word
-    spelling.key_words += 1
-    return True
-
-
-cdef inline void add_value(Spelling *spelling, object value) noexcept:
-    spelling.values[spelling.value_count] = <PyObject *>value
-    spelling.value_count += 1
-
-
-cdef inline int first_position(Spelling *spelling, object array) noexcept:
-    """Where the very same array first stands among the values, as it does twice for `out=x`; -1 if nowhere."""
-    cdef int position
-    for position in range(spelling.value_count):
-        if spelling.values[position] == <PyObject *>array:
-            return position
-    return -1
-
-
-cdef bint describe(Spelling *spelling, object value, list by_identity, bint is_nested) except -1:
-    """Adds a value to the key, if it is of a kind that can be. `by_identity` collects what must outlive the key."""
-    cdef int axis, overflow = 0
-    kind = type(value)
-    if not add_word(spelling, <uintptr_t><PyObject *>kind):
-        return False
-    if kind is cnp.ndarray:
-        add_word(spelling, 2 * cnp.PyArray_NDIM(value) + cnp.PyArray_ISWRITEABLE(value))
-        add_word(spelling, first_position(spelling, value))
-        for axis in range(cnp.PyArray_NDIM(value)):
-            add_word(spelling, cnp.PyArray_DIM(value, axis))
-            add_word(spelling, cnp.PyArray_STRIDE(value, axis))
-        value = <object>cnp.PyArray_DESCR(value)
-    elif kind is int or kind is bool:
-        return add_word(spelling, PyLong_AsLongLongAndOverflow(value, &overflow)) and not overflow
-    elif kind is float and not is_nested:
-        return True
-    elif kind is tuple:
-        add_word(spelling, len(<tuple>value))
-        for item in <tuple>value:
-            if not describe(spelling, item, by_identity, True):
-                return False
-        return add_word(spelling, 0)
-    elif value is None or kind is str or kind is type or isinstance(value, cnp.dtype):
-        pass
-    elif isinstance(value, numpy_scalar) and not is_nested:
-        # NumPy's C API gives the value of its own scalars only, not of a bfloat16.
-        if not cnp.PyTypeNum_ISNUMBER(cnp.PyArray_DescrFromScalar(value).type_num):
-            return False
-        value = kind
-    else:
-        return False
-    if by_identity is not None:
-        by_identity.append(value)
-    return add_word(spelling, <uintptr_t><PyObject *>value)
-
-
-cdef bytes spell(Spelling *spelling, tuple args, dict kwargs, list by_identity):
-    """The key of a call; None if it can have no shortcut."""
-    cdef int position
-    spelling.value_count = spelling.key_words = 0
-    if len(args) + len(kwargs) > MOST_VALUES:
-        return None
-    for value in args:
-        add_value(spelling, value)
-    for value in kwargs.values():
-        add_value(spelling, value)
-    add_word(spelling, len(args))
-    for name in kwargs:
-        if not describe(spelling, name, by_identity, False):
-            return None
-    for position in range(spelling.value_count):
-        if not describe(spelling, <object>spelling.values[position], by_identity, False):
-            return None
-    return PyBytes_FromStringAndSize(<char *>spelling.key, spelling.key_words * sizeof(int64_t))
+# A class's plan is a little slower than a shape's own. After so much work one call is dispatched, which costs 2% of
+# that, and so a shape that keeps coming gets its own.
+cdef double CLASS_SECONDS = 0.02
 
 
 cdef struct Extent:
@@ -190,16 +100,65 @@ cdef class Shortcut:
         return results[0] if self.pack is None else self.pack(results)
 
 
+cdef class ClassShortcut(Shortcut):
+    cdef Resizer resizer
+    cdef bint is_running
+    cdef double seconds
+
+    cdef object run(self, Spelling *spelling):
+        cdef cnp.npy_intp *strides[MOST_ARRAYS]
+        cdef Py_ssize_t number
+        if self.is_running or self.seconds > CLASS_SECONDS:
+            self.seconds = 0
+            return None
+        for number, source in enumerate(self.sources):
+            if type(source) is int and type(<object>spelling.values[<int>source]) is cnp.ndarray:
+                strides[number] = (<cnp.ndarray>spelling.values[<int>source]).strides
+        self.is_running = True
+        try:
+            self.resizer.aim(<cnp.ndarray>spelling.values[0], strides)
+            self.seconds += self.plan.expected_seconds
+            return Shortcut.run(self, spelling)
+        finally:
+            self.is_running = False
+
+
+cdef class Classes:
+    """What is known of the calls that differ only in their sizes."""
+
+    cdef list shortcuts, by_identity
+    cdef int shapes_seen
+
+    cdef ClassShortcut serving(self, Spelling *spelling):
+        cdef ClassShortcut shortcut
+        for shortcut in self.shortcuts:
+            if shortcut.resizer.serves(<cnp.ndarray>spelling.values[0]) and shortcut.plan.is_current():
+                return shortcut
+        return None
+
+
+cdef void keep(dict recent, bytes key, value):
+    if len(recent) >= MOST_SHORTCUTS and key not in recent:
+        del recent[next(iter(recent))]
+    recent[key] = value
+
+
 cdef class Shortcuts:
-    cdef dict by_key
+    cdef dict by_key, by_class
+    cdef bint has_classes
 
     def __cinit__(self):
-        self.by_key = {}
+        self.by_key, self.by_class = {}, {}
 
     def run(self, tuple args, dict kwargs, bint may_write=True):
         """What the call returns; None if it must be dispatched. Only if it `may_write` can it have an `out=`."""
         cdef Spelling spelling
-        cdef Shortcut shortcut = self.by_key.get(spell(&spelling, args, kwargs, None))
+        cdef Classes classes
+        key = spell(&spelling, args, kwargs, None, False)
+        cdef Shortcut shortcut = self.by_key.get(key)
+        if shortcut is None and key is not None and self.has_classes:
+            classes = self.by_class.get(spell(&spelling, args, kwargs, None, True))
+            shortcut = None if classes is None else classes.serving(&spelling)
         if shortcut is None or not shortcut.plan.is_current() or (shortcut.out_position >= 0 and not may_write):
             return None
         return shortcut.run(&spelling)
@@ -209,8 +168,31 @@ cdef class Shortcuts:
         cdef Shortcut shortcut = Shortcut()
         shortcut.plan, shortcut.sources, shortcut.static_floats = plan, sources, static_floats
         shortcut.out_position, shortcut.pack, shortcut.by_identity = out_position, pack, []
-        key = spell(&spelling, args, kwargs, shortcut.by_identity)
+        key = spell(&spelling, args, kwargs, shortcut.by_identity, False)
         if key is not None and plan.array_count <= MOST_ARRAYS:
-            if len(self.by_key) >= MOST_SHORTCUTS and key not in self.by_key:
-                del self.by_key[next(iter(self.by_key))]
-            self.by_key[key] = shortcut
+            keep(self.by_key, key, shortcut)
+
+    def wants_class(self, tuple args, dict kwargs):
+        """Asked of a call that has just been remembered: whether its sizes vary, and no plan serves its class."""
+        cdef Spelling spelling
+        cdef Classes classes = Classes()
+        classes.shortcuts, classes.by_identity = [], []
+        key = spell(&spelling, args, kwargs, classes.by_identity, True)
+        if key is None:
+            return False
+        classes = self.by_class.get(key, classes)
+        keep(self.by_class, key, classes)
+        classes.shapes_seen = min(classes.shapes_seen + 1, SHAPES_BEFORE_CLASSES)
+        return classes.shapes_seen == SHAPES_BEFORE_CLASSES and classes.serving(&spelling) is None
+
+    def remember_class(self, tuple args, dict kwargs, Resizer resizer):
+        cdef Spelling spelling
+        cdef Shortcut own = self.by_key.get(spell(&spelling, args, kwargs, None, False))
+        cdef Classes classes = self.by_class.get(spell(&spelling, args, kwargs, None, True))
+        cdef ClassShortcut shortcut = ClassShortcut()
+        if classes is not None and resizer is None:
+            classes.shapes_seen = -MOST_SHORTCUTS  # Finding that out again with every shape would cost too much.
+        elif classes is not None and own is not None and type(own.sources[0]) is int and own.sources[0] == 0:
+            shortcut.plan, shortcut.resizer, shortcut.out_position = resizer.plan, resizer, -1
+            shortcut.sources, shortcut.static_floats, shortcut.pack = own.sources, own.static_floats, own.pack
+            classes.shortcuts, self.has_classes = [shortcut, *classes.shortcuts[:MOST_CLASSES - 1]], True
