@@ -8,7 +8,7 @@ __path__ = extend_path(__path__, __name__)
 
 # isort: off
 from . import compatibility, testing as testing
-from .calls.roles import PerColumn as PerColumn, PerRow as PerRow, Static as Static
+from .calls.roles import PerColumn as PerColumn, PerRow as PerRow, Static as Static, Whole as Whole
 from .dispatch import kernel as kernel, launch as launch
 from .dispatch.settings import (
     get_num_threads as get_num_threads,

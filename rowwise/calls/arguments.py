@@ -168,8 +168,9 @@ def _role_of(value: Any, mark: Mark | None) -> Role | None:
         return Role.SCALAR
     if mark is Mark.PerRow:
         return Role.PER_ROW
-    if isinstance(value, list) or is_array(value):
-        return Role.SCALAR if getattr(value, "shape", None) == () else Role.ELEMENT
+    if isinstance(value, (list | tuple | range) if mark is Mark.Whole else list) or is_array(value):
+        role = Role.WHOLE if mark is Mark.Whole else Role.ELEMENT
+        return Role.SCALAR if getattr(value, "shape", None) == () else role
     return None
 
 

@@ -36,7 +36,7 @@ class Frame:
         return sizes
 
     def summed_axes(self, value: Any, slot: Input) -> tuple[int, ...]:
-        if slot.role in (Role.PER_ROW, Role.SCALAR):
+        if slot.role in (Role.PER_ROW, Role.SCALAR, Role.WHOLE):
             return ()
         pairs = zip(self.sizes(value, slot.role), resized(self.shape, self.axes, slot.extent), strict=True)
         return tuple(axis for axis, (size, full) in enumerate(pairs) if is_one(size) and not is_one(full))
@@ -50,7 +50,10 @@ class Frame:
 
 
 class Terms(NamedTuple):
-    """What one block of rows adds to a gradient, whose shape is `Frame.sizes` of its input."""
+    """What one block of rows adds to a gradient, whose shape is `Frame.sizes` of its input.
+
+    A table's gradient is flat instead, and each of the `values` is just added there at its place in `columns`.
+    """
 
     slot: int
     place: tuple[slice, ...]  # The part of the gradient that they go to, summed along the axes where its size is 1.

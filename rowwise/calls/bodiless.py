@@ -38,6 +38,8 @@ class _OneProgram(Traces):
         shape = arrays[0].shape
         for array, slot in zip(arrays, self._program.inputs, strict=False):
             check_shape("inputs", slot.role, array.shape, resized(shape, axis, slot.extent), axis, strict=False)
+            if slot.shape and array.shape != slot.shape:
+                raise bad_call(ValueError, f"this graph was compiled for a table of shape {slot.shape}")
         if row_length(shape, axis) >= LONG_ROW and not self._has_long_rows:
             raise bad_call(ValueError, f"this graph was compiled for rows of fewer than {LONG_ROW} elements")
         return self._program, axis

@@ -11,6 +11,7 @@ from ..target.layout import Strided
 from ..target.request import Request, make_request
 from .arguments import Argument, Binding, Options
 from .outputs import flatten_out, map_outputs
+from .shapes import with_rows_of_all
 from .traces import Traces
 
 
@@ -107,6 +108,8 @@ class Call:
         arrays = [read(argument) for argument in arguments if argument.role]
         if broadcasting:
             broadcasting.apply(arguments, arrays, options.axis)
+        else:
+            arrays[0] = with_rows_of_all(arguments, arrays, options.axis)
         program, axes = self.traces.program(self.body, arguments, options.axis, outline(arrays))
         inputs = [argument for argument in arguments if argument.role]
         return TracedCall(program, inputs, arrays, axes, bool(options.keepdims), flatten_out(options.out, program))

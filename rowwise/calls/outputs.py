@@ -1,10 +1,12 @@
 """A call's results and its `out=`, in whatever container the body returns them."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ..errors import bad_call
 from ..ir.program import Program
+from ..target.request import only_axis
 
 
 def flatten_out(out: Any, program: Program) -> list[Any]:
@@ -22,6 +24,27 @@ def flatten_out(out: Any, program: Program) -> list[Any]:
         return [out]
     wanted = f"{count} values, so out= must be a tuple of {count} arrays" if container else "one value: pass one array"
     raise bad_call(TypeError, f"out= does not match the body, which returns {wanted}")
+
+
+def with_flat_outputs(program: Program) -> Program:
+    """`program`, with rows in place of its N-d results. Autograd and Dask work on those, and reshape them last."""
+    if not any(output.shape for output in program.outputs):
+        return program
+    outputs = tuple(output._replace(shape=(), inner_axis=0) for output in program.outputs)
+    return program.derive("flat outputs", lambda: replace(program, outputs=outputs))
+
+
+def unflattened(results: Sequence[Any], program: Program, axes: tuple[int, ...]) -> Any:
+    """What the call returns, given the results of `with_flat_outputs(program)`, which are any library's arrays."""
+    shaped = []
+    for result, output in zip(results, program.outputs, strict=False):
+        if output.shape:
+            axis, sizes = only_axis(axes, output), (output.shape[each] for each in output.axes_in_order)
+            result = result.reshape((*result.shape[:axis], *sizes, *result.shape[axis + 1 :]))
+            for place in range(axis + len(output.shape) - 1, axis + output.inner_axis, -1):
+                result = result.swapaxes(place - 1, place)
+        shaped.append(result)
+    return program.structure.pack(shaped)
 
 
 def map_outputs(convert: Callable[[Any, Hashable], Any], outputs: Any, out: Any = None) -> Any:

@@ -10,6 +10,7 @@ class Mark(StrEnum):
     PerColumn = "shaped like the reduced axes, and the same for every row"
     PerRow = "shaped like the primary without the reduced axes, and a scalar in the body"
     Static = "part of the trace"
+    Whole = "an array of any shape, and the same for every row"
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
         return str, (self.value,)  # So that a pickled body names no private class.
@@ -18,6 +19,7 @@ class Mark(StrEnum):
 PerColumn: TypeAlias = Annotated[Any, Mark.PerColumn]
 PerRow: TypeAlias = Annotated[Any, Mark.PerRow]
 Static: TypeAlias = Annotated[Any, Mark.Static]
+Whole: TypeAlias = Annotated[Any, Mark.Whole]
 
 
 def mark_of(annotation: Any, namespace: Mapping[str, Any]) -> Mark | None:

@@ -1,4 +1,4 @@
-"""The axes of a call, the shapes that its arguments may have, and how a built-in's broadcast."""
+"""The axes of a call, the shapes that its arguments may have, and how they broadcast."""
 
 import math
 import operator
@@ -51,6 +51,15 @@ def is_one(size: Any) -> bool:
     return isinstance(size, (int, np.integer)) and bool(size == 1)
 
 
+def own_extent(role: Role, shape: tuple[int, ...], primary: tuple[int, ...], axes: tuple[int, ...]) -> Extent:
+    """The columns of a kernel's argument. Along a single axis, a row need not be as long as the primary's."""
+    if role is Role.WHOLE:
+        return math.prod(shape)
+    if role is Role.ELEMENT and len(axes) == 1 and 0 <= (axis := axes[0] + len(shape) - len(primary)):
+        return PRIMARY if shape[axis] in (1, primary[axes[0]]) else shape[axis]
+    return PRIMARY
+
+
 def check_shape(
     name: str, role: Role, shape: tuple[int, ...], primary: tuple[int, ...], axes: tuple[int, ...], strict: bool
 ) -> None:
@@ -61,8 +70,10 @@ def check_shape(
 
     def annotations() -> str:
         per_column, per_row = shape_of(Role.PER_COLUMN), shape_of(Role.PER_ROW)
-        return f"annotate it rw.PerColumn for shape {per_column}, or rw.PerRow for shape {per_row}"
+        return f"annotate it rw.PerColumn for shape {per_column}, rw.PerRow for shape {per_row}, or rw.Whole for any"
 
+    if role is Role.WHOLE:
+        return
     if strict and role is Role.ELEMENT and axes and len(shape) < len(primary) - axes[0]:
         message = f"{name!r} has shape {shape}, which does not reach axis {axes[0]} of the primary's {primary}"
         raise bad_call(ValueError, f"{message}: {annotations()}, or give it every dimension")
@@ -73,7 +84,7 @@ def check_shape(
             Role.PER_COLUMN: "is rw.PerColumn, so it must be shaped like the reduced axes,",
             Role.PER_ROW: "is rw.PerRow, so it must be shaped like the primary without the reduced axes,",
         }.get(role, "must broadcast to the primary's shape,")
-        advice = f": pass the larger array first, or {annotations()}" if role is Role.ELEMENT else ""
+        advice = f": {annotations()}" if role is Role.ELEMENT else ""
         raise bad_call(ValueError, f"{name!r} {meaning} {wanted}, but has shape {shape}{advice}")
 
 
@@ -90,11 +101,31 @@ class Broadcasting(NamedTuple):
             if argument.role is not Role.ELEMENT:
                 continue
             if argument.name in self.both_ways and (both := _grown(primary.shape, shape)):
-                has_own_way = hasattr(primary, "broadcast_to")  # Dask takes over NumPy's function, and stays lazy.
-                arrays[0] = primary.broadcast_to(both) if has_own_way else np.broadcast_to(primary, both)
+                arrays[0] = _broadcast(primary, both)
             elif argument.name == self.weights and (len(shape), shape) != (len(primary.shape), primary.shape):
                 arguments[position] = argument._replace(role=Role.PER_COLUMN)
                 arrays[slot] = _along_axes(arrays[slot], primary.shape, axis)
+
+
+def with_rows_of_all(arguments: Sequence[Argument], arrays: Sequence[Any], axis: Any) -> Any:
+    """A kernel's primary, broadcast to the rows of its other arguments, as in a gufunc.
+
+    It gains axes only if the reduced ones are counted from the end, since the arguments are lined up there.
+    """
+    primary, roles = arrays[0], [argument.role for argument in arguments if argument.role]
+    for role, array in zip(roles[1:], arrays[1:], strict=True):
+        if role is Role.ELEMENT and primary.shape and _grown(primary.shape, array.shape):
+            axes = [each - len(primary.shape) for each in named_axes(axis, len(primary.shape))]
+            rows = tuple(1 if at in axes else size for at, size in enumerate(array.shape, -len(array.shape)))
+            may_gain = axis is not None and all(np.ravel(axis) < 0)
+            if (both := _grown(primary.shape, rows)) and (may_gain or len(both) == len(primary.shape)):
+                primary = _broadcast(primary, both)
+    return primary
+
+
+def _broadcast(array: Any, shape: tuple[int, ...]) -> Any:
+    has_own_way = hasattr(array, "broadcast_to")  # Dask takes over NumPy's function, and stays lazy.
+    return array.broadcast_to(shape) if has_own_way else np.broadcast_to(array, shape)
 
 
 def _grown(primary: tuple[int, ...], other: tuple[int, ...]) -> tuple[int, ...] | None:

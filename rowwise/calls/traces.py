@@ -1,6 +1,6 @@
 """The trace cache: a body's programs, one for each combination of dtypes, roles and static arguments."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any
@@ -8,14 +8,15 @@ from weakref import WeakSet
 
 from ..errors import TraceError, bad_call
 from ..ir.dtypes import storage_name
-from ..ir.program import LONG_ROW, Input, Program
+from ..ir.extent import PRIMARY
+from ..ir.program import LONG_ROW, Input, Program, Role
 from ..lang.trace import trace
 from ..outside import Identity, Snapshot, is_constant, take_snapshot, trace_faithfully
 from ..recent import MAX_BYTES, Recent, cached_property
 from ..target.layout import Strided
 from .arguments import Argument, Parameters, spelled
 from .retracing import StaticValues, note_new_state
-from .shapes import Broadcasting, check_shape, named_axes, row_length
+from .shapes import Broadcasting, check_shape, named_axes, own_extent, resized, row_length
 from .statics import data_key
 
 if TYPE_CHECKING:
@@ -72,20 +73,20 @@ class Traces:
         """The program for a call whose run-time arguments are `arrays`, and the axes that it reduces."""
         shape = arrays[0].shape
         axes = tuple(sorted(named_axes(axis, len(shape))))
-        others = [(argument.name, argument.role) for argument in arguments[1:] if argument.role]
-        for (name, role), array in zip(others, arrays[1:], strict=True):
-            check_shape(name, role, array.shape, shape, axes, strict=not self.broadcasting)
-        program = self._find(body, arguments, arrays, row_length(shape, axes))
+        inputs = [Input(Role.ELEMENT, storage_name(arrays[0].dtype))]
+        others = [(argument, argument.role) for argument in arguments[1:] if argument.role]
+        for (argument, role), array in zip(others, arrays[1:], strict=True):
+            extent = PRIMARY if self.broadcasting else own_extent(role, array.shape, shape, axes)
+            check_shape(argument.name, role, array.shape, resized(shape, axes, extent), axes, not self.broadcasting)
+            own_shape = tuple(array.shape) if role is Role.WHOLE else ()
+            inputs.append(Input(role, storage_name(array.dtype), argument.is_weak, extent, own_shape))
+        program = self._find(body, arguments, iter(inputs), row_length(shape, axes))
         if self._num_phases is not None:
             _check_num_phases(body, program, self._num_phases)
         return program, axes
 
-    def _find(self, body: Body, arguments: Sequence[Argument], arrays: Sequence[Strided], length: int) -> Program:
-        dtypes = (storage_name(array.dtype) for array in arrays)
-        values = [
-            Input(argument.role, next(dtypes), argument.is_weak and position > 0) if argument.role else argument.value
-            for position, argument in enumerate(arguments)
-        ]
+    def _find(self, body: Body, arguments: Sequence[Argument], inputs: Iterator[Input], length: int) -> Program:
+        values = [next(inputs) if argument.role else argument.value for argument in arguments]
         objects: list[Any] = []
         pairs = zip(arguments, values, strict=True)
         named = tuple((each.name, value if each.role else _static_key(each, objects)) for each, value in pairs)

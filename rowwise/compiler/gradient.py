@@ -113,15 +113,18 @@ class Gradient:
             node, axes = placed(node), self._wanted[slot]
             if inputs[slot].role in (Role.PER_ROW, Role.SCALAR):
                 direct[slot] = Output(node, node.dtype, False)
-            elif slot in scattered or (axes and not _ignores_position(node, len(run_time))):
+            elif slot in scattered or (
+                axes and not (inputs[slot].extent == PRIMARY and _ignores_position(node, run_time))
+            ):
                 blockwise.append(Output(node, node.dtype, True, inputs[slot].extent))
                 block_slots.append((slot, False))
             elif axes:
                 summed[axes][slot] = node
             else:
                 direct[slot] = Output(node, inputs[slot].dtype, True, inputs[slot].extent)
-        for slot, value, column, extent in sweep.scatters:
-            blockwise += [Output(placed(node), node.dtype, True, extent) for node in (value, column)]
+        for slot, value, column, spread in sweep.scatters:
+            extent = PRIMARY if spread == "row" else spread
+            blockwise += [Output(placed(node), node.dtype, spread != "row", extent) for node in (value, column)]
             block_slots.append((slot, True))
 
         leaves = _leaves(node for terms in summed.values() for node in terms.values())
@@ -166,10 +169,10 @@ def _leaves(roots: Iterable[Node]) -> list[Node]:
     return [node for node in nodes if is_leaf(node) and not isinstance(node, ir.Constant)]
 
 
-def _ignores_position(term: Node, first_captured: int) -> bool:
+def _ignores_position(term: Node, run_time: Sequence[Input]) -> bool:
+    alike = {slot for slot, each in enumerate(run_time) if not each.shape}  # Captured arrays and tables are not.
     return all(
-        leaf.level < Level.ELEMENT or (isinstance(leaf, ir.Load) and leaf.slot < first_captured)
-        for leaf in _leaves([term])
+        leaf.level < Level.ELEMENT or (isinstance(leaf, ir.Load) and leaf.slot in alike) for leaf in _leaves([term])
     )
 
 

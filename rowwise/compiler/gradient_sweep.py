@@ -1,7 +1,7 @@
 """Reverse-mode differentiation of one row: from the gradients of a program's outputs to those of its inputs."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import reduce
 from operator import add
 from typing import Literal, NamedTuple, assert_never
@@ -26,7 +26,7 @@ class Scatter(NamedTuple):
     slot: int
     value: Node
     column: Node
-    extent: Extent
+    spread: Spread
 
 
 class Sweep:
@@ -66,6 +66,8 @@ class Sweep:
 
     def _visit(self, node: Node, spread: Spread, g: Term) -> None:
         match node:
+            case ir.Load(slot) | ir.Remap(ir.Load(slot)) | ir.Gather(ir.Load(slot)) if self._inputs[slot].shape:
+                self._to_table(slot, node, spread, g)
             case ir.Scalar(slot) | ir.RowInput(slot) | ir.Load(slot):
                 self._of_slot[slot].append(g)
             case ir.Remap(ir.Load(slot), columns):
@@ -101,6 +103,15 @@ class Sweep:
             case _:
                 assert_never(node)
 
+    def _to_table(self, slot: int, read: Node, spread: Spread, g: Term) -> None:
+        """A row reads little of a table, so it gives only those terms, with where they go."""
+        column = read.column if isinstance(read, ir.Gather) else self._index.to("int64").node
+        if isinstance(read, ir.Remap):
+            spans = fixed_map(read.columns, self._assumptions.length)
+            column = read_at(column, spans, self._assumptions)
+            g = where(self._within_any(spans), g, 0)
+        self.scatters.append(Scatter(slot, g.node, _clamped(column, self._inputs[slot].extent), spread))
+
     def _through_op(self, node: ir.Apply, spread: Spread, g: Term) -> None:
         values = [Term(each) for each in (node, *node.args)]
         for operand, rule in zip(node.args, RULES[node.op], strict=True):
@@ -127,10 +138,12 @@ class Sweep:
                 column = where(was_read, steps, 0) + span.start
                 yield where(was_read, Term(read_at(g.node, column.to("int64").node, self._assumptions)), 0)
         for spans in inverses:
-            runs = fixed_map((Span(span.start, span.stop, span.start, 1) for span in spans), 0)
-            masks = [self._within(run.start, run.stop) for run in runs]
-            was_read = reduce(lambda a, b: a.op("bitwise_or", b), masks)
-            yield where(was_read, Term(read_at(g.node, fixed_map(spans, 0), self._assumptions)), 0)
+            yield where(self._within_any(spans), Term(read_at(g.node, fixed_map(spans, 0), self._assumptions)), 0)
+
+    def _within_any(self, spans: Iterable[Span[int]]) -> Term:
+        runs = fixed_map((Span(span.start, span.stop, span.start, 1) for span in spans), 0)
+        masks = [self._within(run.start, run.stop) for run in runs] or [self._within(0, 0)]
+        return reduce(lambda a, b: a.op("bitwise_or", b), masks)
 
     def _within(self, start: int, stop: int) -> Term:
         before_stop = self._index < stop

@@ -19,6 +19,7 @@ from ..calls.traces import Traces, traces_of
 from ..calls.twins import first_traces
 from ..errors import bad_call
 from ..lang import Traced
+from ..lang.dimensions import in_n_d, rank_of
 from ..lang.tape import untraceable
 from ..lang.trace import inline
 from ..outside import Snapshot
@@ -120,10 +121,18 @@ class Kernel:
 def _inline(call: Call) -> Any:
     """Inside another body, a kernel is just its body."""
     axis, keepdims, *others = call.options
-    if axis not in (None, 0, -1, (0,), (-1,)) or any(option is not None for option in others):
+    values = [argument.value for argument in call.arguments]
+    is_n_d = rank_of(values[0]) > 1
+    if (not is_n_d and axis not in (None, 0, -1, (0,), (-1,))) or any(option is not None for option in others):
         message = "inside a body a kernel runs on the one row at hand: leave out axis=, out=, target= and dim="
         raise untraceable(message)
-    return inline(call.body, *spelled(call.arguments, (argument.value for argument in call.arguments)), keepdims)
+
+    def on_row(row: Any) -> Any:
+        return inline(call.body, *spelled(call.arguments, (row, *values[1:])), keepdims and not is_n_d)
+
+    if is_n_d and any(rank_of(value) > (axis in (-1, (-1,))) for value in values[1:]):
+        raise untraceable("inside a body, a kernel on an N-d array takes only numbers besides: call it on each row")
+    return in_n_d("kernel", on_row, values[0], axis, keepdims) if is_n_d else on_row(values[0])
 
 
 class Builtin(Kernel, Generic[P]):

@@ -23,7 +23,11 @@ def adapt(call: Call, onward: Onward) -> Any:
     def labelled(result: Any, name: Hashable) -> xr.DataArray:
         # A per-row result has lost the reduced dimensions or kept them at size 1; a slice has resized one.
         dims = primary.dims if result.ndim == primary.ndim else [dim for dim in primary.dims if dim not in reduced]
-        same = {dim for dim, size in zip(dims, result.shape, strict=True) if size == primary.sizes[dim]}
+        if result.ndim > primary.ndim:
+            axis = primary.get_axis_num(reduced[0])
+            own = (f"{reduced[0]}_{number}" for number in range(result.ndim - len(dims)))
+            dims = [*dims[:axis], *own, *dims[axis:]]
+        same = {dim for dim, size in zip(dims, result.shape, strict=True) if size == primary.sizes.get(dim)}
         changed = [key for key, coordinate in primary.coords.items() if not same.issuperset(coordinate.dims)]
         coordinates = primary.coords.to_dataset().drop_vars(changed).coords
         # Given no name, a DataArray would take a Dask array's key for one.
@@ -79,6 +83,8 @@ def _lined_up(argument: Argument, primary: xr.DataArray, reduced: Dims, is_weigh
     """The array inside an argument, with the dimensions that its role has, in the primary's order."""
     if argument.value is primary and argument.role is Role.ELEMENT and not is_weights:
         return primary.data
+    if argument.role is Role.WHOLE:
+        return argument.value.data
     dims, among = primary.dims, "the primary's dimensions"
     if argument.role is Role.PER_COLUMN:
         dims, among = tuple(dim for dim in dims if dim in reduced), "the reduced dimensions, as rw.PerColumn asks"

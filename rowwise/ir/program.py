@@ -23,6 +23,7 @@ class Role(Enum):
     PER_COLUMN = "per column"
     PER_ROW = "per row"
     SCALAR = "scalar"
+    WHOLE = "whole"  # A table: an array of a shape of its own. Its columns are its elements, in C order.
 
 
 class Input(NamedTuple):
@@ -31,7 +32,8 @@ class Input(NamedTuple):
     role: Role
     dtype: str  # The storage dtype.
     weak: bool = False  # A Python number: stored in 64 bits, but it takes the dtype of what it meets.
-    extent: Extent = PRIMARY  # It differs only for the gradient of an output whose extent does.
+    extent: Extent = PRIMARY
+    shape: tuple[int, ...] = ()  # Of a table.
 
 
 class Output(NamedTuple):
@@ -39,6 +41,13 @@ class Output(NamedTuple):
     dtype: str  # The storage dtype.
     per_element: bool
     extent: Extent = PRIMARY  # Of a per-element output.
+    shape: tuple[int, ...] = ()  # If its columns make an array of two dimensions or more.
+    inner_axis: int = 0  # The one of those along which the columns run. The others count in C order.
+
+    @property
+    def axes_in_order(self) -> list[int]:
+        """Those of `shape`, from the outermost among the columns."""
+        return sorted(range(len(self.shape)), key=lambda axis: axis == self.inner_axis)
 
 
 class Check(NamedTuple):

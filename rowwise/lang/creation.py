@@ -12,6 +12,7 @@ from ..ir.extent import Extent
 from . import build, ranges
 from .assignment import fitted
 from .build import op
+from .dimensions import in_n_d
 from .operands import (
     adopt,
     as_row,
@@ -39,12 +40,6 @@ def _tape(*values: Any) -> Tape:
     tape = tape_of(*values)
     assert tape is not None
     return tape
-
-
-def _in_several_dimensions(key: str, *args: Any) -> Any:
-    if key not in OVERLOADS:
-        raise untraceable("a body sees one row, so it cannot make an array of several dimensions from traced values")
-    return OVERLOADS[key](*args)
 
 
 def _room_for(tape: Tape, count: Node) -> Subset:
@@ -89,7 +84,7 @@ def _full(shape: Any, fill_value: Any, dtype: Any = None, order: str = "C") -> A
     lengths = shape if isinstance(shape, tuple | list) else [shape]
     name = name_of(traced(tape, fill_value)) if dtype is None else dtype_name(dtype)
     if len(lengths) > 1:
-        return _in_several_dimensions("full n-d", tuple(lengths), fill_value, name)
+        return in_n_d("full", tape, lengths, fill_value, name)
     model = Row(tape, build.FALSE, "bool", extent=extent_for(tape, lengths[0])) if lengths else traced(tape, False)
     return _filled(model, fill_value, name, rounds=dtype is not None)
 
@@ -169,7 +164,7 @@ def _array(object: Any, dtype: Any = None, *, copy: Any = True, order: Any = Non
     items = object if isinstance(object, list | tuple) else ()
     is_nested = any(isinstance(each, list | tuple) or np.ndim(each) for each in items)
     if is_nested or ndmin > 1 or not (items or (isinstance(object, Traced) and object.ndim <= 1)):
-        return _in_several_dimensions("array n-d", object, dtype)
+        return in_n_d("array", _tape(object), object, dtype, copy, ndmin)
     tape = _tape(object)
     if items and dtype is not None:
         object = [traced(tape, each).astype(dtype) for each in items]

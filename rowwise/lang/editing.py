@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .creation import arange
+from .dimensions import in_n_d, rank_of
 from .folding import column_numbers
 from .indexing import index_of, positions_of
 from .operands import adopt, as_row, check_axis, name_of, tape_of, traced
@@ -86,6 +87,6 @@ def subscript(target: Any, key: Any) -> Any:
     tape = tape_of(*([each.start, each.stop, each.step] if isinstance(each, slice) else each for each in parts))
     if tape is None or not isinstance(target, np.ndarray | list | tuple | range):
         return target[key]
-    if np.ndim(target) > 1 and "subscript n-d" in OVERLOADS:
-        return OVERLOADS["subscript n-d"](target, key)
+    if rank_of(target) > 1:
+        return in_n_d("subscript", target, key)
     return as_row(tape, target)[key]

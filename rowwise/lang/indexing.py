@@ -17,6 +17,7 @@ from ..ir.extent import PRIMARY, Extent
 from ..ir.stores import last_store
 from . import build, ranges
 from .build import op
+from .dimensions import rank_of
 from .folding import column_numbers
 from .operands import (
     as_row,
@@ -240,8 +241,8 @@ def _append(arr: Any, values: Any, axis: Any = None) -> Row:
 @overload(np.stack)
 def _stack(arrays: Sequence[Any], axis: Any = 0, *, dtype: Any = None) -> Row:
     check_axis(axis)
-    if any(isinstance(part, list | tuple) or np.ndim(part) for part in arrays):
-        raise untraceable("only per-row values can be stacked, since a body has no 2-D values: return a tuple of rows")
+    if any(map(rank_of, arrays)):
+        raise fault(ValueError, "all input arrays must have the same shape")
     return _hstack(arrays, dtype=dtype)
 
 

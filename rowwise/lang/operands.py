@@ -12,6 +12,7 @@ from ..ir.dtypes import COMPUTE_DTYPE_OF, NARROW_FLOATS, storage_name
 from ..ir.extent import PRIMARY, Extent
 from . import build, pytorch, ranges
 from .build import op
+from .dimensions import in_n_d, rank_of
 from .foreign import is_masked, warn_of_own_rules
 from .promotion import Type, is_float, is_integer, limits, promote
 from .real_arrays import current
@@ -57,27 +58,34 @@ def adopt(tape: Tape, value: Any) -> Value:
         if value._tape is not tape:
             raise untraceable("this value comes from another trace: pass it to the body as an argument")
         return value
-    if any(base.__name__ == "Tracer" and base.__module__.startswith("jax.") for base in type(value).__mro__):
-        raise untraceable("the body captures a value that JAX is tracing: pass it to the kernel as an argument")
     if isinstance(value, int | float) and not isinstance(value, np.generic):
         return value
     if isinstance(value := current(tape, value), Traced):
         return value
+    if rank_of(value) > 1:
+        return in_n_d("array", tape, value, None, False, 0)
     if isinstance(value, list | tuple) and tape_of(value):
         return np.stack(value)  # type: ignore[return-value]
+    array = real_array(value)
+    dtype = dtype_name(array.dtype)
+    compute = COMPUTE_DTYPE_OF[dtype]
+    if array.ndim > 1:
+        return adopt(tape, array)
+    if array.size == 1:
+        return make(tape, ir.constant(array.astype(compute).item(), compute), dtype, 1 if array.ndim else SCALAR)
+    return Row(tape, ir.Load(tape.capture(array), compute), dtype, extent=tape.within_limit(len(array)))
+
+
+def real_array(value: Any) -> np.ndarray:
+    """Something that a body uses, and that is not traced."""
+    if any(base.__name__ == "Tracer" and base.__module__.startswith("jax.") for base in type(value).__mro__):
+        raise untraceable("the body captures a value that JAX is tracing: pass it to the kernel as an argument")
     if is_masked(value) or hasattr(value, "toarray"):
         raise refusal(TypeError, "a masked or sparse array cannot be used in a body: use a plain one, and where=")
     if value is None or isinstance(value, str) or callable(value):
         raise untraceable(f"expected a number or a row, not {value!r}")
     warn_of_own_rules(value, "an array that the body uses")
-    array = pytorch.as_array(value) if hasattr(value, "grad_fn") else np.asarray(value)
-    dtype = dtype_name(array.dtype)
-    compute = COMPUTE_DTYPE_OF[dtype]
-    if array.ndim > 1:
-        raise untraceable(f"a body sees one row, not an array of shape {array.shape}: pass that as an argument")
-    if array.size == 1:
-        return make(tape, ir.constant(array.astype(compute).item(), compute), dtype, 1 if array.ndim else SCALAR)
-    return Row(tape, ir.Load(tape.capture(array), compute), dtype, extent=tape.within_limit(len(array)))
+    return pytorch.as_array(value) if hasattr(value, "grad_fn") else np.asarray(value)
 
 
 def traced(tape: Tape, value: Any) -> Traced:

@@ -9,6 +9,7 @@ import numpy as np
 
 from .. import ir
 from ..ir.dtypes import COMPUTE_DTYPE_OF, storage_name
+from .dimensions import in_n_d
 from .tape import Tape, untraceable
 from .values import Row
 
@@ -48,7 +49,11 @@ def current(tape: Tape, value: Any) -> Any:
     if not isinstance(value, np.ndarray) or id(_root(value)) not in tape.promoted:
         return value
     root, row = tape.promoted[id(_root(value))]
-    if value.ndim != 1 or value.dtype != root.dtype or not root.flags.c_contiguous or not value.strides[0]:
-        raise untraceable("traced values were written to this array's memory under another shape: take a copy first")
+    if value.dtype != root.dtype or not root.flags.c_contiguous:
+        raise untraceable(
+            "traced values were written to this array's memory under another dtype or order: copy it first"
+        )
+    if value.ndim != 1 or not value.strides[0]:
+        return in_n_d("like real", row, root, value)
     start, step = (value.ctypes.data - root.ctypes.data) // root.itemsize, value.strides[0] // root.itemsize
     return row if (start, step, len(value)) == (0, 1, root.size) else row[start::step][: len(value)]

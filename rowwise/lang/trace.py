@@ -14,15 +14,16 @@ from ..compiler.lengths import tied_to
 from ..errors import TraceError, bad_call
 from ..ir import Level
 from ..ir.dtypes import COMPUTE_DTYPE_OF, storage_name
-from ..ir.extent import PRIMARY
+from ..ir.extent import PRIMARY, Extent
 from ..ir.program import Input, Output, Program, Role, Structure
 from . import build, pytorch
 from .conversions import with_conversions
+from .dimensions import in_n_d
+from .explicit import RowCache
 from .handlers import was_swallowed
 from .operands import map_values, name_of, traced
 from .tape import Tape, refusals
 from .values import Row, Traced
-from .views import View
 
 
 def trace(body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], length: int) -> Program:
@@ -97,8 +98,15 @@ def _run(body: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> A
 def _input(tape: Tape, slot: int, spec: Input) -> Traced:
     dtype = COMPUTE_DTYPE_OF[spec.dtype]
     if spec.role in (Role.ELEMENT, Role.PER_COLUMN):
-        return Row(tape, ir.Load(slot, dtype), spec.dtype, spec.weak)
+        return Row(tape, ir.Load(slot, dtype), spec.dtype, spec.weak, _extent_of(tape, spec))
+    if spec.role is Role.WHOLE:
+        row = Row(tape, ir.Load(slot, dtype), spec.dtype, extent=_extent_of(tape, spec))
+        return row.reshape(spec.shape) if len(spec.shape) > 1 else row
     return Traced(tape, (ir.Scalar if spec.role is Role.SCALAR else ir.RowInput)(slot, dtype), spec.dtype, spec.weak)
+
+
+def _extent_of(tape: Tape, spec: Input) -> Extent:
+    return PRIMARY if spec.extent == PRIMARY else tape.within_limit(spec.extent)
 
 
 def _flatten(returned: Any) -> tuple[Structure, list[Any]]:
@@ -117,6 +125,9 @@ def _output(tape: Tape, body: Callable[..., Any], value: Any) -> Output:
     if not isinstance(value, Traced | int | float | complex | np.generic | np.ndarray):
         raise _bad_result(body, "None" if value is None else f"a {type(value).__name__}")
     value = traced(tape, value)
+    shape, inner_axis = value.shape if value.ndim > 1 else (), 0
+    if shape:
+        value, inner_axis = in_n_d("result", value)
     if value._node.level == Level.STATE:
         raise _bad_result(body, "a monoid's running state")
     if isinstance(value, Row) and value._subset:
@@ -126,7 +137,7 @@ def _output(tape: Tape, body: Callable[..., Any], value: Any) -> Output:
             "or pad it: out = np.full(len(x), np.nan); out[:len(kept)] = kept; return out",
         )
     extent = value._extent if isinstance(value, Row) else PRIMARY
-    return Output(value._node, name_of(value), isinstance(value, Row), extent)
+    return Output(value._node, name_of(value), isinstance(value, Row), extent, shape, inner_axis)
 
 
 def describe(body: Callable[..., Any]) -> str:
@@ -143,7 +154,7 @@ def inline(body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, An
     """Runs a kernel's body as part of another. As in a real call, its in-place operators leave the caller's rows be."""
 
     def own(value: Any) -> Any:
-        return value.copy() if type(value) in (Row, View) else value
+        return value.copy() if isinstance(value, Traced) and value.ndim and not isinstance(value, RowCache) else value
 
     returned = body(*map(own, args), **{name: own(value) for name, value in kwargs.items()})
     return map_values(np.atleast_1d, returned) if keepdims else returned

@@ -12,6 +12,7 @@ from ..ir import Node
 from ..ir.dtypes import numpy_dtype
 from ..ir.extent import PRIMARY, Extent
 from . import pytorch
+from .dimensions import handler_for, has_dimensions
 from .promotion import Type
 from .subsets import Subset, refuse_selection
 from .tape import Tape, untraceable
@@ -27,13 +28,8 @@ _ADVICE = {
     "asarray": "leave it out: the row is an array already",
     "cumsum": "scans are not supported; run it with NumPy, and pass the result as an argument",
     "reduce": "write a rw.ReduceOp with this ufunc as its join; for np.logaddexp, there is rw.logsumexp",
-    "reshape": "a row has one dimension; reshape the array before the call, and choose axis=",
-    "T": "leave it out: a row has one dimension",
 }
-for _names, _like in (
-    ("transpose", "T"),
-    ("cumprod cumulative_sum nancumsum accumulate", "cumsum"),
-):
+for _names, _like in (("cumprod cumulative_sum nancumsum accumulate", "cumsum"),):
     _ADVICE |= dict.fromkeys(_names.split(), _ADVICE[_like])
 
 # By NumPy function; ufuncs, operators, indexing and the explicit layer go by a string. The other modules fill it,
@@ -49,6 +45,14 @@ def overload(*functions: Any) -> Callable[[Callable[..., Any]], Callable[..., An
     return register
 
 
+def overload_for(key: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """What answers a call with these arguments, if anything does."""
+    is_n_d = has_dimensions(key, args, kwargs)
+    if key in OVERLOADS and not is_n_d:
+        return OVERLOADS[key]
+    return handler_for(key, is_n_d) or OVERLOADS.get(key) or OVERLOADS["library"](key)
+
+
 def unsupported(spelling: str) -> Exception:
     general = "compute it outside the body and pass the result as an argument, or write it with supported operations"
     return untraceable(f"{spelling} cannot be used in a body: {_ADVICE.get(spelling.rpartition('.')[2], general)}")
@@ -56,7 +60,7 @@ def unsupported(spelling: str) -> Exception:
 
 def _operator(ufunc: np.ufunc, reflected: bool = False) -> Callable[..., Any]:
     def method(*operands: Any) -> Any:
-        return OVERLOADS["operator"](ufunc, *(operands[::-1] if reflected else operands))
+        return overload_for("operator", operands, {})(ufunc, *(operands[::-1] if reflected else operands))
 
     return method
 
@@ -73,8 +77,10 @@ def call_overload(tape: Tape, key: Any, args: tuple[Any, ...], kwargs: dict[str,
     tape.charge()
     if isinstance(out := kwargs.get("out"), Row):
         return OVERLOADS["out"](out, call_overload(tape, key, args, kwargs | {"out": None}))
+    if (handler := overload_for(key, args, kwargs)) is None:
+        raise unsupported(f"{key.__module__.replace('numpy', 'np')}.{key.__name__}")
     try:
-        return OVERLOADS[key](*args, **kwargs)
+        return handler(*args, **kwargs)
     except TypeError as error:
         if error.__traceback__ and error.__traceback__.tb_next:
             raise
@@ -160,14 +166,12 @@ class Traced:
         return str(self)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        return OVERLOADS["ufunc" if method == "__call__" else "ufunc method"](ufunc, method, inputs, kwargs)
+        key, operands = "ufunc" if method == "__call__" else "ufunc method", (*inputs, *kwargs.get("out", ()))
+        handler = handler_for(key) if method == "outer" else overload_for(key, operands, kwargs | {"out": None})
+        return handler(ufunc, method, inputs, kwargs)  # type: ignore[misc]
 
     def __array_function__(self, function: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if function in OVERLOADS:
-            return call_overload(self._tape, function, args, kwargs)
-        if stand_in := OVERLOADS["library"](function):
-            return stand_in(*args, **kwargs)
-        raise unsupported(f"{function.__module__.replace('numpy', 'np')}.{function.__name__}")
+        return call_overload(self._tape, function, args, kwargs)
 
     @classmethod
     def __torch_function__(cls, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -200,7 +204,18 @@ class Traced:
     astype, clip, round, copy = map(_method, (np.astype, np.clip, np.round, np.copy))
     ravel, nonzero, put, __copy__ = map(_method, (np.ravel, np.nonzero, np.put, np.copy))
     item, tolist, fill, view, compress = map(_method, ("item", "tolist", "fill", "view", "compress"))
+    squeeze, swapaxes, diagonal, trace = map(_method, (np.squeeze, np.swapaxes, np.diagonal, np.trace))
     __getitem__, __setitem__ = map(_method, ("getitem", "setitem"))
+
+    @property
+    def T(self) -> Any:
+        return self.transpose() if self.ndim > 1 else self
+
+    def transpose(self, *axes: Any) -> Any:
+        return call_overload(self._tape, np.transpose, (self, axes[0] if len(axes) == 1 else axes or None), {})
+
+    def reshape(self, *shape: Any, **options: Any) -> Any:
+        return call_overload(self._tape, np.reshape, (self, shape[0] if len(shape) == 1 else shape), options)
 
     def __deepcopy__(self, memo: Any) -> Any:
         return self.copy()

@@ -89,6 +89,10 @@ class Layout:
         """The columns of an extent, unless they are as many as the primary's."""
         return None if extent == PRIMARY or (size := size_of(extent, self.length)) == self.length else size
 
+    def table(self, array: Strided) -> Operand:
+        """An array that every row reads whole."""
+        return Operand(array.dtype, (Dim(self.row_count, 0),), merge_dims(map(Dim, array.shape, array.strides)))
+
     def operand(self, array: Strided, axes: Sequence[int], extent: Extent = PRIMARY) -> Operand:
         """`array`, whose dims are the last of `axes`. With another extent than the primary's, it has one column dim."""
         length = self.resized_to(extent)

@@ -8,9 +8,10 @@ import numpy as np
 
 from ..errors import TraceError, bad_call
 from ..ir.dtypes import NARROW_FLOATS, numpy_dtype, storage_name
-from ..ir.program import Output, Program
+from ..ir.extent import size_of
+from ..ir.program import Input, Output, Program, Role
 from ..lang.trace import cast_output
-from .layout import Dim, Layout, Operand, Strided, spanned_axes
+from .layout import Dim, Layout, Operand, Strided, merge_dims, spanned_axes
 
 
 class Result(NamedTuple):
@@ -42,9 +43,11 @@ def make_request(
     if layout.length == 0 and program.empty_error:
         raise bad_call(ValueError, program.empty_error)
     slots, ndim = zip(inputs, program.inputs, strict=False), len(layout.shape)
-    operands = [layout.operand(array, spanned_axes(slot.role, ndim, axes), slot.extent) for array, slot in slots]
-    for array in program.captured:
-        operands.append(Operand(array.dtype, (Dim(layout.row_count, 0),), (Dim(len(array), array.strides[0]),)))
+    operands = [
+        layout.table(array) if slot.shape else layout.operand(array, spanned_axes(slot.role, ndim, axes), slot.extent)
+        for array, slot in slots
+    ]
+    operands += map(layout.table, program.captured)
 
     outputs, results = [], []
     for output, out in zip(program.outputs, outs or [None] * len(program.outputs), strict=True):
@@ -54,24 +57,51 @@ def make_request(
             _check_out(out, result)
             result = Result(out.shape, out.strides, out.dtype)
         results.append(result)
-        outputs.append(layout.operand(result, spanned, output.extent))
-    program = _storing_as(program, tuple(storage_name(result.dtype) for result in results))
+        outputs.append(
+            _n_d_operand(result, output, layout) if output.shape else layout.operand(result, spanned, output.extent)
+        )
+    program = _storing_as(_without_tables(program), tuple(storage_name(result.dtype) for result in results))
     return Request(program, layout, tuple(operands), tuple(outputs), tuple(results))
+
+
+def only_axis(axes: tuple[int, ...], output: Output, length: int = 0) -> int:
+    """The reduced axis, whose place an output of another shape takes."""
+    if len(axes) != 1:
+        what = (
+            f"shape {output.shape}"
+            if output.shape
+            else f"{size_of(output.extent, length)} columns from rows of {length}"
+        )
+        message = f"an output of {what} needs exactly one axis, not {axes}"
+        raise bad_call(TraceError, f"{message}: reshape the array so that a row is one axis")
+    return axes[0]
+
+
+def _n_d_operand(result: Result, output: Output, layout: Layout) -> Operand:
+    axis, count = layout.axes[0], len(output.shape)
+    shape, strides = (each[:axis] + each[axis + count :] for each in result[:2])
+    columns = (Dim(output.shape[each], result.strides[axis + each]) for each in output.axes_in_order)
+    rows = layout.operand(Result(shape, strides, result.dtype), layout.kept_axes)
+    return rows._replace(columns=merge_dims(columns))
 
 
 def _fresh_result(output: Output, layout: Layout, spanned: tuple[int, ...]) -> Result:
     sizes = {axis: layout.shape[axis] if output.per_element or axis not in layout.axes else 1 for axis in spanned}
     if (columns := layout.resized_to(output.extent)) is not None:
-        if len(layout.axes) != 1:
-            message = f"an output of {columns} columns from rows of {layout.length} needs exactly one axis"
-            raise bad_call(TraceError, f"{message}, not {layout.axes}: reshape the array so that a row is one axis")
-        sizes[layout.axes[0]] = columns
+        sizes[only_axis(layout.axes, output, layout.length)] = columns
     dtype = numpy_dtype(output.dtype)
     strides, stride = {}, dtype.itemsize
     for axis in reversed(layout.order):
         strides[axis] = stride
         stride *= max(sizes.get(axis, 1), 1)
-    return Result(tuple(sizes.values()), tuple(strides[axis] for axis in spanned), dtype)
+    dims = [Dim(sizes[axis], strides[axis]) for axis in spanned]
+    if output.shape:
+        axis = only_axis(layout.axes, output)
+        own, stride = {}, strides[axis]
+        for each in reversed(output.axes_in_order):
+            own[each], stride = Dim(output.shape[each], stride), stride * output.shape[each]
+        dims[axis : axis + 1] = (own[each] for each in sorted(own))
+    return Result(tuple(dim.size for dim in dims), tuple(dim.stride for dim in dims), dtype)
 
 
 def _check_out(out: Strided, result: Result) -> None:
@@ -95,6 +125,14 @@ def _overlaps_itself(array: Strided) -> bool:
             return True
         extent += stride * (size - 1)
     return False
+
+
+def _without_tables(program: Program) -> Program:
+    """To a target, a table is a per-column input with an extent of its own, as a captured array is."""
+    if not any(each.shape for each in program.inputs):
+        return program
+    inputs = tuple(Input(Role.PER_COLUMN, *each[1:4]) if each.shape else each for each in program.inputs)
+    return program.derive("without tables", lambda: replace(program, inputs=inputs))
 
 
 def _storing_as(program: Program, dtypes: tuple[str, ...]) -> Program:

@@ -17,6 +17,7 @@ import numpy as np
 
 from ...calls.arguments import Argument, as_numpy, is_on_gpu
 from ...calls.call import Action, Call, Onward
+from ...calls.outputs import unflattened, with_flat_outputs
 from ...calls.shapes import row_length
 from ...calls.targets import target_named
 from ...compiler.lengths import for_length
@@ -41,11 +42,11 @@ def adapt(call: Call, onward: Onward) -> Any:
     outlines = [Result(unknown_sizes.guessed(array.shape), (0,) * array.ndim, array.dtype) for array in arrays]
     program = for_length(program, row_length(outlines[0].shape, axes))
     make_request(program, outlines, axes)  # Raises now what the whole array would, such as for the max of nothing.
-    graph = Graph(call.name, program, arrays, axes, call.options.target)
+    graph = Graph(call.name, with_flat_outputs(program), arrays, axes, call.options.target)
     if call.action is Action.RUN:
         pairs = zip(program.outputs, graph.outputs, strict=True)
         results = [result if output.per_element or keepdims else result.squeeze(axes) for output, result in pairs]
-        return program.structure.pack(results)
+        return unflattened(results, program, axes)
 
     # The pages of these arrays are never touched, so they take no memory.
     requests = [task.request([np.empty(*chunk) for chunk in chunks]) for task, chunks in graph.passes]

@@ -57,6 +57,8 @@ class Graph:
         self.outputs = self._split(pieces) if pieces else self._outputs(unsplit(program), self._chunks)
 
     def _spread(self, array: Any, role: Role) -> Spread:
+        if role is Role.WHOLE:
+            return Spread(array, ())
         spanned = spanned_axes(role, len(self._shape), self._axes)
         return Spread(array, spanned[len(spanned) - array.ndim :])
 
@@ -142,6 +144,7 @@ class Graph:
             *(each for pair in pairs for each in pair),
             adjust_chunks=dict(enumerate(chunks)),
             align_arrays=False,
+            concatenate=any(each.shape for each in self._program.inputs) or None,
             meta=np.empty((0,) * len(chunks), dtype),
             token=f"{self._name}-{label}",
         )
@@ -163,8 +166,13 @@ class Graph:
         else:
             reduced = [self._shape[axis] for axis in self._axes]
             array, axes = self._program.captured[slot - len(self._given)].reshape(reduced), self._axes
+        if self._program.inputs[slot].shape:
+            # One chunk, along indices of its own, which every task gets.
+            first = len(self._shape) + sum(len(each.shape) for each in self._program.inputs[:slot])
+            whole = array.rechunk(-1) if isinstance(array, da.Array) else da.from_array(array, -1)
+            return Spread(whole, tuple(range(first, first + array.ndim)))
         pairs = zip(axes, array.shape, strict=True)
-        chunks = tuple(self._chunks[axis] if self._spans(size, axis) else (1,) for axis, size in pairs)
+        chunks = tuple(self._chunks[axis] if self._spans(size, axis) else (size,) for axis, size in pairs)
         if array.size == 0:  # Dask does not rechunk those.
             return Spread(da.empty(array.shape, chunks=chunks, dtype=array.dtype), axes)
         if not isinstance(array, da.Array):

@@ -82,9 +82,12 @@ def _gradients(
     found = whole_gradients(backward, frame, length, inputs, run)
     if backward.block_slots:
         for slot, _ in backward.block_slots:
-            sizes = frame.sizes(inputs[slot], declared[slot].role)
+            sizes = [inputs[slot].size] if declared[slot].shape else frame.sizes(inputs[slot], declared[slot].role)
             found[slot] = jnp.zeros(sizes, _summing_dtype(declared[slot].dtype))
         for terms in terms_by_block(backward, frame, length, inputs, run):
+            if declared[terms.slot].shape:
+                found[terms.slot] = found[terms.slot].at[terms.columns].add(terms.values)
+                continue
             total, values = found[terms.slot], terms.values if terms.columns is None else _scattered(terms, frame.axes)
             found[terms.slot] = total.at[terms.place].add(_summed_to(total[terms.place].shape, values))
     return [_shaped_like(inputs[slot], declared[slot].role, frame, found.get(slot)) for slot in slots]

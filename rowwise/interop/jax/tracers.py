@@ -9,6 +9,7 @@ import numpy as np
 
 from ...calls.arguments import Argument, WeakInt, as_numpy
 from ...calls.call import Action, Call, Onward
+from ...calls.outputs import unflattened, with_flat_outputs
 from ...calls.shapes import row_length
 from ...compiler.lengths import for_length
 from ...errors import bad_call
@@ -32,12 +33,12 @@ def run_traced(call: Call, onward: Onward) -> Any:
         if argument.origin is not None and argument.origin in numbers:
             inputs[slot] = call.values[argument.origin]
     program = for_length(program, row_length(arrays[0].shape, axes))
-    flat = program.derive("as a tuple", lambda: replace(program, structure=Structure(tuple)))
+    flat = program.derive("flat tuple", lambda: replace(with_flat_outputs(program), structure=Structure(tuple)))
     results = bind(Route(call.name, call.options.target, onward), flat, inputs, axes)
     if keepdims:
         pairs = zip(results, program.outputs, strict=True)
         results = [result if output.per_element else jnp.expand_dims(result, axes) for result, output in pairs]
-    return program.structure.pack([_sharded_like(inputs[0], result) for result in results])
+    return unflattened([_sharded_like(inputs[0], result) for result in results], program, axes)
 
 
 def _check_arguments(call: Call) -> None:

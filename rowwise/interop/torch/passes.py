@@ -15,6 +15,7 @@ from torch import Tensor
 from ...calls.backward import Frame, Run, terms_by_block, whole_gradients
 from ...calls.bodiless import run_program
 from ...calls.call import Onward
+from ...calls.outputs import unflattened, with_flat_outputs
 from ...compiler.gradient import Backward, Gradient, Wanted, gradient_of
 from ...ir.program import LONG_ROW, Program, Role, Structure
 from .tensors import as_array, as_tensor
@@ -46,7 +47,8 @@ class Passes:
     def forward_program(self) -> Program:
         if self.wanted:
             return self._gradient(self.wanted).forward
-        return self.program.derive("as a tuple", lambda: replace(self.program, structure=Structure(tuple)))
+        flat = with_flat_outputs(self.program)
+        return flat.derive("as a tuple", lambda: replace(flat, structure=Structure(tuple)))
 
     def wanted_of(self, tensors: Sequence[Tensor], needs: Sequence[bool]) -> Wanted:
         frame, needed = (
@@ -56,7 +58,7 @@ class Passes:
         return tuple((slot, frame.summed_axes(tensor, self.program.inputs[slot])) for slot, tensor in needed)
 
     def pack(self, results: Sequence[Tensor]) -> Any:
-        return self.program.structure.pack(results[: len(self.program.outputs)])
+        return unflattened(results, self.program, self.axes)
 
     def forward(self, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
         """The outputs, then the values to save. The tensors must be plain."""
@@ -92,7 +94,7 @@ class Passes:
         return [_shaped_like(inputs[slot], found.get(slot)) for slot, _ in wanted]
 
     def _gradient(self, wanted: Wanted) -> Gradient:
-        return gradient_of(self.program, wanted, "int32" if self.length < LONG_ROW else "int64")
+        return gradient_of(with_flat_outputs(self.program), wanted, "int32" if self.length < LONG_ROW else "int64")
 
     def _inputs(self, tensors: Sequence[Any]) -> list[Any]:
         remaining = iter(tensors)
@@ -125,6 +127,10 @@ class Passes:
                 found[slot] = result.sum_to_size(inputs[slot].shape)
         blocks = terms_by_block(backward, frame, self.length, inputs, run) if backward.block_slots else ()
         for slot, place, term, columns, shape in blocks:
+            if slots[slot].shape:
+                total = found[slot] if slot in found else term.new_zeros(inputs[slot].numel())
+                found[slot] = total.index_add(0, columns.flatten(), term.flatten())
+                continue
             if columns is not None:
                 term = self._scattered(term, columns, shape)
             if slot not in found:  # Made from a term, the total is batched whenever the terms are.

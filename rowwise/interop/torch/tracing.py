@@ -11,11 +11,13 @@ from torch import SymFloat, SymInt, Tensor
 
 from ...calls.arguments import Argument
 from ...calls.call import Call, Onward, TracedCall
+from ...calls.outputs import flatten_out
 from ...calls.shapes import row_length
 from ...compiler.lengths import for_length
 from ...errors import TraceError, bad_call
 from ...ir.dtypes import COMPUTE_DTYPE_OF, NARROW_FLOATS
-from ...ir.program import Program
+from ...ir.extent import PRIMARY
+from ...ir.program import Program, Role
 from ...recent import Recent
 from ...target.request import Result, make_request
 from .autograd import Rowwise, run, wanting_gradients
@@ -47,6 +49,7 @@ def run_traced(call: Call, onward: Onward, form: Form, records: bool, widens: bo
     program = for_length(program, length)
     if form is not Form.PLAIN:
         make_request(program, outlines, axes)  # Raises now what the real arrays would.
+        _tie_own_sizes(program, arrays, axes)
         _tie_length(program, row_length(arrays[0].shape, axes))
     constants = tuple(map(_constant, inputs, arrays))
     program = _widened(program) if widens else program
@@ -55,8 +58,11 @@ def run_traced(call: Call, onward: Onward, form: Form, records: bool, widens: bo
     results = run(passes, tensors)
     if call.out is not None:  # A graph's operators write to no argument, so `out=` is a copy there.
         traced.request([Described(out) if isinstance(out, Tensor) else out for out in outs])
-        results = [new if out is None else out.copy_(new) for new, out in zip(results, outs, strict=True)]
-    elif key and (written := _places(inputs, arrays)) is not None:
+        shaped = flatten_out(passes.pack(results), program)
+        return program.structure.pack(
+            [new if out is None else out.copy_(new) for new, out in zip(shaped, outs, strict=True)]
+        )
+    if key and (written := _places(inputs, arrays)) is not None:
         _recent.put((key, records, widens), (wanting_gradients(passes, tensors), written))
     return passes.pack(results)
 
@@ -116,6 +122,14 @@ def _outlines(arrays: Sequence[Any]) -> list[Result]:
     return [Result(shape, (0,) * len(shape), array.dtype) for shape, array in zip(shapes, arrays, strict=True)]
 
 
+def _tie_own_sizes(program: Program, arrays: Sequence[Any], axes: tuple[int, ...]) -> None:
+    """A table's shape, and the length of a row that is not the primary's, are part of the trace."""
+    for slot, array in zip(program.inputs, arrays, strict=False):
+        if slot.extent != PRIMARY:
+            for size in array.shape if slot.shape else [array.shape[axes[0] - len(arrays[0].shape)]]:
+                int(size)
+
+
 def _tie_length(program: Program, length: Any) -> None:
     if program.length is not None and isinstance(length, SymInt):
         if _example(length) is None:
@@ -150,6 +164,8 @@ def _constant(argument: Argument, array: Any) -> Any:
         return None
     if argument.is_weak:
         return argument.value
+    if argument.role is Role.WHOLE:
+        return array.copy()
     return np.array(array[tuple(slice(None) if stride else slice(1) for stride in array.strides)])
 
 
