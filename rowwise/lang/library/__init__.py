@@ -17,6 +17,7 @@ from . import (  # noqa: F401
     linear_algebra,
     numerical,
     polynomials,
+    recursive,
     resizing,
     robust,
     significance,

@@ -8,7 +8,7 @@ from ... import ir
 from ...ir.dtypes import COMPUTE_DTYPE_OF
 from ...ir.extent import Extent
 from ..monoids import as_dtype
-from ..operands import adopt, as_row, broadcast, name_of, tape_of, traced, type_of
+from ..operands import adopt, as_row, broadcast, extent_of, make, name_of, tape_of, traced, type_of
 from ..promotion import float_for, promote
 from ..selections import count_of, is_selection, require_one_length
 from ..tape import Tape, fault, untraceable
@@ -62,6 +62,11 @@ def columns(tape: Tape, extent: Extent) -> Any:
     return Row(tape, ir.cast(ir.Index(tape.index_dtype), "int64"), "int64", extent=tape.within_limit(extent))
 
 
+def element_at(row: Any, column: Any) -> Any:
+    """`row[column]` of a fixed row, with no check: the caller has kept the traced column within it."""
+    return make(row._tape, row._tape.read_at(row._node, column._node), name_of(row), extent_of(column))
+
+
 def fail_if(failed: Any, error: type[Exception], message: str) -> None:
     """Raises at once, or for a traced condition when the kernel meets a row that has it anywhere."""
     if isinstance(failed, Traced):
@@ -80,7 +85,7 @@ def refuse(function: str, **given: Any) -> None:
     for option, is_given in given.items():
         if is_given:
             raise untraceable(
-                f"this {option}= of {function} cannot be used in a body: leave it out, or call it outside"
+                f"{option}= of {function} cannot be used so in a body: leave it out, or call it outside"
             )
 
 

@@ -1,5 +1,7 @@
 """Sliding one row along another."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,30 +10,39 @@ from ...ir.dtypes import COMPUTE_DTYPE_OF
 from ..monoids import as_dtype
 from ..operands import name_of, tape_of
 from ..promotion import Type, is_float, promote
+from ..rounds import repeat
 from ..selections import compacted, first, is_selection
 from ..stand_ins import stands_in_for
-from ..tape import untraceable
-from .arguments import fail_if, is_shorter, one_of, rows, size_of
+from .arguments import columns, element_at, fail_if, is_shorter, one_of, rows, size_of
 from .resizing import extended
 
 # Up to this many weights, each is an operation of its own on a shifted row. More are taken in a loop.
 MAX_UNROLLED = 129
 
 
-def windows(row: Any, size: int) -> list[Any]:
-    """For each place in a window of this size, the elements that are there as it slides along a fixed row."""
-    return [row[place : place + 1 - size or None] for place in range(size)]
+def window_at(row: Any, place: int, size: int) -> Any:
+    """The elements that are at one place in a window, as it slides along a fixed row."""
+    return row[place : place + 1 - size or None]
 
 
 def slid(row: Any, weights: Any, present: Any = None) -> Any:
     """`np.correlate(row, weights, "valid")`, of fixed rows. With `present`, only the elements that it marks count."""
-    if not is_shorter(rows(weights, row)[0], MAX_UNROLLED + 1):
-        raise untraceable("too long")
-    size = len(weights)
-    terms = [weights[place] * window for place, window in enumerate(windows(row, size))]
-    if present is not None:
-        terms = [np.where(mask, term, 0) for mask, term in zip(windows(present, size), terms, strict=True)]
-    return sum(terms[1:], terms[0])
+    row, taps = rows(row, weights)
+
+    def term(weight: Any, window: Callable[[Any], Any]) -> Any:
+        product = weight * window(row)
+        return product if present is None else np.where(window(present), product, 0)
+
+    if is_shorter(taps, MAX_UNROLLED + 1):
+        size = len(taps)
+        terms = [term(weights[place], partial(window_at, place=place, size=size)) for place in range(size)]
+        return sum(terms[1:], terms[0])
+    column = columns(row._tape, row._extent - taps._extent + 1)
+
+    def add_term(place: Any, total: Any) -> list[Any]:
+        return [total + term(element_at(taps, place), partial(element_at, column=column + place))]
+
+    return repeat(size_of(taps), add_term, [np.zeros_like(column, row.dtype)])[0]
 
 
 def _part(mode: str, shorter: Any, longer: Any, leans_right: Any) -> tuple[Any, Any]:
@@ -60,11 +71,13 @@ def _convolved(a: Any, v: Any, mode: str, is_correlation: bool = False, keeps_fi
         return slid(padded[0], compacted(weights, 0)[::-1], padded[1])
 
     reach = len(compacted(weights)) - 1
-    if is_selection(a) or is_selection(v) or (is_swapped and keeps_first_length):
+    if is_selection(a) or is_selection(v):
         n, m = size_of(a), size_of(v)
-        sizes = (m, n) if keeps_first_length and mode == "same" else (np.minimum(n, m), np.maximum(n, m))
+        sizes = (m, n) if keeps_first_length else (np.minimum(n, m), np.maximum(n, m))
         start, count = _part(mode, *sizes, (m > n) & (is_correlation and not keeps_first_length))
         result = first(part(reach, reach), n + m - 1)[start : start + count]
+    elif is_swapped and keeps_first_length:
+        result = part(reach, reach)[(len(v) - 1) // 2 :][: len(a)]
     else:
         start, extra = _part(mode, reach + 1, 0, is_correlation and is_swapped)
         result = part(reach - start, start + extra)

@@ -8,6 +8,7 @@ import numpy as np
 from ..monoids import as_dtype
 from ..norms import rescaling
 from ..operands import check_axis, dtype_name
+from ..ranks import rankdata
 from ..slopes import differentiated_as
 from ..stand_ins import stands_in_for
 from ..tape import untraceable
@@ -123,12 +124,6 @@ def pearsonr(x: Any, y: Any, *, alternative: str = "two-sided", method: Any = No
     return CorrelationResult(as_dtype(r, dtype), as_dtype(p, dtype))
 
 
-def mean_ranks(row: Any) -> Any:
-    """From 1, with ties at their mean. NaN ranks last."""
-    ordered = np.sort(row)
-    return (np.searchsorted(ordered, row, "left") + np.searchsorted(ordered, row, "right") + 1) / 2
-
-
 @stands_in_for("scipy.stats.spearmanr")
 def spearmanr(
     a: Any, b: Any = None, axis: Any = 0, nan_policy: str = "propagate", alternative: str = "two-sided"
@@ -136,7 +131,7 @@ def spearmanr(
     if b is None:
         raise untraceable("in a body, spearmanr takes two rows: give b")
     a, b = sampled(axis, nan_policy, a, b)
-    r = np.where(np.any(np.isnan(a) | np.isnan(b)), np.nan, _pearson(mean_ranks(a), mean_ranks(b)))
+    r = _pearson(rankdata(a), rankdata(b))
     return CorrelationResult(r, _p_value_of(r, size_of(a), alternative))
 
 

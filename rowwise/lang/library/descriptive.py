@@ -109,11 +109,11 @@ def variation(a: Any, axis: Any = 0, nan_policy: str = "propagate", ddof: Any = 
     return statistic(np.std(x) * np.sqrt(_count(x) / (_count(x) - ddof)) / np.mean(x), float_dtype(a), keepdims)
 
 
-def _weighted(axis: Any, nan_policy: str, dtype: Any, a: Any, weights: Any) -> tuple[Any, Any, str]:
+def _weighted(axis: Any, nan_policy: str, dtype: Any, a: Any, weights: Any) -> tuple[Any, Any]:
     a, weights = sampled(axis, nan_policy, a, weights)
     if dtype is not None:
         a, weights = (None if each is None else each.astype(dtype_name(dtype)) for each in (a, weights))
-    return floating(a), weights, float_dtype(a, weights)
+    return a, weights
 
 
 @stands_in_for("scipy.stats.gmean", "scipy.stats.mstats.gmean")
@@ -126,8 +126,9 @@ def gmean(
     nan_policy: str = "propagate",
     keepdims: bool = False,
 ) -> Any:
-    x, weights, result = _weighted(axis, nan_policy, dtype, a, weights)
-    return statistic(np.exp(np.average(np.log(x), weights=weights)), result, keepdims)
+    a, weights = _weighted(axis, nan_policy, dtype, a, weights)
+    mean = np.exp(np.average(np.log(floating(a)), weights=weights))
+    return statistic(mean, float_dtype(np.log(a), weights), keepdims)
 
 
 @stands_in_for("scipy.stats.hmean", "scipy.stats.mstats.hmean")
@@ -140,8 +141,9 @@ def hmean(
     nan_policy: str = "propagate",
     keepdims: bool = False,
 ) -> Any:
-    x, weights, result = _weighted(axis, nan_policy, dtype, a, weights)
-    return statistic(1 / np.average(np.where(x < 0, np.nan, 1 / x), weights=weights), result, keepdims)
+    a, weights = _weighted(axis, nan_policy, dtype, a, weights)
+    mean = 1 / np.average(np.where(a < 0, np.nan, 1 / floating(a)), weights=weights)
+    return statistic(mean, float_dtype(a, weights), keepdims)
 
 
 @stands_in_for("scipy.stats.entropy")

@@ -28,7 +28,7 @@ def minkowski(u: Any, v: Any, p: Any = 2, w: Any = None) -> Any:
     if w is not None:
         gaps = gaps * (_weights(w) != 0 if p == np.inf else _weights(w) ** (1 / p))
     fail_if(~np.isfinite(gaps), ValueError, "as in SciPy, this distance takes no infinity or NaN")
-    return np.linalg.norm(gaps, p)
+    return double(np.linalg.norm(gaps)) if p == 2 else np.linalg.norm(gaps, p)
 
 
 @stands_in_for("scipy.spatial.distance.euclidean")
@@ -94,7 +94,7 @@ def cosine(u: Any, v: Any, w: Any = None) -> Any:
 @stands_in_for("scipy.spatial.distance.jensenshannon")
 def jensenshannon(p: Any, q: Any, base: Any = None, *, axis: Any = 0, keepdims: bool = False) -> Any:
     check_axis(axis)
-    dtype = float_dtype(*broadcast(p, q))
+    dtype = float_dtype(*broadcast(p, q)) if base is None else "float64"
     p, q = (double(each) / np.sum(double(each)) for each in all_traced(p, q))
     middle = (p + q) / 2
     divergence = np.sum(rel_entr(p, middle) + rel_entr(q, middle)) / 2

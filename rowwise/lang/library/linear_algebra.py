@@ -30,7 +30,7 @@ def _system(a: Any, right: Any = None) -> tuple[Matrix, str]:
         raise untraceable(f"a matrix that is solved in a body may have at most {MAX_EQUATIONS} lines, not {len(lines)}")
     if right is not None:
         fail_if(len(right) != len(lines), ValueError, "the right-hand side must have a line for each of the matrix's")
-        lines = [line + [*more] for line, more in zip(lines, right, strict=True)]
+        lines = [[*line, *more] for line, more in zip(lines, right, strict=True)]
     elements, width = all_traced(*(each for line in lines for each in line)), len(lines[0])
     return [[*map(double, elements[at : at + width])] for at in range(0, len(elements), width)], _dtype(*elements)
 

@@ -107,7 +107,8 @@ def unwrap(p: Any, discont: Any = None, axis: int = -1, *, period: Any = 2 * np.
 
 @stands_in_for("scipy.integrate.trapezoid")
 def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
-    return np.trapezoid(rows(y, x, dx)[0], x, dx, axis)
+    y = rows(y, x, dx)[0]
+    return as_dtype(np.trapezoid(y, x, dx, axis), float_dtype(y))
 
 
 @stands_in_for("scipy.integrate.cumulative_trapezoid")

@@ -32,9 +32,9 @@ class TtestResult(Result, namedtuple("TtestResult", "statistic pvalue")):
     def confidence_interval(self, confidence_level: Any = 0.95) -> ConfidenceInterval:
         level = all_traced(confidence_level, self.df)[0]
         share = (1 + level) / 2 if self._alternative == "two-sided" else level
-        radius = Student(self.df).ppf(double(share)) * self._error
-        low = self._estimate - (np.inf + 0 * radius if self._alternative == "less" else radius)
-        high = self._estimate + (np.inf + 0 * radius if self._alternative == "greater" else radius)
+        t = Student(self.df).ppf(double(share))
+        low = self._estimate - (np.inf if self._alternative == "less" else t) * self._error
+        high = self._estimate + (np.inf if self._alternative == "greater" else t) * self._error
         return ConfidenceInterval(*(as_dtype(each, float_dtype(self.statistic)) for each in (low, high)))
 
 

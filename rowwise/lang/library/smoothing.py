@@ -9,7 +9,7 @@ from ..monoids import as_dtype
 from ..operands import check_axis, dtype_name, name_of
 from ..stand_ins import stands_in_for
 from .arguments import double, fail_if, is_shorter, one_of, refuse, rows, size_of, static
-from .convolution import MAX_UNROLLED, slid, windows
+from .convolution import MAX_UNROLLED, slid, window_at
 from .resizing import cut_as, extended
 
 # np.pad's name for each of scipy.ndimage's modes.
@@ -53,7 +53,7 @@ def correlate1d(
     if size % 2 == 0 or size > MAX_UNROLLED or not np.allclose(weights, weights[::-1], 0, np.finfo(float).eps):
         return _output(slid(padded, weights), row, axis, output)
     # Half the products. It is SciPy's order too, which shows when the result is cut to an integer.
-    shifted = windows(padded, size)
+    shifted = [window_at(padded, place, size) for place in range(size)]
     pairs = ((shifted[place] + shifted[-1 - place]) * weights[place] for place in range(size // 2))
     return _output(sum(pairs, shifted[size // 2] * weights[size // 2]), row, axis, output)
 

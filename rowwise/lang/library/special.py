@@ -1,6 +1,7 @@
 """scipy.special's functions that are formulas over our ops. Those that need every digit are computed in float64."""
 
 import math
+import sys
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 
 from ..functions import erf, xlogy
 from ..monoids import as_dtype
-from ..operands import Operands
+from ..operands import Operands, name_of
 from ..slopes import differentiated_as, stop_gradient, with_slope
 from ..stand_ins import stands_in_for
 from ..ufuncs import SPECIAL
@@ -40,7 +41,11 @@ def _ufunc(formula: Callable[..., Any]) -> Callable[..., Any]:
     def stand_in(*inputs: Any, **options: Any) -> Any:
         arity = formula.__code__.co_argcount
         refuse(formula.__name__, out=len(inputs) > arity, **dict.fromkeys(options, True))
-        return as_dtype(formula(*map(double, all_traced(*inputs))), float_dtype(*inputs))
+        dtype = float_dtype(*inputs)
+        if dtype == "float64":  # SciPy gives some of its functions of small integers as float32.
+            examples = (each if type(each) is float else np.ones((), name_of(each)) for each in inputs)
+            dtype = getattr(sys.modules["scipy.special"], formula.__name__)(*examples).dtype.name
+        return as_dtype(formula(*map(double, all_traced(*inputs))), dtype)
 
     return formula
 
