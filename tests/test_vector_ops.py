@@ -159,8 +159,8 @@ def expected_result(name, operands, target):
         return x.view(target)
     if name == "narrow":
         return x.astype(numpy_dtype(target)).astype(x.dtype)
-    function = {"integer_power": integer_power, "erfc": scipy.special.erfc}.get(name) or getattr(np, name)
-    return function(*operands)
+    function = {"integer_power": integer_power, "erfc": scipy.special.erfc, "overflowed": np.isinf}.get(name)
+    return (function or getattr(np, name))(*operands)
 
 
 def assert_same(actual, expected, case=""):
@@ -180,6 +180,8 @@ def test_op_matches_numpy(harness, name):
         operands = operands_of(*operand_dtypes)
         if target in NARROW_FLOATS:
             operands = [np.concatenate([operands[0], rounding_boundaries(target)])]
+        if name == "overflowed":
+            operands = [operands[0][~np.isnan(operands[0])]]
         if op.c.startswith("lanewise"):
             # Math libraries disagree about signalling NaNs.
             operands = [operand * 1 for operand in operands]

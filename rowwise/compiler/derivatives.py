@@ -7,62 +7,12 @@ value safe must be hidden with `differentiated_as`.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from .. import ir
 from ..ir import Level, Node
 from ..ir.extent import Extent
-
-
-@dataclass(frozen=True)
-class Term:
-    """A node with Python's arithmetic, so that rules read as formulas."""
-
-    node: Node
-
-    def op(self, name: str, *others: "Term | float") -> "Term":
-        return Term(ir.apply(name, self.node, *(self.like(other).node for other in others)))
-
-    def like(self, value: "Term | float") -> "Term":
-        return value if isinstance(value, Term) else Term(ir.constant(value, self.node.dtype))
-
-    def to(self, dtype: str) -> "Term":
-        return Term(ir.cast(self.node, dtype))
-
-    def equals(self, other: "Term | float") -> "Term":
-        return self.op("equal", other)
-
-    def differentiated_as(self, model: "Term") -> "Term":
-        return Term(ir.Surrogate(self.node, model.node, self.like(1).node))
-
-    def __lt__(self, other: "Term | float") -> "Term":
-        return self.op("less", other)
-
-    def __neg__(self) -> "Term":
-        return self.op("negative")
-
-    def __add__(self, other: "Term | float") -> "Term":
-        return self.op("add", other)
-
-    def __sub__(self, other: "Term | float") -> "Term":
-        return self.op("subtract", other)
-
-    def __rsub__(self, other: float) -> "Term":
-        return self.like(other) - self
-
-    def __mul__(self, other: "Term | float") -> "Term":
-        return self.op("multiply", other)
-
-    def __truediv__(self, other: "Term | float") -> "Term":
-        return self.op("divide", other)
-
-    def __rtruediv__(self, other: float) -> "Term":
-        return self.like(other) / self
-
-
-def where(condition: Term, chosen: Term | float, other: Term | float) -> Term:
-    model = next(each for each in (chosen, other) if isinstance(each, Term))
-    return Term(ir.apply("where", condition.node, model.like(chosen).node, model.like(other).node))
+from .products import unbounded, unbounded_product
+from .terms import Term, where
 
 
 def times(g: Term, slope: Term) -> Term:
@@ -243,4 +193,5 @@ def _product_of_others(x: Term, extent: Extent) -> Term:
     # One other zero is 0 either way, but as a factor it gives the second derivative.
     factor = where(zeros.equals(1), over_others(where(is_zero, x, 0)), 0)
     factor = where(zeros.equals(0), where(infinities.equals(0), x.like(1), math.inf), factor)
-    return times(factor, fold_of("multiply", ordinary, extent) / ordinary)
+    others = unbounded_product(ordinary, extent).over(unbounded(ordinary))
+    return times(factor, others.differentiated_as(fold_of("multiply", ordinary, extent) / ordinary))

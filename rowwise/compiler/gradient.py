@@ -1,6 +1,6 @@
 """The backward pass of a program, as more programs.
 
-1. `Gradient.forward` is the program itself, which also stores the results of the folds that the others need.
+1. `Gradient.forward` is the program itself, which also stores the results of the folds and loops that the others need.
 2. `Backward.rows` runs over the same rows. It gives the gradients of full-sized, per-row and scalar inputs.
 3. A broadcast input's gradient is a sum over the axes that it lacks. `Backward.sums` reduce over those axes instead,
    and read the per-row values that `rows` has stored. Nothing of the primary's size is written.
@@ -18,6 +18,7 @@ from .. import ir
 from ..ir import Level, Node
 from ..ir.dtypes import COMPUTE_DTYPE_OF, FLOATS
 from ..ir.extent import PRIMARY
+from ..ir.loops import Labels
 from ..ir.program import Input, Output, Program, Role, Structure
 from .buffers import without_buffers
 from .derivatives import Term, fold_of
@@ -61,7 +62,8 @@ class Gradient:
         self._arguments = program.inputs[: program.argument_count]
         count = len(program.outputs)
         # Models may have folds of their own, whose fields are saved like any other.
-        fields = ir.without_surrogates(node for node in ir.walk(program.roots) if isinstance(node, ir.Field))
+        labels, results = Labels(), (node for node in ir.walk(program.roots) if isinstance(node, ir.Field | ir.Final))
+        fields = ir.without_surrogates(node for node in results if not labels[node])
         # As outputs, the fields can be recognised after the buffers have been replaced.
         self._plain = without_buffers(replace(program, outputs=program.outputs + _per_row(fields)), program.length or 0)
         originals = {output.value: field for output, field in zip(self._plain.outputs[count:], fields, strict=True)}

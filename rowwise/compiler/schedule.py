@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .. import ir
 from ..ir import Level, Node
 from ..ir.extent import PRIMARY, Extent
-from ..ir.loops import carried
+from ..ir.loops import carried, most_rounds, with_own_labels
 from ..ir.program import Output, Program
 from .buffers import STAGING_COST, rows_read, with_rows_stored
 from .scopes import RowValue, Scope, Scopes
@@ -89,7 +89,7 @@ def schedule_of(program: Program, staged: bool) -> Schedule:
 class _Scheduler:
     def __init__(self, program: Program, stage: bool) -> None:
         roots = ir.rewrite(program.roots, lambda n: n.value if isinstance(n, ir.Surrogate) else with_rows_stored(n))
-        self._program = _without_last_roundings(program.with_roots(roots))
+        self._program = _without_last_roundings(program.with_roots(with_own_labels(roots)))
         self._stage = stage
         self._scopes = Scopes(self._program.roots)
         self._staged: dict[Node, Phase] = {}
@@ -99,7 +99,9 @@ class _Scheduler:
         outermost = self._scopes.outermost
         stored = {position: output for position, output in enumerate(self._program.outputs) if output.per_element}
         passes = self._passes(outermost, stored)
+        stages = self._stage
         for loop, inside in self._scopes.loops.items():
+            self._stage = stages and most_rounds(loop) != 1  # A branch must not take cache from rows that skip it.
             test, body = self._passes(inside.test, {}), self._passes(inside.body, {})
             self._loops[loop] = LoopSchedule(inside.starts, test, body, inside.updates)
         strips, strip_bytes = assign_strips(self._moments(passes, {*outermost.rows}))

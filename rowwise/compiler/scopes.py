@@ -6,7 +6,7 @@ from typing import NamedTuple
 from .. import ir
 from ..ir import Level, Node
 from ..ir.extent import Extent
-from ..ir.loops import labels_of
+from ..ir.loops import Labels
 from ..ir.stores import Store, stores_of
 from .buffers import rows_read
 
@@ -46,7 +46,7 @@ class Scopes:
     def __init__(self, roots: Sequence[Node]) -> None:
         nodes = ir.walk(roots)
         loops = [node for node in nodes if isinstance(node, ir.Loop)]
-        self._labels = labels_of(nodes) if loops else {}
+        self._labels = Labels()
         self.loops: dict[ir.Loop, Inside] = {}
         for loop in loops:
             self.loops[loop] = self._inside(loop)
@@ -106,7 +106,7 @@ class Scopes:
     def _row_value(self, row: Node, extent: Extent) -> RowValue:
         base, stores = stores_of(row)
         is_stored = isinstance(base, ir.Buffer | ir.Produced | ir.CarriedRow) and base.extent == extent
-        return RowValue(base if is_stored else self._buffer(base, extent), stores)
+        return RowValue(base if is_stored else ir.Buffer(base, extent, False), stores)
 
     def _update(self, loop: ir.Loop, number: int, extent: Extent) -> RowValue:
         """Carried rows are replaced one after another, so none may have its source in the strip of another."""
@@ -115,13 +115,8 @@ class Scopes:
         while isinstance(origin, ir.Produced) and isinstance(origin.producer, ir.Loop):
             origin = self.loops[origin.producer].starts[origin.number].source
         if isinstance(origin, ir.CarriedRow) and origin.label == loop.label and origin.number != number:
-            return update._replace(source=self._buffer(update.source, extent))
+            return update._replace(source=ir.Buffer(update.source, extent, False))
         return update
-
-    def _buffer(self, row: Node, extent: Extent) -> Node:
-        buffer = ir.Buffer(row, extent, False)
-        self._labels[buffer] = self._labels[row]
-        return buffer
 
 
 def _ends(values: Sequence[Node], rows: dict[int, RowValue]) -> list[Node]:

@@ -1,6 +1,7 @@
 """What can be told of a loop without running it: which values all rows agree on, and how many rounds it can take."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
+from itertools import count
 from typing import NamedTuple
 
 from .. import ir
@@ -16,13 +17,44 @@ def carried(loop: ir.Loop, number: int) -> Node:
     return ir.Carried(loop.label, number, dtype) if extent is None else ir.CarriedRow(loop.label, number, dtype, extent)
 
 
-def labels_of(nodes: Iterable[Node]) -> dict[Node, frozenset[int]]:
-    """For nodes that come arguments first: the loops with whose rounds each changes."""
-    labels: dict[Node, frozenset[int]] = {}
-    for node in nodes:
-        found = frozenset([node.label] if isinstance(node, ir.InLoop) else ()).union(*(labels[a] for a in node.args))
-        labels[node] = found - {node.label} if isinstance(node, ir.Loop) else found
-    return labels
+class Labels(dict[Node, frozenset[int]]):
+    """For any node, the loops with whose rounds it changes."""
+
+    def __missing__(self, root: Node) -> frozenset[int]:
+        for node in ir.walk([root], lambda node: () if node in self else node.args):
+            if node not in self:
+                own = frozenset([node.label] if isinstance(node, ir.InLoop) else ())
+                found = own.union(*(self[arg] for arg in node.args))
+                self[node] = found - {node.label} if isinstance(node, ir.Loop) else found
+        return self[root]
+
+    def inside(self, label: int) -> ir.Below:
+        """Enters just the nodes that change with one loop."""
+        return lambda node: node.args if label in self[node] else ()
+
+    def substituted(self, roots: Iterable[Node], label: int, values: dict[Node, Node]) -> list[Node]:
+        """`roots`, with these values in place of nodes that change with one loop."""
+        return ir.rewrite(roots, done=dict(values), below=self.inside(label))
+
+    def relabelled(self, loop: ir.Loop, label: int) -> ir.Loop:
+        own = [ir.Round(loop.label), *(carried(loop, number) for number in range(len(loop.initial)))]
+        values = {node: ir.with_fields(node, label=label) for node in own}
+        condition, *updates = self.substituted([loop.condition, *loop.updates], loop.label, values)
+        return ir.Loop(label, loop.initial, condition, tuple(updates), loop.extents)
+
+
+def with_own_labels(roots: Sequence[Node]) -> Sequence[Node]:
+    """Gives each branch a label of its own, and each copy that was made of a loop."""
+    known = [node.label for node in ir.walk(roots) if isinstance(node, ir.Loop)]
+    labels, unused, taken = Labels(), count(max(known, default=0) + 1), set[int]()
+
+    def relabel(node: Node) -> Node:
+        if isinstance(node, ir.Loop):
+            node = labels.relabelled(node, next(unused)) if node.label < 0 or node.label in taken else node
+            taken.add(node.label)
+        return node
+
+    return ir.rewrite(roots, relabel) if known else roots
 
 
 def conjuncts(condition: Node, within: Container[Node] | None = None) -> list[Node]:

@@ -264,7 +264,7 @@ class Loop(Interned):
 
     `condition`, a per-row bool, and `updates` read the carried values as they are at the start of a round, through the
     `Carried`, `CarriedRow` and `Round` nodes that have its `label`. They may hold folds, producers and further loops.
-    No two loops of a trace share a label, and an inner one has the greater.
+    No loop has the label of one around it, and no two loops of a schedule share one.
     """
 
     label: int

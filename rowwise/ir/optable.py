@@ -77,6 +77,8 @@ _TABLE = (
     _op("not_equal", 2, NUMBERS, "{0} != {1}", result="bool"),
     _op("less", 2, NUMBERS, "{0} < {1}", result="bool"),
     _op("less_equal", 2, NUMBERS, "{0} <= {1}", result="bool"),
+    # True for an infinity, and for the NaN that `inf - inf` gives. For any other NaN it may be either.
+    _op("overflowed", 1, FLOATS, "{0} - {0} != 0", result="bool", cost=3),
     _op("where", 3, COMPUTE_DTYPES, "{0} ? {1} : {2}"),
     _op("floor", 1, FLOATS, "floor{f}({0})"),
     _op("ceil", 1, FLOATS, "ceil{f}({0})"),

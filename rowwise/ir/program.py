@@ -10,7 +10,7 @@ import numpy as np
 from ..recent import cached_property
 from .extent import PRIMARY, Extent, Lengths
 from .graph import walk
-from .nodes import Load, Node, Producer, Reach
+from .nodes import Load, Node, Produced, Reach
 
 # Rows from this length on need 64-bit column numbers and counts. The margin lets a tile run past a row's end.
 LONG_ROW = 2**31 - 2**20
@@ -140,5 +140,5 @@ class Program:
     @cached_property
     def ignores_column_order(self) -> bool:
         """Whether shuffling the columns of every operand alike would change the results by rounding at most."""
-        reads_index = any(n.kind.reach is Reach.COLUMN_NUMBER or isinstance(n, Producer) for n in walk(self.roots))
+        reads_index = any(n.kind.reach is Reach.COLUMN_NUMBER or isinstance(n, Produced) for n in walk(self.roots))
         return self.length is None and not self.captured and not reads_index and not self.slots_read_elsewhere

@@ -25,8 +25,9 @@ from .operands import (
     traced,
 )
 from .promotion import Type, float_for, is_float, promote, sum_dtype
+from .rescues import SUMS_SCALE, can_overflow, overflowed, product_of, with_rescue
 from .selections import count_of, is_selection, refuse_empty, require_one_length
-from .slopes import flat_at_zero
+from .slopes import differentiated_as, flat_at_zero
 from .tape import fault, untraceable
 from .values import OVERLOADS, Row, Traced, call_overload, overload, unsupported
 
@@ -99,6 +100,8 @@ def _sum(
 ) -> Any:
     row, mask = _operands(a, axis, out, where, skip_nan)
     total = _total(row, mask, dtype, multiplies)
+    if multiplies and is_float(name_of(total)):
+        total = product_of(np.where(mask, _in_dtype(row, name_of(total)), 1), total)
     if initial is not None:
         total = (np.multiply if multiplies else np.add)(total, _initial(row, initial, name_of(total)))
     return _kept(total, a, keepdims)
@@ -126,8 +129,17 @@ def _mean(
 ) -> Any:
     row, mask = _operands(a, axis, out, where, skip_nan)
     _check_nan_dtype(skip_nan, row, dtype)
-    total = _total(row, mask, float_for(name_of(row)) if dtype is None else dtype)
-    return _kept(_quotient(total, _count(mask)), a, keepdims)
+    total, count = _total(row, mask, float_for(name_of(row)) if dtype is None else dtype), _count(mask)
+    mean = _quotient(total, count)
+    if can_overflow(name_of(row), name_of(total)):
+        terms = _in_dtype(row, name_of(total))
+        mean = _ratio(mean, total, lambda scale: np.sum(terms * scale, where=mask), count)
+    return _kept(mean, a, keepdims)
+
+
+def _ratio(plain: Any, total: Any, scaled: Callable[[Any], Any], divisor: Any) -> Any:
+    """`plain`, which is `total / divisor`, even if the total has overflowed."""
+    return with_rescue(plain, overflowed(total), SUMS_SCALE, lambda scale: _quotient(scaled(scale), divisor) / scale)
 
 
 def _variance(
@@ -149,21 +161,36 @@ def _variance(
     row, mask = _operands(a, axis, out, where, skip_nan, mean)
     _check_nan_dtype(skip_nan, row, dtype)
     name = float_for(name_of(row)) if dtype is None else dtype_name(dtype)
-    count = _count(mask)
+    count, scale = _count(mask), None
     if mean is None and is_float(name):
         # Deviations are taken in the row's own precision, even for a narrower result.
         working = COMPUTE_DTYPE_OF[promote(Type(name), Type(float_for(name_of(row)))).dtype]
-        m2 = norms.centre(as_dtype(row, working), as_dtype(count, working), mask).m2
+        x = as_dtype(row, working)
+        if can_overflow(name_of(row), working):
+            (deviations, m2), scale = norms.scaled_centre(x, as_dtype(count, working), mask)
+        else:
+            m2 = norms.centre(x, as_dtype(count, working), mask).m2
     else:
         deviations = row - (_quotient(_total(row, mask, name), count) if mean is None else mean)
         name = float_for(name_of(deviations)) if dtype is None else name
-        m2 = _total(deviations * deviations, mask, name)
+        if is_float(name) and name_of(deviations) == name:
+            x = as_dtype(deviations, COMPUTE_DTYPE_OF[name])
+            m2, scale = norms.scaled_squares(x, mask)
+            deviations = x * scale
+        else:
+            m2 = _total(deviations * deviations, mask, name)
     lost = ddof if correction is None else correction
     freedom = count if type(lost) is int and lost == 0 else np.maximum(count - lost, 0)
     variance = _quotient(m2, freedom)
+    if scale is not None and not rooted:
+        # The square of the scale is out of range, so the derivatives must not go by way of it.
+        model = _quotient(norms.squares_as(m2, x, deviations / scale, mask), freedom)
+        variance = differentiated_as(variance / scale / scale, model)
     if skip_nan and freedom is not count and is_float(name_of(row)):
         variance = np.where(freedom > 0, variance, np.nan)
-    return _kept(as_dtype(flat_at_zero(np.sqrt(variance)) if rooted else variance, name), a, keepdims)
+    if rooted:
+        variance = flat_at_zero(np.sqrt(variance)) if scale is None else flat_at_zero(np.sqrt(variance)) / scale
+    return _kept(as_dtype(variance, name), a, keepdims)
 
 
 def _extreme(
@@ -265,7 +292,9 @@ def _average(a: Any, axis: Any = None, weights: Any = None, returned: bool = Fal
         dtype = promote(Type(float_for(name_of(row))), Type(name_of(weights))).dtype
         weights = as_dtype(weights, dtype)
         total = np.sum(weights)
-        mean = np.where(total == 0, np.nan, np.sum(row * weights) / total)
+        weighted = np.sum(row * weights)
+        mean = _ratio(weighted / total, weighted, lambda scale: np.sum(row * scale * weights), total)
+        mean = np.where(total == 0, np.nan, mean)
     return _kept((mean, total) if returned else mean, a, keepdims)
 
 

@@ -8,38 +8,30 @@ from ..calls.roles import PerColumn, Static
 from ..dispatch.kernels import builtin
 from ..lang.functions import LARGEST, rsqrt
 from ..lang.monoids import as_dtype
-from ..lang.norms import centre, norm, rescaling
+from ..lang.norms import scaled_centre, scaled_norm, scaled_squares
 from ..lang.operands import dtype_name, name_of
 from ..lang.promotion import float_for
 from ..lang.slopes import differentiated_as
 from ..lang.tape import fault
 from .mixups import looks_like, weight_is_no_shape
-from .shared import is_static_zero, like, number, widened
-
-
-def _centred(z: Any) -> tuple[Any, Any, Any]:
-    """The deviations from the mean, the sum of their squares, and how many they are."""
-    count = like(z, np.count_nonzero(np.ones_like(z, bool)))  # len(z) would tie the trace to one length.
-    return *centre(z, count), count
+from .shared import count_like, is_static_zero, like, number, widened
 
 
 @builtin(check=looks_like(1, "ddof", "axis"))
 def standardize(x: Any, ddof: Any = 0, *, axis: Any = -1, out: Any = None, target: Any = None) -> Any:
     """`(x - mean(x)) / std(x, ddof=ddof)`. A constant row gives NaN."""
     z = widened(x)
-    deviations, m2, count = _centred(z)
-    return like(x, deviations * rsqrt(m2 / (count - like(z, number("ddof", ddof)))))
+    (deviations, m2), _ = scaled_centre(z, count_like(z))
+    return like(x, deviations * rsqrt(m2 / (count_like(z) - like(z, number("ddof", ddof)))))
 
 
 @builtin(check=looks_like(2, "eps", "axis"))
 def normalize(x: Any, ord: Static = 2, eps: Any = 1e-12, *, axis: Any = -1, out: Any = None, target: Any = None) -> Any:
     """`x / max(vector_norm(x, ord), eps)`, without overflow or underflow in the norm."""
     z = widened(x)
-    size = norm(z, float(number("ord", ord)))
-    size = np.maximum(size, like(size, number("eps", eps)))
+    size, scale = scaled_norm(z, float(number("ord", ord)))
     # Two products, since the reciprocal of an extreme norm would be infinite or subnormal.
-    factor = rescaling(size, name_of(z))
-    return like(x, z * factor * like(z, 1 / (size * factor)))
+    return like(x, z * scale * (1 / np.maximum(size, like(z, number("eps", eps)) * scale)))
 
 
 @builtin(check=weight_is_no_shape)
@@ -55,8 +47,8 @@ def layer_norm(
 ) -> Any:
     """`(x - mean(x)) / sqrt(var(x) + eps) * weight + bias`. A large offset does not spoil it."""
     z = widened(x)
-    deviations, m2, count = _centred(z)
-    y = deviations * rsqrt(m2 / count + like(z, number("eps", eps)))
+    (deviations, m2), scale = scaled_centre(z, count_like(z))
+    y = deviations * rsqrt(m2 / count_like(z) + like(z, number("eps", eps)) * scale * scale)
     if weight is not None:
         y = y * like(z, weight)
     if bias is not None:
@@ -66,7 +58,8 @@ def layer_norm(
 
 def _rms_norm(x: Any, z: Any, weight: Any, eps: Any, weight_offset: Any, multiply_before_cast: bool) -> Any:
     """The norm of `z`, in `z`'s dtype. The cast that may come before the weight is to `x`'s."""
-    y = z * rsqrt(np.mean(z * z) + like(z, number("eps", eps)))
+    squares, scale = scaled_squares(z)
+    y = z * (rsqrt(squares / count_like(z) + like(z, number("eps", eps)) * scale * scale) * scale)
     offset = number("weight_offset", weight_offset)
     if weight is None:
         return y

@@ -9,7 +9,9 @@ import numpy as np
 from ..calls.roles import Static
 from ..dispatch.kernels import Builtin, builtin
 from ..lang import reductions
-from .shared import like, widened
+from ..lang.norms import scaled_squares
+from ..lang.slopes import differentiated_as
+from .shared import count_like, like, widened
 
 P = ParamSpec("P")
 Reduction = Callable[..., Any]
@@ -204,4 +206,6 @@ def min_and_max(a: Any, axis: Any = None, *, keepdims: bool = False, out: Any = 
 @builtin
 def mean_of_squares(a: Any, axis: Any = None, *, keepdims: bool = False, out: Any = None, target: Any = None) -> Any:
     """`mean(a * a)`, in `a`'s float dtype; float64 for integers."""
-    return like(a, np.mean(np.square(widened(a))))
+    z = widened(a)
+    squares, scale = scaled_squares(z)
+    return like(a, differentiated_as(squares / count_like(z) / scale / scale, np.sum(z * z) / count_like(z)))

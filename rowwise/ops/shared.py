@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from ..ir.dtypes import COMPUTE_DTYPE_OF
 from ..lang.monoids import as_dtype
 from ..lang.operands import name_of
@@ -17,6 +19,11 @@ def widened(x: Any) -> Any:
 def like(x: Any, value: Any) -> Any:
     """`value` in `x`'s float dtype, so that a float64 weight or `eps` does not promote a float32 row."""
     return as_dtype(value, float_for(name_of(x)))
+
+
+def count_like(x: Any) -> Any:
+    """The length of a row, in its float dtype. `len` would tie the trace to one length."""
+    return like(x, np.count_nonzero(np.ones_like(x, bool)))
 
 
 def number(name: str, value: Any) -> Any:

@@ -55,6 +55,7 @@ def gcd(a, b):
 REFERENCES = {
     "integer_power": integer_power,
     "gcd": gcd,
+    "overflowed": lambda a: ~np.isfinite(a),
     "rsqrt": lambda a: 1 / np.sqrt(a),
     "sigmoid": lambda a: np.exp(-np.logaddexp(0, -a.astype(np.longdouble))),
     "erf": special.erf,

@@ -279,3 +279,16 @@ def test_the_passes_over_a_row_that_training_takes(builtin, arguments, options, 
     gradient = gradient_of(program, ((0, ()),))
     programs = gradient.forward, gradient.backward((0,)).rows
     assert [len(schedule_of(each, staged=True).phases) for each in programs] == [forward, backward]
+
+
+@pytest.mark.parametrize("builtin", [rw.mean, rw.var, rw.std, rw.vector_norm, rw.layer_norm, rw.rms_norm, rw.normalize])
+def test_a_row_whose_squares_overflow(builtin):
+    x = (leaf(2, 400).detach().float() * torch.tensor([[4e18], [1]])).requires_grad_()
+    (mine,), (wide,) = (gradients(lambda x, to=to: builtin(x.to(to), axis=-1).float(), x) for to in (x.dtype, torch.float64))
+    torch.testing.assert_close(mine / wide.abs().amax(1, True), wide / wide.abs().amax(1, True), rtol=0, atol=1e-5)
+
+
+def test_a_product_that_underflows_or_overflows():
+    x = torch.tensor([[1e-25, 1e-25, 2], [1e25, 1e25, 2]], requires_grad=True)
+    rw.prod(x, -1).sum().backward()
+    torch.testing.assert_close(x.grad, torch.tensor([[2e-25, 2e-25, 0], [2e25, 2e25, torch.inf]]), rtol=1e-6, atol=0)

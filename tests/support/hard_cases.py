@@ -67,6 +67,15 @@ def _middle(rest, value):
     return lambda length: np.where(np.isin(np.arange(length), (length // 2, length - 1)), value, rest)
 
 
+def _signs(size):
+    return lambda length: np.where(np.arange(length) % 2, -size, size)
+
+
+def _reciprocals(length):
+    """Huge numbers, and then as many tiny ones."""
+    return np.repeat([2.0**100, 1, 2.0**-100], [length // 2, length % 2, length // 2])
+
+
 def _is(value):
     return lambda row: value
 
@@ -174,6 +183,16 @@ HARD_CASES = [
         )
     ),
     HardCase("normalize past the largest float", rw.normalize, _full(3e38), lambda row: row / _hypot(row)),
+    HardCase("1-normalize past the largest float", rw.normalize, _full(3e38), lambda r: r / r.sum(), options={"ord": 1}),
+    HardCase("mean past the largest float", rw.mean, _full(3e38), np.mean),
+    HardCase("mean that overflows both ways", rw.mean, lambda n: np.where(np.arange(n) % 4, 3e38, -3e38), np.mean),
+    HardCase("var whose squares overflow", rw.var, _signs(1.5e19), np.var),
+    HardCase("std whose squares overflow", rw.std, _signs(4e30), np.std),
+    HardCase("layer_norm whose deviations overflow", rw.layer_norm, _first([-3e38], 3e38), _layer_norm, rtol=4e-6),
+    HardCase("layer_norm of a huge constant", rw.layer_norm, _full(3e38), np.zeros_like),
+    HardCase("rms_norm whose squares overflow", rw.rms_norm, _signs(4e30), np.sign),
+    HardCase("prod of a zero and much else", rw.prod, lambda n: np.arange(n) * 1e10, _is(0)),
+    HardCase("prod whose lanes overflow", rw.prod, _reciprocals, _is(1), rtol=0),
     HardCase("3-norm near 1e20", rw.vector_norm, _last(0, [1e20]), np.max, options={"ord": 3}),
     HardCase("max with a NaN", rw.max, lambda n: np.where(np.arange(n) == n // 3, NAN, 1), _is(NAN)),
     HardCase("min with a last NaN", rw.min, _last(1, [NAN]), _is(NAN)),

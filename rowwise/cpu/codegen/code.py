@@ -94,6 +94,7 @@ class Repeat(NamedTuple):
     body: list["Instruction"]
     active: View
     work: int  # Of one round of a row, phases aside.
+    is_branch: bool
 
 
 class LoadRows(NamedTuple):

@@ -38,6 +38,7 @@ class Setting(NamedTuple):
 
     paced: bool  # It counts its work against `due`, for the prefetcher.
     padded: bool = False  # Its lines are whole vectors, so it needs no tail.
+    unrolls: bool = True
     with_each_line: Sequence[str] = ()
     with_each_vector: Sequence[str] = ()  # `{k}` stands for the vector's place in an unrolled chain.
 
@@ -128,7 +129,8 @@ class _Nest:
         lines = self._reads(printer, Varies.WITH_INNER, tail) + self._fresh_state(printer)
         chain = self._loop(axis, lambda is_cut: self._vector(printer, tail or is_cut), "first", "stop")
         # A light step would spend as long on its loop as on its work, so its chains of full length are unrolled.
-        if step.work <= MOST_UNROLLED_WORK and Varies.AS_VIEW_SAYS not in step.operands.values() and not tail:
+        is_light = self._setting.unrolls and step.work <= MOST_UNROLLED_WORK
+        if is_light and Varies.AS_VIEW_SAYS not in step.operands.values() and not tail:
             head = f"for (ptrdiff_t k = 0, {axis.variable} = first; k < {axis.chain}; k++, {axis.variable} += "
             full = ["RW_UNROLL", *block(f"{head}{axis.stride})", self._vector(printer, tail=False, k="k"))]
             chain = block(f"if (stop - first == {axis.chain} * {axis.stride})", full) + block("else", chain)

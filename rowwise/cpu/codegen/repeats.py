@@ -7,7 +7,7 @@ from ...compiler.schedule import LoopSchedule, Passes
 from ...compiler.scopes import RowValue
 from ...ir import Node
 from ...ir.dtypes import lane_bytes
-from ...ir.loops import carried, is_agreed
+from ...ir.loops import carried, is_agreed, most_rounds
 from .code import Area, Instruction, Repeat, View
 from .routines import Results, Routine, Shared
 from .steps import FixedStep
@@ -66,7 +66,7 @@ def repeat(shared: Shared, loop: ir.Loop, scheduled: LoopSchedule, lower_passes:
     results = [(ir.apply("where", active, update, node), shared.homes[node]) for node, update in updates.items()]
     routine.compute([*results, (ir.apply("add", count, ir.constant(1, "int64")), shared.homes[count])])
     work = round_work(scheduled.test.epilogue + scheduled.body.epilogue)
-    return Repeat(test, body + routine.instructions, shared.homes[active], work)
+    return Repeat(test, body + routine.instructions, shared.homes[active], work, most_rounds(loop) == 1)
 
 
 def _replace_rows(routine: Routine, loop: ir.Loop, values: dict[int, RowValue], active: Node) -> None:

@@ -66,6 +66,7 @@ class _WholeFunction:
     def __init__(self, code: Code, prefetched: Sequence[View]) -> None:
         self._code, self._across, self._prefetched = code, code.variant.across, prefetched
         self._stacks = {field.left for phase in code.phases + code.inner_phases for field in phase.fields}
+        self._unrolls = True  # Not in a branch, which is seldom taken.
         self._locals: dict[View, str] = {}
         self._size_lines: list[str] = []
         self._sizes: dict[Extent, str] = {}
@@ -96,7 +97,7 @@ class _WholeFunction:
         for view, name in self._locals.items():
             vectors = "RW_LANES + RW_MOST_WAITING" if view in self._stacks else "1"
             lines.append(f"v{_bits(view)} {name}[{vectors}];")
-        lines += ["ptrdiff_t patience = RW_PATIENCE;"] * bool(code.inner_phases)
+        lines += ["RW_MAYBE_UNUSED ptrdiff_t patience = RW_PATIENCE;"] * bool(code.inner_phases)
         return [*lines, start, *["ptrdiff_t due = tile->due;"] * self._across, *block(loop, body), *end]
 
     def _argument(self, view: View) -> str:
@@ -161,7 +162,12 @@ class _WholeFunction:
 
     def _repeat(self, loop: Repeat) -> list[str]:
         test, count = self._per_row(loop.test), "rows - row" if self._across else "group"
-        test.append(f"if (!any_lane(load_bool({self._view(loop.active)}.base) & first_lanes({count}))) break;")
+        any_row = f"any_lane(load_bool({self._view(loop.active)}.base) & first_lanes({count}))"
+        if loop.is_branch:
+            unrolls, self._unrolls = self._unrolls, False
+            body, self._unrolls = self._per_row(loop.body), unrolls
+            return test + block(f"if (__builtin_expect({any_row}, 0))", body)
+        test.append(f"if (!{any_row}) break;")
         phases = (each for each in loop.test + loop.body if isinstance(each, PhaseCode))
         work = "".join(f" + {each.work} * {self._size(each.extent)}" for each in phases)
         return block("for (;;)", [*test, *self._per_row(loop.body), f"RW_LOOPED(({loop.work}{work}) * group);"])
@@ -174,7 +180,7 @@ class _WholeFunction:
             with_line.append(f"const char *ahead{number} = {start};")
             with_vector.append(f"RW_FETCH_SHARE({t}, ahead{number}, {len(sixteenths)}, {{k}});")
         sizes = (columns, "group") if self._across else ("group", columns)
-        setting = Setting(paced=False, padded=self._across, with_each_line=with_line, with_each_vector=with_vector)
+        setting = Setting(False, self._across, self._unrolls, with_line, with_vector)
         lines = [line for call in phase.body for line in self._inline(call, *sizes, setting)]
         lines += [line for call in phase.lane_join for line in self._inline(call, *sizes, Setting(paced=False))]
         for field in phase.fields:

@@ -89,12 +89,14 @@ def strips_in_outputs(request: Request, code: Code, segment: int) -> dict[View, 
     if not code.phases or len(code.phases[-1].body) != 1 or not isinstance(code.phases[-1].body[0], StepCall):
         return {}
     last = code.phases[-1]
-    routines = [code.epilogue, *(routine for each in code.phases for routine in (each.prologue, each.body))]
+    phases = code.phases + code.inner_phases
+    routines = [code.epilogue, *(routine for each in phases for routine in (each.prologue, each.body))]
+    for routine in routines:  # It grows, to take in loops at any depth.
+        routines += [each.test + each.body for each in routine if isinstance(each, Repeat)]
     unfit = {each.source for routine in routines for each in routine if isinstance(each, Gather)}
     unfit |= {view for routine in routines for each in routine if isinstance(each, StepCall) for view in each.args}
-    if any(isinstance(each, Repeat) for routine in routines for each in routine):
-        return {}
-    unfit |= {read.strip for each in code.phases for read in each.strip_reads}
+    unfit |= {strip for each in code.inner_phases for _, strip in each.strips}
+    unfit |= {read.strip for each in phases for read in each.strip_reads}
     unfit |= {strip for each in code.phases if each.extent != last.extent for _, strip in each.strips}
     strips = [strip for _, strip in last.strips if strip not in unfit]
     hosts = {}

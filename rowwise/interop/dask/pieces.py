@@ -15,6 +15,7 @@ from ... import ir
 from ...compiler.buffers import without_buffers
 from ...compiler.schedule import schedule_of
 from ...ir import Level, Node, Reach
+from ...ir.branches import without_branches
 from ...ir.extent import PRIMARY
 from ...ir.program import Check, Input, Output, Program, Role
 
@@ -65,7 +66,9 @@ def split(program: Program, skipping_axes: tuple[int, ...]) -> Split | None:
     """
 
     def make() -> Split | None:
-        uncached = schedule_of(without_buffers(program, program.length or 0), staged=False).program
+        # No chunk can tell whether its row takes a branch, so the state of each holds both arms.
+        flat = program.with_roots(without_branches(program.roots))
+        uncached = schedule_of(without_buffers(flat, program.length or 0), staged=False).program
         return None if _needs_whole_rows(uncached) else _Splitter(uncached, skipping_axes).split()
 
     return program.derive(("split", skipping_axes), make)

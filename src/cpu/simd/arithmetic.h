@@ -108,6 +108,22 @@ RW_COMPARISONS(f64, 64)
 RW_COMPARISONS(i64, 64)
 RW_COMPARISONS(u64, 64)
 
+/* x86 makes a NaN with the sign set, and passes others on unchanged. So it can tell NumPy's NaN from its own. */
+#ifdef __x86_64__
+#define RW_MAY_BE_OWN_NAN(t, bits, a) equal_i##bits(RW_BITS_OF(bits, a), splat_i##bits(RW_OWN_NAN_##bits))
+#define RW_BITS_OF(bits, a) ((union { vf##bits value; vi##bits lanes; }){a}).lanes
+#define RW_OWN_NAN_32 (-(1 << 22))
+#define RW_OWN_NAN_64 (-(1LL << 51))
+#else
+#define RW_MAY_BE_OWN_NAN(t, bits, a) not_equal_##t(a, a)
+#endif
+#define RW_OVERFLOWED(t, bits)                                                                     \
+    RW_INLINE vbool overflowed_##t(v##t a) {                                                       \
+        return equal_##t(absolute_##t(a), splat_##t(RW_INFINITY)) | RW_MAY_BE_OWN_NAN(t, bits, a); \
+    }
+RW_OVERFLOWED(f32, 32)
+RW_OVERFLOWED(f64, 64)
+
 RW_INLINE vi64 mask_64(vbool mask) { return (vi64){(ri64)zip_low_32(mask, mask), (ri64)zip_high_32(mask, mask)}; }
 
 #define RW_WHERE_32(t) \
