@@ -2,10 +2,12 @@
 
 Importing it touches neither cuda.core nor the driver.
 
-    access, footprint, tiers    decide how a request is dealt out to threads
-    addresses, states, lower    write the kernel
-    plan                        puts those together; it needs no GPU
+    planner, plan               choose a kernel and its launches; they need no GPU
+    access, addresses, states   write what every kernel has: its operands, and the states of its monoids
+    vectors/                    kernels that only fold and map, 16 bytes at a time
+    strips/                     kernels that need whole rows in memory: to sort, scan, scatter or loop
     nvrtc, device, launch       compile, load and launch a plan
+    memory                      allocates, and frees when that is safe
     copied                      runs NumPy arrays
     target                      is the way in
 """

@@ -100,7 +100,18 @@ def choose_access(operand: Operand, alignment: int, vectors: Vectors) -> Access:
     return access._replace(kind="aligned") if width == 1 or _is_aligned(operand, alignment, across, width) else access
 
 
-def indexing_arguments(dims: Sequence[Dim], itemsize: int) -> list[int]:
+def stride_arguments(operands: Sequence[Operand], alignments: Sequence[int]) -> list[int]:
+    """The kernel's last arguments."""
+    in_memory = (operand for operand, alignment in zip(operands, alignments, strict=True) if alignment != BY_VALUE)
+    return [
+        value
+        for dtype, rows, columns in in_memory
+        for dims in (rows, columns)
+        for value in _indexing_arguments(dims, dtype.itemsize)
+    ]
+
+
+def _indexing_arguments(dims: Sequence[Dim], itemsize: int) -> list[int]:
     """The values of `Indexing.parameters`."""
     values = [dims[-1].stride // itemsize] if _indexing(dims, itemsize).stride is None else []
     for position, outer in enumerate(dims[:-1]):

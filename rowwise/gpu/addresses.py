@@ -1,15 +1,18 @@
-"""The C++ for one operand: its parameters, and the expressions that read and write it.
+"""The C++ for a kernel's operands: their parameters, and the expressions that read and write them.
 
 They use the kernel's variables `row`, `column`, `end` and `e`, the position within a vector.
 """
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
+from .. import ir
 from ..ir.columns import ColumnMap, FixedMap
 from ..ir.dtypes import COMPUTE_DTYPE_OF, FLOATS, SHORT_NAME
-from ..ir.extent import spelled
+from ..ir.extent import Extent, spelled
+from ..ir.program import Program
 from .access import Access, Vectors
+from .plan import KERNEL_NAME
 
 
 def storage_type(dtype: str) -> str:
@@ -53,6 +56,9 @@ class Address(NamedTuple):
     def value(self, column: str | None = None) -> str:
         return self.scalar() if self.by_value else f"rw::widen({self.element(column)})"
 
+    def assign(self, value: str, column: str | None = None) -> str:
+        return f"{self.element(column)} = rw::narrow<{storage_type(self.access.dtype)}>({value});"
+
     def load(self, columns: ColumnMap | None, vector_maps: Container[ColumnMap]) -> str:
         """The vector at `column`, which is below `end`, or at the column that a map sends it to."""
         across, width, peeled = self.vectors
@@ -64,7 +70,8 @@ class Address(NamedTuple):
         if kind == "aligned":
             return f"rw::load<{width}>({self.name}_at + ({self._column_offset(mapped('column', columns))}))"
         if kind == "peeled":
-            return f"rw::load_peeled<{width}>({self.name}_at, column, end)"
+            is_aligned = ", true" * (self.name == "in0")  # The vectors follow the primary's alignment.
+            return f"rw::load_peeled<{width}{is_aligned}>({self.name}_at, column, end)"
         element = self.element(mapped("column" if across or kind == "repeated" else "(column + e)", columns))
         if peeled and kind == "scattered":
             element = f"rw::inside<Column>(column + e, end) ? {element} : {stored}()"
@@ -82,6 +89,37 @@ class Address(NamedTuple):
 
     def _column_offset(self, column: str) -> str:
         return self.access.columns.offset(f"{self.name}_column", column)
+
+
+class Addresses:
+    """Those of all of a kernel's operands."""
+
+    def __init__(self, program: Program, inputs: Sequence[Access], outputs: Sequence[Access], vectors: Vectors) -> None:
+        self._program = program
+        self.inputs = [Address(f"in{slot}", each, vectors) for slot, each in enumerate(inputs)]
+        self.outputs = [Address(f"out{slot}", each, vectors) for slot, each in enumerate(outputs)]
+
+    def heading(self, launch_bounds: str, has_scratch: bool, sizes: Sequence[str]) -> str:
+        """The kernel's, with the parameters that `Plan` describes."""
+        parameters = [each.parameter("const ") for each in self.inputs] + [each.parameter("") for each in self.outputs]
+        parameters += ["u8* scratch", "i64 launch"] * has_scratch
+        strides = (name for each in self.inputs + self.outputs for name in each.stride_parameters())
+        parameters += [f"i64 {name}" for name in ("rows", "length", *sizes, *strides)]
+        start = f'extern "C" __global__ void __launch_bounds__({launch_bounds}) {KERNEL_NAME}('
+        return f"{start}\n    {', '.join(parameters)})"
+
+    def row_pointers(self) -> list[str]:
+        return [each.row_pointer() for each in self.inputs + self.outputs if not each.by_value]
+
+    def gathered(self, node: ir.Gather, column: str) -> str:
+        program, slot = self._program, ir.slot_of(node)
+        table = slot - program.argument_count
+        length = in_columns(len(program.captured[table]) if table >= 0 else program.inputs[slot].extent)
+        return f"{length} ? {self.inputs[slot].value(f'rw::clamp({column}, {length})')} : 0"
+
+
+def in_columns(extent: Extent) -> str:
+    return f"({spelled(extent, 'length')})"
 
 
 def moves_whole_vectors(columns: FixedMap, width: int) -> bool:

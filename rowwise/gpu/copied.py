@@ -1,19 +1,23 @@
 """NumPy arrays on the GPU: each is copied there, dense and in its own memory order, and the results are copied back."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from ..errors import bad_call
 from ..ir.program import Role
 from ..target.layout import Dim, Operand, merge_dims
 from ..target.request import Request
 from .access import BY_VALUE, VECTOR_BYTES
-from .device import LEGACY_STREAM, current_device
-from .launch import Launch, by_value
-from .plan import Plan, make_plan
-from .tiers import Machine
+from .device import current_device
+from .launch import Launch, by_value, load
+from .loops import round_limit
+from .plan import Plan
+from .planner import make_plan
+from .tuning import Machine
 
 
 def plan_copies(request: Request, machine: Machine) -> Plan:
@@ -28,36 +32,51 @@ class Copying:
     def __init__(self, request: Request) -> None:
         self._request, self._device = request, current_device()
         with self._device.current():
-            self._launch = Launch(plan_copies(request, self._device.machine), self._device)
+            plan = plan_copies(request, self._device.machine)
+            self._launch = Launch(plan, load(plan, self._device), request.layout.row_count)
 
     def run(self, inputs: Sequence[np.ndarray], outs: Sequence[np.ndarray | None]) -> list[np.ndarray]:
-        request, device, plan = self._request, self._device, self._launch.plan
+        request, device, memory = self._request, self._device, self._device.memory
         results = [
             np.ndarray(shape, dtype, strides=strides) if out is None else out
             for (shape, strides, dtype), out in zip(request.results, outs, strict=True)
         ]
-        with device.current():
-            copies, arguments = [], []
+        with device.current(), device.aside() as stream, ExitStack() as freeing:
+            memory.tidy(stream)
+            arguments = []
             for array, operand, slot in zip(inputs, request.inputs, request.program.inputs, strict=False):
                 if slot.role is Role.SCALAR:
                     arguments.append(by_value(array, slot.dtype))
                 else:
                     elements = _elements(array, operand)
-                    copies.append(device.upload(np.ascontiguousarray(elements, elements.dtype.newbyteorder("="))))
-                    arguments.append(int(copies[-1].handle))
-            buffers = [device.allocate(result.nbytes, LEGACY_STREAM) for result in results]
-            scratch = device.allocate(plan.scratch_bytes, LEGACY_STREAM) if plan.scratch_bytes else None
-            addresses = [int(buffer.handle) for buffer in buffers]
-            self._launch.run(LEGACY_STREAM, arguments, addresses, None if scratch is None else int(scratch.handle))
+                    copy = memory.upload(np.ascontiguousarray(elements, elements.dtype.newbyteorder("=")))
+                    arguments.append(int(freeing.enter_context(copy).handle))
+            buffers = [freeing.enter_context(memory.allocate(result.nbytes, stream)) for result in results]
+            self._run(stream, arguments, [int(buffer.handle) for buffer in buffers])
             for result, operand, buffer in zip(results, request.outputs, buffers, strict=True):
                 elements = _elements(result, operand)
                 if elements.flags.c_contiguous and elements.dtype.isnative:
-                    device.download(buffer, elements)
+                    memory.download(buffer, elements)
                 else:
                     dense = np.empty(elements.shape, elements.dtype.newbyteorder("="))
-                    device.download(buffer, dense)
+                    memory.download(buffer, dense)
                     elements[...] = dense
         return results
+
+    def _run(self, stream: int, inputs: list[int | float], outputs: list[int]) -> None:
+        launch, memory = self._launch, self._device.memory
+        if not launch.scratch_bytes:
+            launch.run(stream, inputs, outputs, None)
+            return
+        with memory.allocate(launch.scratch_bytes, stream) as scratch:
+            gave_up = np.zeros(int(launch.plan.has_limit), np.uint32)
+            memory.write(scratch, gave_up)
+            launch.run(stream, inputs, outputs, int(scratch.handle))
+            memory.download(scratch, gave_up)
+        if gave_up.any():
+            rounds = round_limit(self._request.layout.length, self._device.machine.tuning)
+            message = f"a row's loops had not ended after {rounds:,} rounds, the GPU's limit for rows this long"
+            raise bad_call(RuntimeError, f"{message}: check the loop's condition, or use target='cpu', which has none")
 
 
 def _in_memory_order(operand: Operand) -> list[tuple[int, Dim]]:

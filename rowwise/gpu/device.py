@@ -1,21 +1,19 @@
-"""A GPU, through cuda.core: its context, streams, memory and loaded kernels."""
+"""A GPU, through cuda.core: its context, streams and loaded kernels."""
 
-import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-import numpy as np
-
-from ..recent import Recent
+from ..recent import Recent, cached_property
 from . import nvrtc
-from .lower import KERNEL_NAME
-from .plan import prelude
-from .tiers import Machine
+from .memory import Lease, Memory
+from .plan import KERNEL_NAME
+from .tuning import Machine
 
-# The handle of the stream that orders with every other blocking one. DLPack calls it the same.
-LEGACY_STREAM = 1
+# The default streams, as the driver and DLPack name them. 0 is never used: each library has its own setting for which
+# of these it means, and so have the bindings.
+LEGACY_STREAM, PER_THREAD_STREAM = 1, 2
 
 
 @cache
@@ -52,9 +50,8 @@ def number_holding(address: int) -> int:
     device_count()
     from cuda.bindings import driver
 
-    found = driver.cuPointerGetAttribute(driver.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address)
-    _check(found)
-    return int(found[1])
+    attribute = driver.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
+    return int(_checked(driver.cuPointerGetAttribute(attribute, address)))
 
 
 @cache
@@ -69,28 +66,29 @@ class Device:
         from cuda.bindings import driver
 
         self._driver = driver
-        self._device = self.core.Device(number)
+        self.handle = self.core.Device(number)
         self.number = number
-        self.name: str = self._device.name
-        self.arch = f"sm_{self._device.arch}"
-        properties = self._device.properties
+        self.name: str = self.handle.name
+        self.arch = f"sm_{self.handle.arch}"
+        properties = self.handle.properties
         self.machine = Machine(properties.multiprocessor_count, properties.max_shared_memory_per_block_optin)
         self._context: int | None = None
         self._streams: Recent[int, Any] = Recent(256)
-        self._kernels: Recent[str, Any] = Recent(1024)
+        self._kernels: Recent[str, Lease] = Recent(1024)
+        self.memory = Memory(self)
 
     def enter(self) -> Any:
         """Makes this the calling thread's device. Pass what it returns to `leave`, unless it is None."""
         previous = self._driver.cuCtxGetCurrent()[1]
         if int(previous) == self._context:
             return None
-        self._device.set_current()
+        self.handle.set_current()
         self._context = int(self._driver.cuCtxGetCurrent()[1])
         # A thread with no context is on the first device already, so that one can stay, and spare later calls.
         return previous if int(previous) or self.number else None
 
     def leave(self, previous: Any) -> None:
-        _check(self._driver.cuCtxSetCurrent(previous))
+        _checked(self._driver.cuCtxSetCurrent(previous))
 
     @contextmanager
     def current(self) -> Iterator[None]:
@@ -103,58 +101,51 @@ class Device:
 
     # What follows needs this to be the current device.
 
+    @cached_property
+    def _own_stream(self) -> Any:
+        return self.handle.create_stream()
+
+    @property
+    def own_stream(self) -> int:
+        """For our copies and frees. It is ordered with no other, the legacy stream included."""
+        return int(self._own_stream.handle)
+
+    @contextmanager
+    def aside(self) -> Iterator[int]:
+        """For work that is no part of any graph that is being captured, and must not spoil one. Gives `own_stream`."""
+        exchange = self._driver.cuThreadExchangeStreamCaptureMode
+        mode = _checked(exchange(self._driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED))
+        try:
+            yield self.own_stream
+        finally:
+            exchange(mode)
+
+    def is_capturing(self, stream: int) -> bool:
+        return stream != LEGACY_STREAM and bool(_checked(self._driver.cuStreamIsCapturing(stream)))
+
     def stream(self, handle: int) -> Any:
         return self._streams.get(handle) or self._streams.put(handle, self.core.Stream.from_handle(handle))
 
-    def kernel(self, code: str) -> Any:
-        return self._kernels.get(code) or self._kernels.put(code, self._load(code))
+    def record_all_streams(self) -> Any:
+        event = self.handle.create_event()
+        _checked(self._driver.cuCtxRecordEvent(self._context, event.handle))
+        return event
 
-    def _load(self, code: str) -> Any:
-        kernel = self.core.ObjectCode.from_cubin(nvrtc.cubin(prelude() + code, self.arch)).get_kernel(KERNEL_NAME)
+    def kernel(self, source: str) -> Lease:
+        return self._kernels.get(source) or self._kernels.put(source, Lease(self._load(source), self.memory))
+
+    def _load(self, source: str) -> Any:
+        code = self.core.ObjectCode.from_cubin(nvrtc.cubin(source, self.arch))
         # The limit is the kernel's, not a launch's, so it is raised once, to what any row length could need.
-        attribute = self._driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-        _check(self._driver.cuKernelSetAttribute(attribute, self.machine.shared_bytes, kernel.handle, self.number))
+        limit = self._driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+        with self.aside():
+            kernel = code.get_kernel(KERNEL_NAME)
+            _checked(self._driver.cuKernelSetAttribute(limit, self.machine.shared_bytes, kernel.handle, self.number))
         return kernel
 
-    def allocate(self, size: int, stream: int) -> Any:
-        """A buffer that is freed in the order of `stream`."""
-        try:
-            return self._device.allocate(max(size, 1), stream=self.stream(stream))
-        except Exception as error:
-            if not any(words in str(error) for words in ("OUT_OF_MEMORY", "Failed to allocate")):  # By version.
-                raise
-            advice = "free some (torch.cuda.empty_cache() does), run on fewer rows at a time, or use target='cpu'"
-            raise MemoryError(f"GPU {self.number} has no room for another {size:,} bytes: {advice}") from error
 
-    def upload(self, dense: np.ndarray) -> Any:
-        buffer = self.allocate(dense.nbytes, LEGACY_STREAM)
-        self._copy(int(buffer.handle), dense.ctypes.data, dense.nbytes)
-        return buffer
-
-    def download(self, buffer: Any, dense: np.ndarray) -> None:
-        self._copy(dense.ctypes.data, int(buffer.handle), dense.nbytes)
-
-    def _copy(self, target: int, source: int, size: int) -> None:
-        if size:
-            stream, span = self.stream(LEGACY_STREAM), self.core.Buffer.from_handle
-            span(target, size).copy_from(span(source, size), stream=stream)
-            stream.sync()
-
-    def keep(self, dense: np.ndarray, owner: object) -> int:
-        """The address of a copy that any stream may read for as long as `owner` lives."""
-        buffer = self.upload(dense)
-        weakref.finalize(owner, self._free_when_idle, buffer).atexit = False
-        return int(buffer.handle)
-
-    def _free_when_idle(self, buffer: Any) -> None:
-        with self.current():
-            self.synchronize()
-            buffer.close()
-
-    def synchronize(self) -> None:
-        _check(self._driver.cuCtxSynchronize())
-
-
-def _check(returned: tuple[Any, ...]) -> None:
+def _checked(returned: tuple[Any, ...]) -> Any:
+    """The last of what the driver returned, after its status."""
     if returned[0]:
         raise RuntimeError(f"the CUDA driver failed with {returned[0].name}")
+    return returned[-1]

@@ -1,4 +1,4 @@
-"""The C++ for folds: one struct a phase, which holds every field of its folds, and the code that updates it."""
+"""The C++ for monoids: one struct for a phase's folds or for a scan, with every field, and the code that updates it."""
 
 from collections.abc import Sequence
 
@@ -6,13 +6,17 @@ from .. import ir
 from ..compiler.printer import Dialect, Printer
 from ..compiler.schedule import Phase
 from ..ir import Node
-from ..ir.dtypes import SHORT_NAME, lane_bytes
+from ..ir.dtypes import FLOATS, SHORT_NAME, lane_bytes
 
 CUDA = Dialect("cuda", "{t}", "{t}({value})")
 
 
 def block(opening: str, lines: Sequence[str], closing: str = "") -> list[str]:
     return [f"{opening} {{" if opening else "{", *(line and f"    {line}" for line in lines), f"}}{closing}"]
+
+
+def truth(value: bool) -> str:
+    return str(value).lower()
 
 
 def member(fold_number: int, field_number: int) -> str:
@@ -24,9 +28,14 @@ def read(holder: str, fold_number: int, field_number: int, dtype: str) -> str:
     return f"bool({value})" if dtype == "bool" else value
 
 
-def state_struct(name: str, phase: Phase) -> list[str]:
+def fields(holder: str, phase: Phase) -> dict[Node, str]:
+    """Where the results of a phase's folds are."""
+    pairs = ((number, field) for number, folded in enumerate(phase.folds) for field in ir.fields_of(folded))
+    return {field: read(holder, number, field.number, field.dtype) for number, field in pairs}
+
+
+def state_struct(name: str, monoids: Sequence[ir.Monoid]) -> list[str]:
     """Its fields are whole words, the widest first: that is how it is shuffled, and how its size is known."""
-    monoids = [folded.monoid for folded in phase.folds]
     fields = [
         (member(fold, number), field.dtype)
         for fold, monoid in enumerate(monoids)
@@ -41,11 +50,9 @@ def state_struct(name: str, phase: Phase) -> list[str]:
     return block(f"struct {name}", lines, ";")
 
 
-def updates(printer: Printer, phase: Phase) -> list[str]:
+def update(printer: Printer, fold_number: int, folded: ir.Fold) -> list[str]:
     """Folds one element into the variable `state`."""
-    return [
-        line for fold, folded in enumerate(phase.folds) for line in _assign(printer.scope("t"), fold, folded.updates)
-    ]
+    return _assign(printer.scope("t"), fold_number, folded.updates)
 
 
 def _assign(printer: Printer, fold_number: int, values: Sequence[Node]) -> list[str]:
@@ -59,3 +66,25 @@ def _assign(printer: Printer, fold_number: int, values: Sequence[Node]) -> list[
             lines += printer.statements([node])
     lines += [f"state.{member(fold_number, number)} = {printer.name(value)};" for number, value in enumerate(values)]
     return block("", lines)
+
+
+def size_of_state(monoids: Sequence[ir.Monoid]) -> int:
+    """At least the size of the struct."""
+    size = sum(lane_bytes(field.dtype) for monoid in monoids for field in monoid.identity)
+    return size + size % 8
+
+
+def state_bytes(phase: Phase) -> int:
+    return size_of_state([folded.monoid for folded in phase.folds])
+
+
+def rounds(phase: Phase) -> bool:
+    """Whether the order in which a phase's states are joined can change their error."""
+    joins = ir.walk(join for folded in phase.folds for join in folded.monoid.join)
+    exact = (None, "where", "maximum", "minimum", "absolute", "negative")
+    return any(node.dtype in FLOATS and ir.op_of(node) not in exact for node in joins)
+
+
+def blank(dtype: str) -> Node:
+    """What a row gives where the CPU would raise."""
+    return ir.constant(float("nan") if dtype in FLOATS else 0, dtype)

@@ -10,7 +10,7 @@ from ..target.request import Request
 from .access import full_width
 from .copied import Copying, plan_copies
 from .device import device_count, get_device
-from .tiers import H100
+from .tuning import H100
 
 
 def plan(request: Request, in_place: bool = False) -> Copying:

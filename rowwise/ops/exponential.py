@@ -32,7 +32,7 @@ def _shift(z: Any) -> Any:
 
 def _totals(terms: Any) -> tuple[Any, Any]:
     """The sum of terms whose maximum is 1, and that of the others."""
-    return np.sum(terms), np.sum(terms - np.floor(terms))
+    return np.sum(terms), np.sum(np.where(terms < 1, terms, 0))
 
 
 def _log_sum_exp(shifted: Any) -> Any:

@@ -103,6 +103,15 @@ template <int LANES, int SPACING, class State> RW_INLINE State join_parts(const 
     return join_lanes<LANES, SPACING>(state);
 }
 
+// Whether the flag is set for any row whose threads meet this one's in `join_lanes`. A row's own lanes agree.
+template <int LANES, int SPACING, int ROWS> RW_INLINE bool any_row(const bool (&flags)[ROWS]) {
+    bool any = false;
+    RW_UNROLL for (const bool flag : flags) any |= flag;
+    if constexpr (LANES == 1 || (SPACING == 1 && LANES >= WARP)) return any;
+    else if constexpr (LANES * SPACING <= WARP) return __any_sync(WHOLE_WARP, any);
+    else return __syncthreads_or(any);
+}
+
 // Orders the shared-memory accesses of the threads that share a row, which lie within LANES adjacent ones.
 template <int LANES> RW_INLINE void sync_lanes() {
     if constexpr (LANES > WARP) __syncthreads();

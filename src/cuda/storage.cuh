@@ -117,24 +117,32 @@ template <int N, class Read> RW_INLINE auto load_each(Read read) {
     return vector;
 }
 
-// For a vector that may hang over either end of a row, or be misaligned. Only such a one goes element by element.
-template <int N, class T, class Column> RW_INLINE bool is_whole(const T* at, Column column, Column end) {
-    return column >= 0 && column + N <= end && misalignment<N>(at) == 0;
+// Whether a vector that starts before a row's end hangs over either end.
+template <int N, class Column> RW_INLINE bool hangs_over(Column column, Column end) {
+    return !inside<Column>(column, maximum<Column>(end - (N - 1), 0));
 }
-template <int N, class T, class Column> RW_INLINE Vector<T, N> load_peeled(const T* row, Column column, Column end) {
+
+// For a vector that may hang over, or be misaligned. Only such a one goes element by element.
+template <int N, bool IS_ALIGNED = false, class T, class Column>
+RW_INLINE Vector<T, N> load_peeled(const T* row, Column column, Column end) {
     const T* const at = row + column;
-    if (is_whole<N>(at, column, end)) return load<N>(at);
-    Vector<T, N> vector{};
-    RW_UNROLL for (int e = 0; e < N; ++e)
-        if (inside<Column>(column + e, end)) vector.put(e, at[e]);
-    return vector;
+    if (RW_RARELY(hangs_over<N>(column, end) || (!IS_ALIGNED && misalignment<N>(at)))) {
+        Vector<T, N> vector{};
+        RW_UNROLL for (int e = 0; e < N; ++e)
+            if (inside<Column>(column + e, end)) vector.put(e, at[e]);
+        return vector;
+    }
+    return load<N>(at);
 }
 template <int N, class T, class Column>
 RW_INLINE void store_peeled(T* row, Column column, Column end, Vector<T, N> vector) {
     T* const at = row + column;
-    if (is_whole<N>(at, column, end)) return store(at, vector);
-    RW_UNROLL for (int e = 0; e < N; ++e)
-        if (inside<Column>(column + e, end)) at[e] = vector.stored(e);
+    if (RW_RARELY(hangs_over<N>(column, end) || misalignment<N>(at))) {
+        RW_UNROLL for (int e = 0; e < N; ++e)
+            if (inside<Column>(column + e, end)) at[e] = vector.stored(e);
+    } else {
+        store(at, vector);
+    }
 }
 
 }  // namespace rw

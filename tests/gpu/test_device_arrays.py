@@ -24,16 +24,6 @@ every_library = pytest.mark.parametrize("library", arrays.NAMES, indirect=True)
 quick_libraries = pytest.mark.parametrize("library", ["torch", "cupy"], indirect=True)
 
 
-@pytest.fixture
-def library(request, gpu, stand_in):
-    try:
-        chosen = arrays.library(getattr(request, "param", "torch"), real=stand_in is None)
-    except ImportError as error:
-        pytest.skip(str(error))
-    with chosen.installed():
-        yield chosen
-
-
 def random(*shape, dtype=np.float32, seed=0):
     return np.random.default_rng(seed).standard_normal(shape).astype(dtype)
 
@@ -103,7 +93,7 @@ def test_an_exported_result_has_dlpacks_code_for_its_dtype(gpu, dtype, code, ver
         _fields_ = (*header, *place, ("code", ctypes.c_uint8), ("bits", ctypes.c_uint8))
 
     with gpu.current():
-        buffer, dtype = gpu.allocate(8, LEGACY_STREAM), np.dtype(dtype)
+        buffer, dtype = gpu.memory.allocate(8, LEGACY_STREAM), np.dtype(dtype)
     array = DeviceArray(int(buffer.handle), (4,), (dtype.itemsize,), dtype, gpu.number, buffer)
     capsule = array.__dlpack__(max_version=(1, 0) if versioned else None)
     contents = ctypes.PYFUNCTYPE(ctypes.POINTER(Tensor), ctypes.py_object, ctypes.c_char_p)
@@ -119,7 +109,7 @@ def test_a_call_runs_on_the_callers_stream_and_neither_copies_nor_waits(library,
             double.take_events()
             rw.softmax(x)
             events = double.take_events()
-            assert [event for event in events if event[0] != "record"] == [("launch", stream)] * 3
+            assert [event for event in events if event[0] != "record"] == [("launch", stream)] * 2
 
 
 @every_library
@@ -183,6 +173,34 @@ def test_a_replay_sees_new_numbers_options_and_alignment(library):
     square = library.put(base[:, :6].copy())
     for axis in (0, 1, 0, 1):
         close(library.get(rw.max(square, axis)), base[:, :6].max(axis))
+
+
+@quick_libraries
+def test_a_replay_serves_other_batch_sizes_with_the_bits_of_a_fresh_plan(library, gpu):
+    @rw.kernel
+    def scored(x, weight: rw.PerColumn, shift: rw.PerRow):
+        return np.sum(x * weight) + shift, x * weight
+
+    base, shifts = random(12, 2, 12), random(12, 2)
+    there, weight, moved = Mirror(library, base), library.put(base[0, 0].copy()), Mirror(library, shifts)
+    with mock.patch.object(cuda, "Site", wraps=cuda.Site) as long_way:
+        for size, is_new in (12, True), (5, False), (2, False), (1, True), (5, False):
+            long_way.reset_mock()
+            totals, products = map(library.get, scored(there(base[:size]), weight, moved(shifts[:size])))
+            assert long_way.called == is_new
+            close(products, base[:size] * base[0, 0])
+            close(totals, base[:size] @ base[0, 0].astype(np.float64) + shifts[:size])
+    with pytest.raises(ValueError, match="shift"):
+        scored(there(base[:7]), weight, moved(shifts[:6]))
+    with pytest.raises(ValueError, match="weight"):
+        scored(there(base[:7]), there(base[0, 0, :7]), moved(shifts[:7]))
+
+    # Fewer rows than multiprocessors are split, which joins in another order.
+    long = random(gpu.machine.multiprocessors + 1, 2**15)
+    there = Mirror(library, long)
+    for size in len(long), 2, 3:
+        fresh = rw.sum(long[:size], -1, target="gpu")
+        np.testing.assert_array_equal(library.get(rw.sum(there(long[:size]), -1)), fresh)
 
 
 @quick_libraries
@@ -345,7 +363,7 @@ def test_explain_and_compile_see_the_real_alignment_and_run_nothing(library, dou
     double.take_events()
     assert rw.softmax.explain(aligned).target == "gpu"
     assert "rw::load_peeled" not in rw.softmax.explain(aligned).source
-    assert "rw::load_peeled<4>" in rw.softmax.explain(misaligned).source
+    assert "rw::load_peeled<4, true>" in rw.softmax.explain(misaligned).source
     assert rw.standardize.compile(misaligned) is None
     assert double.take_events() == []
     with mock.patch("rowwise.gpu.nvrtc.cubin", side_effect=AssertionError("compiled again")):

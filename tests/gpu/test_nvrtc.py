@@ -48,7 +48,7 @@ def compile_for(source, arch):
         get(program, text)
         return text
 
-    flags = options(arch, ptxas_options=["-v"]).as_bytes("nvrtc")
+    flags = options(arch, ptxas_options=["-v"], no_cache=True).as_bytes("nvrtc")
     program = nvrtc.nvrtcCreateProgram(source.encode(), b"kernel.cu", 0, [], [])[1]
     (status,) = nvrtc.nvrtcCompileProgram(program, len(flags), flags)
     log = fetch(nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog).decode()

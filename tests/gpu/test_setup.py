@@ -112,7 +112,7 @@ def test_a_cache_folder_that_cannot_be_made_does_not_stop_a_call(compilations, m
 
 def test_running_out_of_memory_says_what_to_do_and_spoils_nothing(gpu):
     with pytest.raises(MemoryError, match=r"GPU 0 has no room for another [\d,]+ bytes: .*fewer rows"), gpu.current():
-        gpu.allocate(2**42, 0)
+        gpu.memory.allocate(2**42, gpu.own_stream)
     check_softmax(X)
 
 

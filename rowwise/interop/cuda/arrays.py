@@ -7,11 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from ...errors import bad_call
+from ...gpu import nvrtc
 from ...gpu.device import LEGACY_STREAM, get_device
+from ...ir.dtypes import numpy_dtype
 
-DLPACK_CUDA = 2
+DLPACK_CUDA, DLPACK_UNSIGNED = 2, 1
+NO_STREAM = -1  # To DLPack: order nothing.
 
-# cuda.core exports these dtypes late or never, so they go as unsigned words, and the capsule is then given their code.
+# cuda.core learns of these dtypes late or never, so it is shown unsigned words, by changing the code in the capsule.
 DLPACK_CODES = {"bfloat16": 4, "float8_e4m3fn": 10}
 CODE_OFFSETS = {b"dltensor": 20, b"dltensor_versioned": 52}
 
@@ -66,20 +70,48 @@ class DeviceArray:
         code = DLPACK_CODES.get(self.dtype.name)
         dtype = self.dtype if code is None else np.dtype(f"u{self.dtype.itemsize}")
         with device.current():
-            if stream != -1 and (stream or LEGACY_STREAM) != self.stream:
+            if stream != NO_STREAM and (stream or LEGACY_STREAM) != self.stream:
                 device.stream(stream or LEGACY_STREAM).wait(device.stream(self.stream))
             view = device.core.utils.StridedMemoryView.from_buffer(self.owner, self.shape, strides, dtype=dtype)
             capsule = view.__dlpack__(**options)
         if code is not None:
-            _set_dtype_code(capsule, code)
+            _dtype_code(capsule).value = code
         return capsule
 
     def __repr__(self) -> str:
         return f"<{self.dtype} array of shape {self.shape} on GPU {self.device}>"
 
 
-def _set_dtype_code(capsule: object, code: int) -> None:
+def imported(array: Any, stream: int) -> tuple[Any, np.dtype]:
+    """cuda.core's view of any library's array, and its dtype."""
+    views = nvrtc.cuda_core().utils.StridedMemoryView
+    try:
+        view = views.from_any_interface(array, stream)
+        return view, view.dtype
+    except TypeError:
+        if not hasattr(array, "__dlpack__"):
+            raise
+    words = _AsWords(array)
+    return views.from_dlpack(words, stream), words.dtype
+
+
+class _AsWords:
+    def __init__(self, array: Any) -> None:
+        self._array, self.__dlpack_device__ = array, array.__dlpack_device__
+
+    def __dlpack__(self, **options: Any) -> Any:
+        capsule = self._array.__dlpack__(**options)
+        code, names = _dtype_code(capsule), {code: name for name, code in DLPACK_CODES.items()}
+        if code.value not in names:
+            described = getattr(self._array, "dtype", f"DLPack's type {code.value}")
+            message = f"rowwise works on bool, integer and real floating-point data, not on {described}"
+            raise bad_call(TypeError, f"{message}: convert it to float32 or float8_e4m3fn")
+        self.dtype, code.value = numpy_dtype(names[code.value]), DLPACK_UNSIGNED
+        return capsule
+
+
+def _dtype_code(capsule: object) -> ctypes.c_uint8:
     name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))(capsule)
     pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
     tensor = pointer_in(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name)
-    ctypes.c_uint8.from_address(tensor + CODE_OFFSETS[name]).value = code
+    return ctypes.c_uint8.from_address(tensor + CODE_OFFSETS[name])

@@ -1,9 +1,10 @@
 """What rowwise asks of the library that made the primary: views of its arrays, its stream, and its memory."""
 
 import math
+import os
 import sys
-from collections import deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -11,11 +12,10 @@ import numpy as np
 
 from ...calls.arguments import packages_of
 from ...errors import bad_call
-from ...gpu import nvrtc
 from ...gpu.access import VECTOR_BYTES
-from ...gpu.device import LEGACY_STREAM, Device, get_device, number_holding
+from ...gpu.device import LEGACY_STREAM, PER_THREAD_STREAM, Device, get_device, number_holding
 from ...target.request import Result
-from .arrays import DeviceArray
+from .arrays import DeviceArray, imported
 
 # Takes the primary and the stream, and gives a new array and its address.
 Allocator = Callable[[Any, int], tuple[Any, int]]
@@ -26,9 +26,6 @@ class Library:
 
     # The arrays that it reads directly. With these, a call can be replayed: see `key` and `address`.
     native: tuple[type, ...] = ()
-
-    def __init__(self) -> None:
-        self._borrowed: deque[tuple[Any, list[DeviceArray]]] = deque()
 
     def device_of(self, array: Any) -> int:
         if hasattr(array, "__dlpack_device__"):
@@ -42,19 +39,31 @@ class Library:
         return primary.__cuda_array_interface__.get("stream") or LEGACY_STREAM
 
     def view(self, array: Any, stream: int) -> DeviceArray:
-        """Orders `stream` after the work that produces `array`."""
-        view = nvrtc.cuda_core().utils.StridedMemoryView.from_any_interface(array, stream or LEGACY_STREAM)
-        shape, size = tuple(view.shape), view.dtype.itemsize
+        """Orders `stream` after the work that produces `array`, unless it is `NO_STREAM`."""
+        view, dtype = imported(array, stream)
+        shape = tuple(view.shape)
         strides = view.strides or [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-        bytewise = tuple(stride * size for stride in strides)
+        bytewise = tuple(stride * dtype.itemsize for stride in strides)
         # JAX's arrays are immutable, but it exports the older kind of capsule, which cannot say so.
         writable = not view.readonly and "jaxlib" not in packages_of(type(array))
-        return DeviceArray(view.ptr, shape, bytewise, view.dtype, view.device_id, view, writable)
+        return DeviceArray(view.ptr, shape, bytewise, dtype, view.device_id, view, writable)
 
     def allocator(self, result: Result, device: Device) -> Allocator:
         def allocate(primary: Any, stream: int) -> tuple[DeviceArray, int]:
-            buffer = device.allocate(math.prod(result.shape) * result.dtype.itemsize, stream)
+            buffer = device.memory.allocate(math.prod(result.shape) * result.dtype.itemsize, stream)
             return DeviceArray(int(buffer.handle), *result, device.number, buffer, True, stream), int(buffer.handle)
+
+        return allocate
+
+    def temporary_allocator(self, result: Result, device: Device) -> Allocator:
+        """For an array that the call drops as it returns. A graph that captures the call goes on using it."""
+        usual = self.allocator(result, device)
+
+        def allocate(primary: Any, stream: int) -> tuple[Any, int]:
+            array, address = usual(primary, stream)
+            if device.is_capturing(stream):
+                device.memory.pin(array)
+            return array, address
 
         return allocate
 
@@ -62,31 +71,19 @@ class Library:
         """A result of `allocator` as the primary's library has arrays, once its kernel has been launched."""
         if isinstance(result, self.native):
             return result
+        if isinstance(result, DeviceArray):
+            # XLA, for one, lets go of an array while its own kernels that read it are still queued.
+            result = replace(result, owner=get_device(result.device).memory.shared(result.owner))
         if hasattr(primary, "__array_namespace__"):
             return primary.__array_namespace__().from_dlpack(result)
         modules = type(primary).__module__.split(".")
         packages = [sys.modules.get(".".join(modules[:count])) for count in range(1, len(modules) + 1)]
         for holder in (type(primary), *packages):
-            for name in ("from_dlpack", "as_cuda_array"):  # The second is Numba's.
-                if hasattr(holder, name):
-                    return getattr(holder, name)(result)
+            if importer := getattr(holder, "from_dlpack", None):
+                return importer(result)
+            if importer := getattr(holder, "as_cuda_array", None):  # Numba's. Its array takes over the stream.
+                return importer(result, sync=False)
         return result
-
-    def hold(self, views: list[DeviceArray], stream: Any) -> None:
-        """Keeps other libraries' arrays from being freed, and reused on their own streams, while a kernel runs."""
-        self.release_finished()
-        if views:
-            self._borrowed.append((stream.record(), views))
-
-    def release_finished(self) -> None:
-        while self._borrowed:
-            try:
-                event, held = self._borrowed.popleft()
-            except IndexError:  # Another thread took it.
-                break
-            if not event.is_done:
-                self._borrowed.appendleft((event, held))
-                break
 
     def mark_written(self, out: Any) -> None:
         pass
@@ -95,8 +92,8 @@ class Library:
         """Whether the library is tracing or transforming what runs, so that a call must not be replayed behind it."""
         return False
 
-    def key(self, array: Any) -> Hashable:
-        """Equal for native arrays that one plan serves."""
+    def key(self, array: Any) -> tuple[Any, ...]:
+        """Equal for native arrays that one plan serves. It begins with the shape."""
         raise NotImplementedError
 
     def address(self, array: Any) -> int:
@@ -109,7 +106,6 @@ class Torch(Library):
 
         from ..torch import tensors, watchers
 
-        super().__init__()
         self._torch: Any = torch
         self._tensors, self._is_any_watching = tensors, watchers.is_any_watching
         self.native = (torch.Tensor,)
@@ -120,7 +116,7 @@ class Torch(Library):
     def stream(self, primary: Any, device: int) -> int:
         # What Triton and Inductor call. torch.cuda.current_stream takes microseconds.
         quick = getattr(self._torch._C, "_cuda_getCurrentRawStream", None)
-        return quick(device) if quick else self._torch.cuda.current_stream(device).cuda_stream
+        return (quick(device) if quick else self._torch.cuda.current_stream(device).cuda_stream) or LEGACY_STREAM
 
     def view(self, array: Any, stream: int) -> DeviceArray:
         if not isinstance(array, self._torch.Tensor):
@@ -143,6 +139,8 @@ class Torch(Library):
 
         return allocate
 
+    temporary_allocator = allocator  # PyTorch sets aside for a graph all that was allocated while it was captured.
+
     def mark_written(self, out: Any) -> None:
         if isinstance(out, self._torch.Tensor):
             self._tensors.mark_written(out)
@@ -150,7 +148,7 @@ class Torch(Library):
     def is_watching(self) -> bool:
         return self._is_any_watching() or self._torch.is_autocast_enabled("cuda")
 
-    def key(self, array: Any) -> Hashable:
+    def key(self, array: Any) -> tuple[Any, ...]:
         records = array.requires_grad and self._torch.is_grad_enabled()
         offset = address % VECTOR_BYTES if (address := array.data_ptr()) else None
         return array.shape, array.stride(), array.dtype, array.get_device(), offset, array.is_neg(), records
@@ -163,12 +161,13 @@ class CuPy(Library):
     def __init__(self) -> None:
         import cupy
 
-        super().__init__()
         self._cupy = cupy
         self.native = (cupy.ndarray,)
+        is_per_thread = int(os.environ.get("CUPY_CUDA_PER_THREAD_DEFAULT_STREAM", "0"))
+        self._null_stream = PER_THREAD_STREAM if is_per_thread else LEGACY_STREAM
 
     def stream(self, primary: Any, device: int) -> int:
-        return self._cupy.cuda.get_current_stream().ptr
+        return self._cupy.cuda.get_current_stream().ptr or self._null_stream
 
     def view(self, array: Any, stream: int) -> DeviceArray:
         if not isinstance(array, self._cupy.ndarray):
@@ -186,7 +185,7 @@ class CuPy(Library):
 
         return allocate
 
-    def key(self, array: Any) -> Hashable:
+    def key(self, array: Any) -> tuple[Any, ...]:
         return array.shape, array.strides, array.dtype, array.data.device_id, array.data.ptr % VECTOR_BYTES
 
     def address(self, array: Any) -> int:

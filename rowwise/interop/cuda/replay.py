@@ -1,7 +1,10 @@
-"""The quick way through a call on PyTorch or CuPy arrays that repeats an earlier one but for addresses and numbers."""
+"""The quick way through a call on PyTorch or CuPy arrays that repeats an earlier one.
+
+It may differ in addresses and numbers, and in the size of a first axis that counts rows, as a batch's does.
+"""
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,11 +15,13 @@ from ...calls.statics import data_key
 from ...calls.traces import Body, Traces
 from ...gpu.launch import by_value
 from ...outside import constant_key
+from ...target.layout import spanned_axes
 from .arrays import DeviceArray
 from .libraries import Library
 from .resident import LibraryLaunch, Site
 
 MOST_REPLAYS = 512
+MOST_BATCHES = 8  # Of calls that differ in their first sizes alone. Each has a plan for a range of them.
 NUMBERS = (float, np.generic)  # What is a run-time value, unless an annotation says otherwise.
 
 
@@ -56,6 +61,11 @@ class Replay:
             if other_place < place and place >= len(inputs)
         ]
 
+    def resized(self, launch: LibraryLaunch) -> "Replay":
+        other = object.__new__(Replay)
+        vars(other).update(vars(self), _launch=launch)
+        return other
+
     def run(self, written: Sequence[Any]) -> Any:
         for origin, key in self._static:
             if constant_key(written[origin]) != key:
@@ -75,8 +85,9 @@ class Replay:
 
         previous = device.enter()
         try:
-            library.release_finished()
-            results = self._launch.run(primary, library.stream(primary, device.number), inputs, addresses)
+            stream = library.stream(primary, device.number)
+            device.memory.tidy(stream)
+            results = self._launch.run(primary, stream, inputs, addresses)
         finally:
             if previous is not None:
                 device.leave(previous)
@@ -87,12 +98,29 @@ class Replay:
         return map_outputs(lambda new, _: new, self._program.structure.pack(results), written[self._out_origin])
 
 
+class Batch(NamedTuple):
+    """A replay that serves other sizes of the first axis too."""
+
+    replay: Replay
+    launch: LibraryLaunch
+    first_sizes: tuple[int | None, ...]  # Of the call's arrays; None for those that have the primary's.
+    rows_in_one: int
+
+    def resized(self, first_sizes: Sequence[int]) -> Replay | None:
+        size, rows = first_sizes[0], first_sizes[0] * self.rows_in_one
+        expected = [size if each is None else each for each in self.first_sizes]
+        if size < 2 or expected != first_sizes or rows not in self.launch.plan.row_counts:
+            return None
+        return self.replay.resized(self.launch.resized(size, rows))
+
+
 class Replays:
     """One body's recent calls."""
 
     def __init__(self) -> None:
         # Not a `Recent`, which would hash the long key twice.
         self._replays: dict[Hashable, Replay] = {}
+        self._batches: dict[Hashable, tuple[Batch, ...]] = {}
         self._libraries: dict[type, Library] = {}
 
     def run(
@@ -103,8 +131,22 @@ class Replays:
         if library is None or (not is_adapted and library.is_watching()):
             return None
         written = (*args, *kwargs.values())
-        replay = self._replays.get(_call_key(library, traces, body, written, kwargs))
+        key = _call_key(library, traces, body, written, kwargs)
+        replay = self._replays.get(key) or (key and self._resized(library, key, written))
         return replay and replay.run(written)
+
+    def _resized(self, library: Library, key: tuple[Any, ...], written: Sequence[Any]) -> Replay | None:
+        family, first_sizes = _without_first_sizes(library, key, written)
+        for batch in self._batches.get(family, ()):
+            if replay := batch.resized(first_sizes):
+                return self._keep(key, replay)
+        return None
+
+    def _keep(self, key: Hashable, replay: Replay) -> Replay:
+        if len(self._replays) >= MOST_REPLAYS:
+            self._replays.clear()
+        self._replays[key] = replay
+        return replay
 
     def remember(
         self, site: Site, call: Call, traced: TracedCall, launch: LibraryLaunch, outs: Sequence[DeviceArray | None]
@@ -113,11 +155,40 @@ class Replays:
         pairs = zip(traced.inputs, traced.arrays, strict=True)
         if site.borrowed or any(each.origin is None and isinstance(array, DeviceArray) for each, array in pairs):
             return
-        if call.args and (key := _call_key(site.library, call.traces, call.body, call.values, call.kwargs)) is not None:
-            self._libraries[type(call.primary)] = site.library
-            if len(self._replays) >= MOST_REPLAYS:
-                self._replays.clear()
-            self._replays[key] = Replay(site, call, traced, launch, outs)
+        if not call.args or (key := _call_key(site.library, call.traces, call.body, call.values, call.kwargs)) is None:
+            return
+        self._libraries[type(call.primary)] = site.library
+        replay = self._keep(key, Replay(site, call, traced, launch, outs))
+        if batch := _batch(replay, call, traced, launch):
+            family, _ = _without_first_sizes(site.library, key, call.values)
+            if len(self._batches) >= MOST_REPLAYS:
+                self._batches.clear()
+            self._batches[family] = (batch, *self._batches.get(family, ())[: MOST_BATCHES - 1])
+
+
+def _batch(replay: Replay, call: Call, traced: TracedCall, launch: LibraryLaunch) -> Batch | None:
+    layout, sizes = launch.plan.request.layout, {}
+    if call.out is not None or 0 not in layout.kept_axes or layout.order[0] or layout.shape[0] < 2:
+        return None
+    for argument, array, slot in zip(traced.inputs, traced.arrays, traced.program.inputs, strict=False):
+        if isinstance(array, DeviceArray):
+            if argument.origin is None or tuple(call.values[argument.origin].shape) != array.shape:
+                return None  # A built-in has broadcast it.
+            spanned = spanned_axes(slot.role, len(layout.shape), layout.axes)
+            follows = 0 in spanned and len(spanned) == len(array.shape) and array.shape[0] == layout.shape[0]
+            sizes[argument.origin] = None if follows else (*array.shape, 0)[0]
+    first_sizes = tuple(size for _, size in sorted(sizes.items()))
+    return Batch(replay, launch, first_sizes, layout.row_count // layout.shape[0])
+
+
+def _without_first_sizes(library: Library, key: tuple[Any, ...], written: Sequence[Any]) -> tuple[Hashable, list[int]]:
+    family, first_sizes = list(key), []
+    for place, value in enumerate(written):
+        if isinstance(value, library.native):
+            shape = key[place][0]
+            family[place] = len(shape), shape[1:], key[place][1:]
+            first_sizes.append(shape[0] if shape else 0)
+    return tuple(family), first_sizes
 
 
 def _number_reader(dtype: str, default: Any) -> Callable[[Any], int | float]:
@@ -129,8 +200,10 @@ def _number_reader(dtype: str, default: Any) -> Callable[[Any], int | float]:
 
 def _call_key(
     library: Library, traces: Traces, body: Body, written: Sequence[Any], keywords: dict[str, Any]
-) -> Hashable:
-    native, key = library.native, list[object](keywords)
+) -> tuple[Any, ...] | None:
+    """It begins with an entry for each value."""
+    native = library.native
+    key: list[object] = []
     objects: list[Any] = []
     try:
         for value in written:
@@ -142,7 +215,7 @@ def _call_key(
         return None
     if objects:
         key.append(traces.key_of_objects(body, objects))
-    return tuple(key)
+    return (*key, *keywords)
 
 
 def _static_key(library: Library, value: Any, objects: list[Any]) -> object:

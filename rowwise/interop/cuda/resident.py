@@ -12,14 +12,15 @@ from ...calls.call import TracedCall
 from ...errors import bad_call
 from ...gpu.access import BY_VALUE, VECTOR_BYTES, alignment_of
 from ...gpu.device import Device
-from ...gpu.launch import Launch, by_value
-from ...gpu.plan import Plan, make_plan
+from ...gpu.launch import Launch, by_value, load
+from ...gpu.plan import Plan
+from ...gpu.planner import make_plan
 from ...ir.dtypes import COMPUTE_DTYPE_OF, storage_name
 from ...ir.program import Input, Output, Program, Role
 from ...recent import Recent
 from ...target.overlap import check_writable, clobbers_input
 from ...target.request import Request, Result
-from .arrays import DeviceArray
+from .arrays import NO_STREAM, DeviceArray
 from .libraries import Library, library_of
 
 # An input as a kernel takes it: in device memory, or one number on the host.
@@ -29,12 +30,18 @@ DeviceInput = DeviceArray | np.ndarray
 class LibraryLaunch:
     """A launch, with the means to allocate its results and scratch through the caller's library."""
 
-    def __init__(self, plan: Plan, device: Device, library: Library) -> None:
-        self.request = plan.request
-        self._launch = Launch(plan, device)
-        self._allocators = [library.allocator(result, device) for result in plan.request.results]
-        scratch = Result((plan.scratch_bytes,), (1,), np.dtype(np.uint8))
-        self._scratch = library.allocator(scratch, device) if plan.scratch_bytes else None
+    def __init__(self, launch: Launch, results: Sequence[Result], library: Library) -> None:
+        self._launch, self._library, self.plan = launch, library, launch.plan
+        device, size = launch.loaded.device, launch.scratch_bytes
+        self._allocators = [library.allocator(result, device) for result in results]
+        self._scratch = library.temporary_allocator(Result((size,), (1,), np.dtype(np.uint8)), device) if size else None
+
+    def resized(self, first_size: int, rows: int) -> "LibraryLaunch":
+        """For another size of the first axis, which counts rows and is the outermost of every result."""
+        results = [
+            Result((first_size, *shape[1:]), strides, dtype) for shape, strides, dtype in self.plan.request.results
+        ]
+        return LibraryLaunch(Launch(self.plan, self._launch.loaded, rows), results, self._library)
 
     def run(self, primary: Any, stream: int, inputs: Sequence[int | float], outs: Sequence[int | None]) -> list[Any]:
         """The new arrays, with None where `outs` gives an address."""
@@ -56,12 +63,15 @@ class Site:
         self.primary, self.device, self.library = primary, device, library_of(primary)
         self.stream = self.library.stream(primary, device.number)
         self.borrowed: list[DeviceArray] = []  # The views of arrays that the library does not order by itself.
+        # A graph cannot wait for work outside itself, which its maker must have waited for already.
+        self._waiting_stream = NO_STREAM if device.is_capturing(self.stream) else self.stream
+        device.memory.tidy(self.stream)
 
     def view(self, array: Any) -> DeviceArray:
         if (number := library_of(array).device_of(array)) != self.device.number:
             message = f"the arrays of one call are on GPU {self.device.number} and GPU {number}"
             raise bad_call(ValueError, f"{message}: move them all to one device")
-        view = self.library.view(array, self.stream)
+        view = self.library.view(array, self._waiting_stream)
         storage_name(view.dtype)
         size = view.dtype.itemsize
         if not view.dtype.isnative or view.address % size or any(stride % size for stride in view.strides):
@@ -98,9 +108,12 @@ class Site:
         arrays = [None if each is None else (each.shape, each.strides, _alignment(each)) for each in (*inputs, *outs)]
         key = (self.library, self.device, self.device.machine, axes, keepdims, *arrays, *(o and o.dtype for o in outs))
         known: Recent[Any, LibraryLaunch] = program.derive("gpu launches", lambda: Recent(64))
-        return known.get(key) or known.put(
-            key, LibraryLaunch(self.plan(traced.request(outs), inputs, outs), self.device, self.library)
-        )
+        if launch := known.get(key):
+            return launch
+        request = traced.request(outs)
+        plan = self.plan(request, inputs, outs)
+        loaded = Launch(plan, load(plan, self.device), request.layout.row_count)
+        return known.put(key, LibraryLaunch(loaded, request.results, self.library))
 
     def run(self, traced: TracedCall, launch: LibraryLaunch, views: list[DeviceArray | None]) -> tuple[list[Any], bool]:
         """The new results, and whether `launch` alone made them. `views` are those of `out=`."""
@@ -108,7 +121,7 @@ class Site:
         footprints = [each.footprint() if isinstance(each, DeviceArray) else each for each in inputs if any(views)]
         targets = list(views)
         for position, view in enumerate(views):
-            if view and clobbers_input(view.footprint(), position, launch.request, footprints):
+            if view and clobbers_input(view.footprint(), position, launch.plan.request, footprints):
                 targets[position] = self._temporary(view)
         direct = targets == views
         launched = launch if direct else self.launch(traced, targets)
@@ -125,14 +138,15 @@ class Site:
                 copy = TracedCall(_copy_program(storage_name(view.dtype)), [], [target], last_axis, False, [view])
                 self.launch(copy, [view]).run(self.primary, self.stream, [target.address], [view.address])
             self.library.mark_written(out)
-        self.library.hold(self.borrowed, self.device.stream(self.stream))
+        if self.borrowed:
+            self.device.memory.borrow(self.borrowed, self.stream)
         return results, direct
 
     def _temporary(self, like: DeviceArray) -> DeviceArray:
         size = like.dtype.itemsize
         strides = tuple(size * int(np.prod(like.shape[axis + 1 :])) for axis in range(len(like.shape)))
         result = Result(like.shape, strides, like.dtype)
-        owner, address = self.library.allocator(result, self.device)(self.primary, self.stream)
+        owner, address = self.library.temporary_allocator(result, self.device)(self.primary, self.stream)
         return DeviceArray(address, *result, self.device.number, owner)
 
 

@@ -21,7 +21,13 @@ from rowwise.interop.cuda.libraries import device_of, library_of
 def _upload(host, number):
     device = get_device(number)
     with device.current():
-        return device.upload(host)
+        return device.memory.shared(device.memory.upload(host))
+
+
+def _allocate(size, device):
+    """As a library's own allocator would, which knows about its streams and about captures."""
+    with device.current(), device.aside() as stream:
+        return device.memory.shared(device.memory.allocate(size, stream))
 
 
 class Mirror:
@@ -50,15 +56,17 @@ class Library:
         return Mirror(self, owner.ravel("K"), device)(array)
 
     def get(self, array):
+        from cuda.bindings import driver
+
         device = device_of(array)
         with device.current():
             view = library_of(array).view(array, LEGACY_STREAM)
-            device.synchronize()
+            driver.cuCtxSynchronize()
             if not math.prod(view.shape):
                 return np.empty(view.shape, view.dtype)
             low, high = byte_bounds(view.footprint())
             memory = np.empty(high - low, np.uint8)
-            device.download(device.core.Buffer.from_handle(low, high - low), memory)
+            device.memory.download(device.core.Buffer.from_handle(low, high - low), memory)
         words = memory[view.address - low :].view(f"u{view.dtype.itemsize}")
         return as_strided(words, view.shape, view.strides).view(view.dtype)
 
@@ -77,6 +85,12 @@ class Library:
         with mock.patch.object(self, "stream", int(stream.handle)):
             yield self.stream
 
+    @contextmanager
+    def capturing(self, double):
+        """Gives a function that replays what was called meanwhile."""
+        with self.on_new_stream() as stream, double.capturing(stream) as replay:
+            yield replay
+
 
 class InterfaceArray:
     """All that it has is the CUDA array interface, and Numba's way to import one."""
@@ -85,7 +99,9 @@ class InterfaceArray:
         self.__cuda_array_interface__, self._owner = interface, owner
 
     @staticmethod
-    def as_cuda_array(other):
+    def as_cuda_array(other, sync=True):
+        if sync:
+            get_device(0).stream(other.__cuda_array_interface__["stream"]).sync()
         return InterfaceArray(other.__cuda_array_interface__, other)
 
 
@@ -155,6 +171,12 @@ class Torch(Library):
         with self.torch.cuda.stream(self.torch.cuda.Stream()):
             yield self.torch.cuda.current_stream().cuda_stream
 
+    @contextmanager
+    def capturing(self, double):
+        graph = self.torch.cuda.CUDAGraph()
+        with self.torch.cuda.graph(graph):
+            yield graph.replay
+
 
 def _host_memory(buffer):
     """The double's device memory is the host's, so a CPU library can hold it."""
@@ -167,11 +189,11 @@ class TorchStandIn(Torch):
     """Real CPU tensors, which say that they are on a GPU."""
 
     stream = 0
-    on_new_stream = Library.on_new_stream
+    on_new_stream, capturing = Library.on_new_stream, Library.capturing
 
     def __init__(self):
         super().__init__()
-        library = self
+        library, self._for_graphs = self, []
 
         class Tensor(self.torch.Tensor):
             is_cpu = False
@@ -198,10 +220,10 @@ class TorchStandIn(Torch):
         self._kinds = [type("Tensor", (Tensor,), {"number": number}) for number in range(2)]
 
     def memory(self, host, device):
-        with get_device(device).current():
-            buffer = get_device(device).allocate(max(host.size, 8), LEGACY_STREAM)
-        memory = _host_memory(buffer)
+        memory = _host_memory(_allocate(max(host.size, 8), get_device(device)))
         np.frombuffer(memory, np.uint8)[: host.size] = host
+        if self.stream and get_device(device).is_capturing(self.stream):
+            self._for_graphs.append(memory)
         return self.torch.frombuffer(memory, dtype=self.torch.uint8).as_subclass(self._kinds[device])
 
     @contextmanager
@@ -264,7 +286,7 @@ class CuPyStandIn(Library):
 
     def _empty(self, shape, dtype):
         device = get_device(get_device(0).core.Device().device_id)
-        buffer = device.allocate(math.prod(shape) * dtype.itemsize, LEGACY_STREAM)
+        buffer = _allocate(math.prod(shape) * dtype.itemsize, device)
         return _CuPyArray(np.ndarray(shape, dtype, _host_memory(buffer)), device.number)
 
     def view(self, memory, offset, like):

@@ -1,4 +1,4 @@
-// Runs CUDA kernels on the host: one fiber a thread, with shuffles and barriers as the only switch points.
+// Runs CUDA kernels on the host: one fiber a thread, with shuffles, barriers and sleeps as the only switch points.
 //
 // Blocks, warps and lanes run in a seeded random order, and a warp runs as far ahead of the others as it may, so code
 // that lacks a barrier reads the wrong thing. Shared memory starts as NaN. Each buffer is a heap block of its exact
@@ -28,15 +28,23 @@ alignas(16) unsigned char shared_memory[256 << 10];
 
 namespace {
 
-constexpr int WARP = 32, MOST_THREADS = 1024, STACK_BYTES = 512 << 10;
+constexpr int WARP = 32, MOST_FIBERS = 4096, STACK_BYTES = 512 << 10;
 
-enum Stop { SHUFFLE, WARP_BARRIER, BLOCK_BARRIER, END };
+enum Stop { READY, SHUFFLE, WARP_BARRIER, BLOCK_BARRIER, ASLEEP, END };
 
 struct Fiber {
     void* resume[5];
     Stop stop;
     unsigned offered, source, received;
-} fibers[MOST_THREADS];
+} fibers[MOST_FIBERS], *running;
+unsigned started;
+
+// One that has begun. Its threads are the fibers from `first` on.
+struct Block {
+    Index index;
+    Fiber* first;
+    std::vector<unsigned char> shared;  // While another block has `shared_memory`.
+};
 
 void* scheduler[5];
 void (*kernel)(const uint64_t*);
@@ -55,8 +63,8 @@ std::minstd_rand randomness;
 }
 
 void stop_at(Stop stop) {
-    fibers[threadIdx.x].stop = stop;
-    switch_to(scheduler, fibers[threadIdx.x].resume);
+    running->stop = stop;
+    switch_to(scheduler, running->resume);
 }
 
 void fiber_main() {
@@ -66,12 +74,12 @@ void fiber_main() {
     }
 }
 
-[[gnu::noinline]] void start_fiber(unsigned thread) {
+[[gnu::noinline]] void start_fiber() {
     static ucontext_t context;
     getcontext(&context);
     context.uc_stack = {.ss_sp = malloc(STACK_BYTES), .ss_flags = 0, .ss_size = STACK_BYTES};
     makecontext(&context, fiber_main, 0);
-    threadIdx.x = thread;
+    running = fibers + started++;
     if (!__builtin_setjmp(scheduler)) setcontext(&context);
 }
 
@@ -82,28 +90,60 @@ std::vector<unsigned> shuffled(unsigned count) {
     return order;
 }
 
-// Runs a warp until it needs the rest of its block.
-Stop run_warp(unsigned warp) {
-    Fiber* const lanes = fibers + warp * WARP;
+// Runs a warp until it needs the rest of its block, or a lane of it sleeps.
+Stop run_warp(Fiber* lanes, unsigned first_thread) {
     for (const auto order = shuffled(WARP);;) {
+        bool sleeps = false;
         for (unsigned lane : order) {
-            threadIdx.x = warp * WARP + lane;
-            switch_to(lanes[lane].resume, scheduler);
+            running = lanes + lane, threadIdx.x = first_thread + lane;
+            if (running->stop == READY || running->stop == ASLEEP) switch_to(running->resume, scheduler);
+            sleeps |= running->stop == ASLEEP;
         }
+        if (sleeps) return ASLEEP;
         const Stop stop = lanes[0].stop;
         for (int lane = 0; lane < WARP; ++lane) {
             if (lanes[lane].stop != stop) fail("some lanes of a warp missed a shuffle or a barrier");
             if (stop == SHUFFLE) lanes[lane].received = lanes[lanes[lane].source].offered;
         }
         if (stop == BLOCK_BARRIER || stop == END) return stop;
+        for (int lane = 0; lane < WARP; ++lane) lanes[lane].stop = READY;
     }
 }
 
-void run_block(unsigned threads, size_t shared_bytes) {
-    memset(shared_memory, 0xff, shared_bytes);
-    for (unsigned ended = 0; !ended;) {
-        for (unsigned warp : shuffled(threads / WARP)) ended += run_warp(warp) == END;
-        if (ended && ended != threads / WARP) fail("some warps of a block missed a barrier");
+// Runs a block until it ends, or waits for another. `barriers` counts those that it passes.
+Stop run_block(Block& block, unsigned threads, size_t& barriers) {
+    blockIdx = block.index;
+    std::copy(block.shared.begin(), block.shared.end(), shared_memory);
+    for (;; ++barriers) {
+        unsigned stops[END + 1] = {}, votes = 0;
+        for (unsigned warp : shuffled(threads / WARP)) ++stops[run_warp(block.first + warp * WARP, warp * WARP)];
+        if (stops[ASLEEP]) return std::copy_n(shared_memory, block.shared.size(), block.shared.begin()), ASLEEP;
+        if (stops[END] && stops[BLOCK_BARRIER]) fail("some warps of a block missed a barrier");
+        if (stops[END]) return ++barriers, END;
+        std::for_each_n(block.first, threads, [&](Fiber& fiber) { votes |= fiber.offered; });
+        std::for_each_n(block.first, threads, [&](Fiber& fiber) { fiber.stop = READY, fiber.received = votes; });
+    }
+}
+
+// Only in a cooperative launch do the blocks run side by side.
+void run_grid(unsigned threads, size_t shared_bytes, bool is_cooperative) {
+    std::vector<unsigned> waiting = shuffled(gridDim.x * gridDim.y);
+    while (!waiting.empty()) {
+        std::vector<Block> blocks;
+        for (size_t count = is_cooperative ? waiting.size() : 1; blocks.size() < count; waiting.pop_back()) {
+            if ((blocks.size() + 1) * threads > MOST_FIBERS) fail("a cooperative launch has too many threads");
+            while (started < (blocks.size() + 1) * threads) start_fiber();
+            const Index index{waiting.back() % gridDim.x, waiting.back() / gridDim.x};
+            blocks.push_back({index, fibers + blocks.size() * threads, std::vector<unsigned char>(shared_bytes, 0xff)});
+            std::for_each_n(blocks.back().first, threads, [](Fiber& fiber) { fiber.stop = READY; });
+        }
+        while (!blocks.empty()) {
+            size_t barriers = 0;
+            std::shuffle(blocks.begin(), blocks.end(), randomness);
+            for (auto block = blocks.begin(); block != blocks.end();)
+                block = run_block(*block, threads, barriers) == END ? blocks.erase(block) : block + 1;
+            if (!barriers) fail("blocks wait for one that never comes");
+        }
     }
 }
 
@@ -132,7 +172,7 @@ void serve_launch() {
     void* library = dlopen(path.c_str(), RTLD_NOW);
     if (!library || !(kernel = reinterpret_cast<decltype(kernel)>(dlsym(library, name.c_str())))) fail(dlerror());
     gridDim.x = read_word(), gridDim.y = read_word();
-    const size_t threads = read_word(), shared_bytes = read_word();
+    const size_t threads = read_word(), shared_bytes = read_word(), is_cooperative = read_word();
     randomness.seed(read_word());
     if (threads % WARP) fail("a block is not a whole number of warps");
 
@@ -152,10 +192,7 @@ void serve_launch() {
 
     __asan_unpoison_memory_region(shared_memory, shared_bytes);
     __asan_poison_memory_region(shared_memory + shared_bytes, sizeof shared_memory - shared_bytes);
-    for (unsigned block : shuffled(gridDim.x * gridDim.y)) {
-        blockIdx = {block % gridDim.x, block / gridDim.x};
-        run_block(threads, shared_bytes);
-    }
+    run_grid(threads, shared_bytes, is_cooperative);
 
     fputc('!', stdout);
     for (const Buffer& buffer : buffers) {
@@ -169,13 +206,19 @@ void serve_launch() {
 
 unsigned __shfl_sync(unsigned mask, unsigned word, int source) {
     if (mask != ~0u || source < 0 || source >= WARP) fail("a shuffle has a partial mask, or a source outside its warp");
-    Fiber& fiber = fibers[threadIdx.x];
+    Fiber& fiber = *running;
     fiber.offered = word, fiber.source = source;
     stop_at(SHUFFLE);
     return fiber.received;
 }
 void __syncwarp() { stop_at(WARP_BARRIER); }
-void __syncthreads() { stop_at(BLOCK_BARRIER); }
+int __syncthreads_or(int vote) {
+    running->offered = vote != 0;
+    stop_at(BLOCK_BARRIER);
+    return running->received;
+}
+void __syncthreads() { __syncthreads_or(0); }
+void __nanosleep(unsigned) { stop_at(ASLEEP); }
 
 namespace rw {
 float half_to_float(unsigned short half) { return __builtin_bit_cast(_Float16, half); }
@@ -183,6 +226,5 @@ unsigned short float_to_half(float value) { return __builtin_bit_cast(unsigned s
 }  // namespace rw
 
 int main() {
-    for (unsigned thread = 0; thread < MOST_THREADS; ++thread) start_fiber(thread);
     for (;;) serve_launch();
 }

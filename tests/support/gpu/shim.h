@@ -17,6 +17,19 @@ extern Index threadIdx, blockIdx, gridDim;
 unsigned __shfl_sync(unsigned mask, unsigned word, int source);
 void __syncwarp();
 void __syncthreads();
+int __syncthreads_or(int vote);
+void __nanosleep(unsigned nanoseconds);
+inline int __any_sync(unsigned mask, int vote) {
+    for (int distance = 1; distance < 32; distance *= 2) vote |= __shfl_sync(mask, vote, threadIdx.x % 32 ^ distance);
+    return vote;
+}
+
+// One thread runs at a time.
+inline void __threadfence() {}
+#define ATOMICS(T)                                           \
+    inline void atomicAdd(T* word, T step) { *word += step; } \
+    inline void atomicMax(T* word, T least) { *word = *word < least ? least : *word; }
+ATOMICS(unsigned) ATOMICS(unsigned long long)
 
 #define LIBM1(name) float name##f(float) noexcept; double name(double) noexcept;
 #define LIBM2(name) float name##f(float, float) noexcept; double name(double, double) noexcept;
@@ -44,5 +57,6 @@ inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b)
 namespace rw {
 float half_to_float(unsigned short half);
 unsigned short float_to_half(float value);
+inline float rough_exp2(float a) { return a < -126 ? 0 : exp2f(a); }
 inline void forget(unsigned&) {}
 }  // namespace rw

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from rowwise.gpu.lower import KERNEL_NAME
+from rowwise.gpu.plan import KERNEL_NAME
 
 HERE = Path(__file__).parent
 SANITIZERS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
@@ -84,14 +84,14 @@ class Shim:
         path.write_text("\n".join(text))
         return path
 
-    def run(self, source, grid, threads, shared_bytes, arguments):
+    def run(self, source, grid, threads, shared_bytes, is_cooperative, arguments):
         """Each argument is a `Pointer`, or the 64 bits of a number."""
         self.build([source])
         pointers = [each for each in arguments if isinstance(each, Pointer)]
         buffers = {each.start: each for each in sorted(pointers, key=lambda each: each.written)}
         self.seed += 1
         message = [_words(len(text)) + text for text in map(os.fsencode, self._built[source])]
-        message.append(_words(*grid, threads, shared_bytes, self.seed, len(buffers)))
+        message.append(_words(*grid, threads, shared_bytes, is_cooperative, self.seed, len(buffers)))
         for _, start, size, written in buffers.values():
             message += [_words(start % 256, size, written), _memory(start, size)]
         message.append(_words(len(arguments)))

@@ -1,51 +1,12 @@
-"""The tiers: how rows and columns are dealt out to threads, and the one table of numbers that decides it."""
+"""The tiers: how rows and columns are dealt out to threads."""
 
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from .access import Vectors
-from .footprint import Footprint, state_bytes
-
-
-class Tuning(NamedTuple):
-    """Starting points, reasoned from the H100's data sheet and ptxas's register counts. None has been timed."""
-
-    # The row data that a thread holds in registers: 32 of them. A warp then takes 1,024 floats or 2,048 halves.
-    thread_bytes: int = 128
-    # Only the largest block holds this much a thread. It then has a whole multiprocessor's registers, 128 each.
-    most_thread_bytes: int = 256
-    # Vectors that a thread holds. The code is repeated for each, so a long body gets fewer.
-    most_steps: int = 16
-    most_instructions: int = 8192
-    most_warp_lanes: int = 32
-    fewest_warp_lanes: int = 4  # Their vectors cover 64 bytes, the least that device memory moves.
-    small_block: int = 128
-    medium_block: int = 256
-    large_block: int = 512
-    # What a thread asks for before it waits, when it loops over a row. Blocks that fill a multiprocessor then have
-    # 64 KB or more in flight, about three times what the memory's latency calls for.
-    looping_thread_bytes: int = 64
-    # The tiled tier: a block's adjacent rows span at least this much, and a thread's states take at most this much.
-    narrowest_tile_bytes: int = 64
-    most_state_bytes: int = 96
-    # Rows are split if they are this long and make fewer blocks than this, for each multiprocessor.
-    split_length: int = 32768
-    tiled_split_length: int = 8192
-    split_below_blocks: int = 1
-    split_into_blocks: int = 8
-    most_blocks: int = 256  # For each multiprocessor. The grid loops over any further rows.
-
-
-class Machine(NamedTuple):
-    multiprocessors: int
-    shared_bytes: int  # The most that a block can ask for.
-    tuning: Tuning = Tuning()
-
-
-H100 = Machine(132, 227 * 1024)
-
-# States are joined one after another in runs of this many, and longer sequences pairwise.
-RUN = 8
+from ..access import Vectors
+from ..states import state_bytes
+from ..tuning import RUN, Machine, Tuning, power_of_two
+from .footprint import Footprint
 
 
 class Mapping(NamedTuple):
@@ -92,29 +53,29 @@ def _along(work: Work, machine: Machine) -> Iterator[Mapping]:
     if _is_split(work, work.team_count, machine):
         yield Mapping("split", tuning.medium_block, 1, looping_steps, "device memory")
     for staged, footprint in ((True, work.staged), (False, work.plain)):
-        lanes = _power_of_two(count, _steps(work, footprint.register_bytes, tuning.thread_bytes, tuning))
+        lanes = power_of_two(count, _steps(work, footprint.register_bytes, tuning.thread_bytes, tuning))
         if lanes <= tuning.most_warp_lanes:
             # Four vectors a thread keep enough loads in flight, and pay for a join.
-            spread = max(_power_of_two(count, 4), min(_power_of_two(count), tuning.fewest_warp_lanes))
+            spread = max(power_of_two(count, 4), min(power_of_two(count), tuning.fewest_warp_lanes))
             lanes = min(max(lanes, spread), tuning.most_warp_lanes)
-            yield Mapping("warp", lanes, tuning.small_block // lanes, _power_of_two(count, lanes), "registers", staged)
+            yield Mapping("warp", lanes, tuning.small_block // lanes, power_of_two(count, lanes), "registers", staged)
         lanes = min(max(lanes, tuning.small_block), tuning.large_block)
-        steps = _power_of_two(count, lanes)
+        steps = power_of_two(count, lanes)
         if footprint.kept and steps <= _steps(work, footprint.register_bytes, tuning.most_thread_bytes, tuning):
             yield Mapping("block", lanes, 1, steps, "registers", staged)
     yield from _in_shared_memory(work, "block", 1, tuning)
     # Few rows need large blocks to fill the machine, and short ones small blocks to fill the block.
     many_rows = work.team_count >= machine.multiprocessors * tuning.split_into_blocks
     most = tuning.medium_block if many_rows else tuning.large_block
-    lanes = min(max(_power_of_two(count, 2 * looping_steps), tuning.small_block), most)
+    lanes = min(max(power_of_two(count, 2 * looping_steps), tuning.small_block), most)
     yield Mapping("block", lanes, 1, looping_steps, "device memory")
 
 
 def _across(work: Work, machine: Machine) -> Iterator[Mapping]:
     """For adjacent rows."""
     tuning, count = machine.tuning, work.vector_count
-    widest = min(_power_of_two(work.team_count), 32)
-    narrowest = min(_power_of_two(tuning.narrowest_tile_bytes, work.vectors.width * work.itemsize), widest)
+    widest = min(power_of_two(work.team_count), 32)
+    narrowest = min(power_of_two(tuning.narrowest_tile_bytes, work.vectors.width * work.itemsize), widest)
     tiles = [teams for teams in (32, 16, 8, 4, 2, 1) if narrowest <= teams <= widest]
     looping_steps = _steps(work, work.plain.fresh_bytes, tuning.looping_thread_bytes, tuning)
     if _is_split(work, -(-work.team_count // narrowest), machine):
@@ -122,14 +83,14 @@ def _across(work: Work, machine: Machine) -> Iterator[Mapping]:
         yield Mapping("split", tuning.medium_block // teams, teams, looping_steps, "device memory")
     for staged, footprint in ((True, work.staged), (False, work.plain)):
         if footprint.kept:
-            lanes = _power_of_two(count, _steps(work, footprint.register_bytes, tuning.thread_bytes, tuning))
+            lanes = power_of_two(count, _steps(work, footprint.register_bytes, tuning.thread_bytes, tuning))
             teams = max(tuning.medium_block // lanes, narrowest)
             if lanes * teams <= tuning.large_block:
-                yield Mapping("tiled", lanes, teams, _power_of_two(count, lanes), "registers", staged)
+                yield Mapping("tiled", lanes, teams, power_of_two(count, lanes), "registers", staged)
     yield from _in_shared_memory(work, "tiled", narrowest, tuning)
     # Warps share the axis only as far as it takes to give every multiprocessor several blocks.
     teams = next((teams for teams in tiles if work.team_count >= 4 * machine.multiprocessors * teams), narrowest)
-    lanes = min(_power_of_two(count, 2 * looping_steps), tuning.medium_block // teams)
+    lanes = min(power_of_two(count, 2 * looping_steps), tuning.medium_block // teams)
     yield Mapping("tiled", lanes, tuning.medium_block // lanes, looping_steps, "device memory")
     # For states so large that no join through shared memory has room.
     yield Mapping("tiled", 1, tuning.small_block, looping_steps, "device memory")
@@ -155,9 +116,11 @@ def _steps(work: Work, column_bytes: int, thread_bytes: int, tuning: Tuning) -> 
     return min(1 << max(columns // work.vectors.width, 1).bit_length() - 1, tuning.most_steps)
 
 
-def _power_of_two(count: int, share: int = 1) -> int:
-    """The least power of two that, times `share`, reaches `count`."""
-    return 1 << max(-(-count // share) - 1, 0).bit_length()
+def row_thresholds(mapping: Mapping, machine: Machine) -> list[int]:
+    """The row counts at which `_along` may choose otherwise."""
+    tuning = machine.tuning
+    blocks = () if mapping.tier == "warp" else (tuning.split_below_blocks, tuning.split_into_blocks)
+    return [machine.multiprocessors * each for each in blocks]
 
 
 def grid(work: Work, mapping: Mapping, machine: Machine) -> tuple[int, int]:
@@ -178,7 +141,7 @@ def join_bytes(footprint: Footprint, vectors: Vectors, mapping: Mapping) -> int:
     """The shared memory that `rw::join_lanes` uses, rounded up to whole vectors."""
     rows, spacing = (vectors.width, mapping.teams) if vectors.across else (1, 1)
     warps = mapping.lanes // min(max(32 // spacing, 1), mapping.lanes)
-    largest = max(map(state_bytes, footprint.schedule.phases), default=0)
+    largest = max(map(state_bytes, footprint.phases), default=0)
     return 0 if warps == 1 else -(-warps * spacing * rows * largest // 16) * 16
 
 

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .. import ir
-from ..compiler.buffers import buffers_read
-from ..compiler.schedule import Phase, Schedule
-from ..ir import Level, Node
-from ..ir.dtypes import FLOATS, lane_bytes, numpy_dtype
-from ..ir.extent import Extent
-from .access import Access
+from ... import ir
+from ...compiler.buffers import buffers_read
+from ...compiler.schedule import Phase, Schedule
+from ...ir import Level, Node
+from ...ir.dtypes import numpy_dtype
+from ...ir.extent import Extent
+from ..access import Access
+from ..loops import is_branch, phases_in
 
 
 class Kept(NamedTuple):
@@ -29,11 +30,15 @@ class Footprint:
     def __init__(self, schedule: Schedule, inputs: Sequence[Access]) -> None:
         self.schedule = schedule
         self._inputs = inputs
-        phases = schedule.phases
+        self.phases = phases = phases_in(schedule)
+        branches = (loop for loop, scheduled in schedule.loops.items() if is_branch(loop, scheduled))
+        seldom = {phase for loop in branches for phase in phases_in(schedule, loop)}
         looked_up = buffers_read(ir.walk(schedule.program.roots))
         uses: dict[tuple[Node, Extent], list[int]] = {}
         for number, phase in enumerate(phases):
-            for node in dict.fromkeys([*self.fresh(phase), *phase.stages, *phase.restores]):
+            # A loop may have no rounds, so it is never the first to keep an input. A branch is no reason to keep one.
+            loads = [node for node in self.fresh(phase) if phase in schedule.phases or (node, phase.extent) in uses]
+            for node in dict.fromkeys([*loads * (phase not in seldom), *phase.stages, *phase.restores]):
                 uses.setdefault((node, phase.extent), []).append(number)
         self.kept = [
             Kept(node, extent, self.dtype(node), numbers[0], numbers[-1], node in looked_up or _asks_for_strip(node))
@@ -84,16 +89,3 @@ def _updating(phase: Phase) -> list[Node]:
 
 def _asks_for_strip(node: Node) -> bool:
     return isinstance(node, ir.Buffer) and node.shared
-
-
-def state_bytes(phase: Phase) -> int:
-    """At least the size of the struct that holds every field of a phase's folds, the widest first."""
-    size = sum(lane_bytes(field.dtype) for folded in phase.folds for field in folded.monoid.identity)
-    return size + size % 8
-
-
-def rounds(phase: Phase) -> bool:
-    """Whether the order in which a phase's states are joined can change their error."""
-    joins = ir.walk(join for folded in phase.folds for join in folded.monoid.join)
-    exact = (None, "where", "maximum", "minimum", "absolute", "negative")
-    return any(node.dtype in FLOATS and ir.op_of(node) not in exact for node in joins)
