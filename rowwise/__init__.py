@@ -15,7 +15,7 @@ from .dispatch.settings import (
     pick_simd_width as pick_simd_width,
     set_num_threads as set_num_threads,
 )
-from .errors import TraceError as TraceError
+from .errors import FallbackWarning as FallbackWarning, TraceError as TraceError
 from .lang.explicit import (
     RowCache as RowCache,
     index as index,
@@ -39,6 +39,7 @@ from .lang.monoids import (
 )
 from .lang.slopes import stop_gradient as stop_gradient
 from .lang.values import Row as Row
+from .ops.along_axis import apply_along_axis as apply_along_axis
 from .ops.exponential import (
     cross_entropy as cross_entropy,
     log_softmax as log_softmax,

@@ -14,6 +14,10 @@ class TraceError(Exception):
     """A body did something that cannot be traced. The message gives its line, and what to write instead."""
 
 
+class FallbackWarning(UserWarning):
+    """`apply_along_axis` could not fuse its function, and runs it in a Python loop. The message says why."""
+
+
 def calling_frame() -> tuple[FrameType, int]:
     """The innermost frame outside rowwise, and its `stacklevel` as seen from the function that asks."""
     frame, depth = sys._getframe(1), 1

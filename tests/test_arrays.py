@@ -90,8 +90,23 @@ def test_indexing(body, length):
     assert assert_as_numpy(body, rows(length))
 
 
-REDUCTIONS = "sum prod mean var std min max argmin argmax any all ptp count_nonzero median".split()
-REDUCTIONS += "nansum nanmean nanvar nanstd nanmin nanmax nanmedian cumsum sort".split()
+REDUCTIONS = [
+    "sum",
+    "prod",
+    "mean",
+    "var",
+    "std",
+    "min",
+    "max",
+    "argmin",
+    "argmax",
+    "any",
+    "all",
+    "ptp",
+    "count_nonzero",
+    "median",
+]
+REDUCTIONS += ["nansum", "nanmean", "nanvar", "nanstd", "nanmin", "nanmax", "nanmedian", "cumsum", "sort"]
 
 
 @either_size

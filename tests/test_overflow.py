@@ -78,7 +78,9 @@ def test_products_of_any_magnitudes(dtype):
     x = np.ldexp(0.5, np.hstack([powers, shifts, 2 - powers])).astype(dtype)
     x[::2] = -x[::2, ::-1]
     exact = [math.prod(map(Fraction, row.tolist())) for row in x]
-    expected = [float(each) if abs(each) < Fraction(float(info.max)) else np.inf * (1 if each > 0 else -1) for each in exact]
+    expected = [
+        float(each) if abs(each) < Fraction(float(info.max)) else np.inf * (1 if each > 0 else -1) for each in exact
+    ]
     np.testing.assert_array_equal(rw.prod(x, -1), np.array(expected, dtype))
     near_one = rng.uniform(-1.9, 1.9, 30).astype(dtype)
     wide = np.concatenate([np.full(300, 2.0**100), near_one, np.full(300, 2.0**-100)], dtype=dtype)
@@ -90,7 +92,11 @@ def test_products_of_any_magnitudes(dtype):
 @pytest.mark.parametrize("builtin", [rw.mean, rw.std, rw.vector_norm, rw.layer_norm, rw.rms_norm, rw.prod])
 def test_dask_keeps_the_axis_chunked(builtin):
     x = ordinary(np.float32, 40)[:3]
-    x[1] = np.repeat([2.0**100, 2.0**-100], 20) if builtin is rw.prod else x[1] * (5e37 if builtin is rw.vector_norm else 3e38)
+    x[1] = (
+        np.repeat([2.0**100, 2.0**-100], 20)
+        if builtin is rw.prod
+        else x[1] * (5e37 if builtin is rw.vector_norm else 3e38)
+    )
     chunked = da.from_array(x, chunks=(3, 15))
     assert any("stays chunked" in note for note in builtin.explain(chunked, axis=-1).notes)
     expected = builtin(x, axis=-1)
@@ -101,4 +107,6 @@ def test_dask_keeps_the_axis_chunked(builtin):
 def test_bodies_still_run_on_a_real_row():
     x = np.float32([3e38, -3e38])
     with np.errstate(all="ignore"):
-        np.testing.assert_allclose([rw.layer_norm.body(x), rw.rms_norm.body(x), rw.normalize.body(x, 1) * 2], [[1, -1]] * 3, 1e-6)
+        np.testing.assert_allclose(
+            [rw.layer_norm.body(x), rw.rms_norm.body(x), rw.normalize.body(x, 1) * 2], [[1, -1]] * 3, 1e-6
+        )

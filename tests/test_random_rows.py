@@ -1,7 +1,7 @@
 """Random runs of statements that select, slice, join and assign, against NumPy row by row."""
 
-import numpy as np
-from hypothesis import given, settings, strategies as st
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from support.row_by_row import assert_as_numpy, body_from, gappy
 
 # Each {r} is a row, {s} and {t} are slices, {m} is a test and {i} an integer. `a` is the same row throughout a form.

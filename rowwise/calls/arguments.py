@@ -74,6 +74,7 @@ class Parameters:
         self._name = getattr(body, "__name__", "the body")
         namespace = getattr(inspect.unwrap(body), "__globals__", {})
         self._marks = {name: mark_of(each.annotation, namespace) for name, each in self._signature.parameters.items()}
+        self.needed_as_values: set[tuple[str, int]] = set()  # Numbers that static code needs, by name and position.
         self._bindings: Recent[tuple[Any, ...], Binding] = Recent(32)
 
     def defaults(self) -> tuple[list[Any], list[Any]]:
@@ -94,6 +95,8 @@ class Parameters:
             role = _role_of(value, self._marks.get(name)) if arguments else Role.ELEMENT
             if self._declares_options and origin is None and value == 0:
                 role = None  # A built-in's default of 0.0 turns its term off, which the trace must see.
+            if role is Role.SCALAR and (name, len(arguments)) in self.needed_as_values and is_plain_number(value):
+                role = None
             arguments.append(Argument(name, value, role, origin, by_keyword))
         return arguments
 
@@ -172,6 +175,10 @@ def _role_of(value: Any, mark: Mark | None) -> Role | None:
         role = Role.WHOLE if mark is Mark.Whole else Role.ELEMENT
         return Role.SCALAR if getattr(value, "shape", None) == () else role
     return None
+
+
+def is_plain_number(value: Any) -> bool:
+    return isinstance(value, float | np.number) and type(value) is not WeakInt
 
 
 def is_array(value: Any) -> bool:

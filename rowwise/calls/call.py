@@ -1,15 +1,17 @@
 """A user's call, on its way from a kernel to a target."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from ..errors import bad_call
+from ..errors import TraceError, bad_call
 from ..ir.program import Program, Role
+from ..lang.attempts import TooLong
 from ..recent import cached_property
 from ..target.layout import Strided
 from ..target.request import Request, make_request
-from .arguments import Argument, Binding, Options
+from .arguments import Argument, Binding, Options, is_plain_number
 from .outputs import flatten_out, map_outputs
 from .shapes import with_rows_of_all
 from .traces import Traces
@@ -96,7 +98,31 @@ class Call:
         self, read: Callable[[Argument], Any], outline: Callable[[list[Any]], Sequence[Strided]] = list
     ) -> TracedCall:
         """`read` gives a run-time argument's array. `outline` gives sizes to trace with, where those are symbolic."""
-        options, arguments, broadcasting = self.options, self.arguments, self.traces.broadcasting
+        try:
+            return self._trace(self.arguments, read, outline)
+        except TraceError as error:
+            refusal = error
+        # Static code may need a number's value, as a filter needs its `sigma`. That value then keys the trace.
+        numbers = [
+            at for at, each in enumerate(self.arguments) if each.role is Role.SCALAR and is_plain_number(each.value)
+        ]
+        choices = [[at] for at in numbers] + [numbers] * (len(numbers) > 1)
+        for chosen in () if self.traces.broadcasting or isinstance(refusal, TooLong) else choices:
+            arguments = [each._replace(role=None) if at in chosen else each for at, each in enumerate(self.arguments)]
+            with suppress(TraceError):
+                traced = self._trace(arguments, read, outline)
+                self.traces.parameters.needed_as_values.update((arguments[at].name, at) for at in chosen)
+                self.arguments = arguments
+                return traced
+        raise refusal
+
+    def _trace(
+        self,
+        arguments: list[Argument],
+        read: Callable[[Argument], Any],
+        outline: Callable[[list[Any]], Sequence[Strided]],
+    ) -> TracedCall:
+        options, broadcasting = self.options, self.traces.broadcasting
         if options.dim is not None:
             raise bad_call(TypeError, "dim= is for tensors and xarray's DataArrays: for other arrays use axis=")
         if options.keepdim is not None:

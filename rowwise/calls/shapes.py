@@ -55,7 +55,7 @@ def own_extent(role: Role, shape: tuple[int, ...], primary: tuple[int, ...], axe
     """The columns of a kernel's argument. Along a single axis, a row need not be as long as the primary's."""
     if role is Role.WHOLE:
         return math.prod(shape)
-    if role is Role.ELEMENT and len(axes) == 1 and 0 <= (axis := axes[0] + len(shape) - len(primary)):
+    if role is Role.ELEMENT and len(axes) == 1 and (axis := axes[0] + len(shape) - len(primary)) >= 0:
         return PRIMARY if shape[axis] in (1, primary[axes[0]]) else shape[axis]
     return PRIMARY
 

@@ -1,12 +1,13 @@
 """`launch`, the one dispatcher, and the kernels that bind a body to it."""
 
 import copy
+import inspect
 import operator
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import update_wrapper
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any, Generic, ParamSpec, cast, overload
 
 import numpy as np
@@ -20,6 +21,7 @@ from ..calls.twins import first_traces
 from ..errors import bad_call
 from ..lang import Traced
 from ..lang.dimensions import in_n_d, rank_of
+from ..lang.flow.texts import keep_file_of
 from ..lang.tape import untraceable
 from ..lang.trace import inline
 from ..outside import Snapshot
@@ -89,6 +91,13 @@ class Kernel:
     @cached_property
     def _pickled_body(self) -> FunctionType:
         return pickling.findable_copy(cast(FunctionType, self.body), self.__module__, self.__qualname__)
+
+    def __get__(self, instance: Any, owner: type | None = None) -> "Kernel":
+        """A body whose first parameter is `self` is a method. Any other that a class holds is not bound."""
+        code = getattr(inspect.unwrap(self.body), "__code__", None)
+        if instance is None or code is None or code.co_varnames[: min(code.co_argcount, 1)] != ("self",):
+            return self
+        return self if isinstance(self.body, MethodType) else kernel(MethodType(self.body, instance))
 
     def __repr__(self) -> str:
         return f"<rowwise kernel {getattr(self, '__name__', self.body)}>"
@@ -169,6 +178,7 @@ def kernel(body: Body) -> Kernel:
     if isinstance(unpickled := pickling.holder_of(body), Kernel):
         return unpickled
     bound = Kernel(body)
+    keep_file_of(bound.body)
     update_wrapper(bound, bound.body, updated=())
     return bound
 

@@ -33,7 +33,10 @@ def without_branches(roots: Iterable[Node]) -> list[Node]:
     def flatten(node: Node) -> Node:
         match node:
             case ir.Loop(label, initial, ir.Apply(_, [_, condition]), updates) if label == BRANCH:
-                chosen = (each.args[1] if each.args[:1] == (condition,) and ir.op_of(each) == "where" else each for each in initial)
+                chosen = (
+                    each.args[1] if each.args[:1] == (condition,) and ir.op_of(each) == "where" else each
+                    for each in initial
+                )
                 given = {carried(node, number): each for number, each in enumerate(chosen)}
                 pairs = zip(labels.substituted(updates, label, given), initial, strict=True)
                 arms[node] = [ir.apply("where", condition, *pair) for pair in pairs]

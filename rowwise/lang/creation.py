@@ -32,7 +32,7 @@ from .slices import difference, steps_in
 from .stand_ins import stands_in_for
 from .subsets import Subset
 from .tape import Tape, fault, untraceable
-from .values import OVERLOADS, Row, Traced, overload
+from .values import Row, Traced, overload
 from .views import is_strided
 
 

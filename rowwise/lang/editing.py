@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 
 from .creation import arange
-from .dimensions import in_n_d, rank_of
 from .folding import column_numbers
 from .indexing import index_of, positions_of
 from .operands import adopt, as_row, check_axis, name_of, tape_of, traced
 from .selections import compacted, count_of, require_one_length
 from .sizes import static_extent
 from .tape import fault, untraceable
-from .values import OVERLOADS, Row, Traced, overload
+from .values import Row, Traced, overload
 
 
 def _row_among(arr: Any, axis: Any, *others: Any) -> Any:
@@ -63,6 +62,7 @@ def _insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
     return np.concatenate([row, added])[sources]
 
 
+@overload("r_")
 def _joined(key: Any) -> Any:
     """`np.r_[key]`."""
     parts = [_range_of(each) if isinstance(each, slice) else each for each in (key if type(key) is tuple else (key,))]
@@ -76,17 +76,3 @@ def _joined(key: Any) -> Any:
 
 def _range_of(key: slice) -> Any:
     return np.r_[key] if _is_static(key) else arange(0 if key.start is None else key.start, key.stop, key.step)
-
-
-@overload("subscript")
-def subscript(target: Any, key: Any) -> Any:
-    """`target[key]`, where only the key is traced."""
-    if target is np.r_:
-        return _joined(key)
-    parts = key if type(key) is tuple else (key,)
-    tape = tape_of(*([each.start, each.stop, each.step] if isinstance(each, slice) else each for each in parts))
-    if tape is None or not isinstance(target, np.ndarray | list | tuple | range):
-        return target[key]
-    if rank_of(target) > 1:
-        return in_n_d("subscript", target, key)
-    return as_row(tape, target)[key]

@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .. import ir
+from . import flow
 from .folding import ReduceOp, State, column_numbers, fold
 from .indexing import take
 from .monoids import Extreme
@@ -18,7 +19,7 @@ from .values import Row, Traced, overload
 def _callback(row: Row, function: Callable[[Row, Row], Any]) -> Any:
     if not callable(function):
         raise untraceable(f"expected a function such as lambda tile, index: tile * 2, not {function!r}")
-    return function(row.copy(), column_numbers(row))
+    return flow.call(function, row.copy(), column_numbers(row))
 
 
 def _across(row: Row, value: Any) -> Row:

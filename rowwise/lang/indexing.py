@@ -148,7 +148,7 @@ def positions_of(row: Row, index: Traced, mode: str = "raise", is_shown: bool = 
 def _resolve(row: Row, wanted: Node, columns: Extent | None) -> tuple[Node, Node]:
     tape, size = row._tape, count_node(row)
     if isinstance(wanted, ir.Constant):
-        if not row._subset and row._extent != PRIMARY:
+        if not row._subset and (row._extent != PRIMARY or tape.assumptions.is_tied):
             inside = tape.assumptions.is_less(max(wanted.value, -wanted.value - 1), row._extent)
             fixed = (row._extent + wanted.value if wanted.value < 0 else wanted.value) if inside else 0
             return ir.length(fixed), ir.constant(inside, "bool")

@@ -24,7 +24,8 @@ def _root(array: np.ndarray) -> np.ndarray:
     return array
 
 
-def promoted(tape: Tape, array: np.ndarray) -> Row:
+def promoted(tape: Tape, array: np.ndarray, born: int = -1) -> Row:
+    """`born` is the label of the loop that made it."""
     root = _root(array)
     if id(root) not in tape.promoted:
         dtype = storage_name(root.dtype)
@@ -33,6 +34,7 @@ def promoted(tape: Tape, array: np.ndarray) -> Row:
         first = ir.constant(flat[0].astype(compute) if len(flat) else 0, compute)
         node = first if is_uniform else ir.Load(tape.capture(flat), compute)
         tape.promoted[id(root)] = root, Row(tape, node, dtype, extent=tape.within_limit(len(flat)))
+        tape.promoted[id(root)][1]._born = born
     row: Row = current(tape, array)
     return row
 

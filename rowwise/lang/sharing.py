@@ -12,17 +12,17 @@ from .values import Row
 
 def may_share(derived: Row, source: Row) -> None:
     derived, source = derived._owner, source._owner
-    for other in (source, *_sharers_of(source)):
+    for other in (source, *sharers_of(source)):
         if other is not derived:
-            other._sharers = [*map(weakref.ref, _sharers_of(other)), weakref.ref(derived)]
+            other._sharers = [*map(weakref.ref, sharers_of(other)), weakref.ref(derived)]
             derived._sharers.append(weakref.ref(other))
 
 
 def outdate_sharers(written: Row) -> None:
-    for other in _sharers_of(written):
+    for other in sharers_of(written):
         with suppress(AttributeError):
             del other._node  # `Traced.__getattr__` then refuses it.
 
 
-def _sharers_of(row: Row) -> list[Row]:
+def sharers_of(row: Row) -> list[Row]:
     return list({id(each): each for reference in row._sharers if (each := reference()) is not None}.values())

@@ -1,11 +1,12 @@
 """The state of one trace. Every traced value refers to its own, so threads share nothing."""
 
 import sys
+from collections.abc import Hashable
 from contextvars import ContextVar
 from itertools import count
 from pathlib import Path
 from types import FrameType
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -17,6 +18,11 @@ from ..ir.columns import ColumnMap
 from ..ir.extent import PRIMARY, Assumptions, Extent
 from ..ir.program import LONG_ROW, Check
 from ..ir.reindex import read_at
+from . import build
+from .attempts import Attempt, TooLong
+
+if TYPE_CHECKING:
+    from .flow.paths import Flow
 
 # These stop an endless body within seconds, and before it exhausts memory.
 MAX_OPERATIONS = 120_000
@@ -30,6 +36,7 @@ E = TypeVar("E", bound=Exception)
 
 # Those of the trace under way, which looks afterwards for any that the body has swallowed.
 refusals: ContextVar[list[Exception]] = ContextVar("refusals")
+current_tape: ContextVar["Tape"] = ContextVar("tape")
 
 
 def _users_frame(in_body: bool) -> FrameType | None:
@@ -50,12 +57,15 @@ def located(message: str, in_body: bool = False) -> str:
 
 def fault(kind: type[E], message: str) -> E:
     """An error that NumPy would raise for a real row too."""
-    return kind(located(message))
+    error = kind(located(message))
+    if tape := current_tape.get(None):
+        tape.faults.append(error)
+    return error
 
 
 def refusal(kind: type[E], message: str) -> E:
     """An error that NumPy would not raise for a real row."""
-    error = fault(kind, message)
+    error = kind(located(message))
     refusals.get([]).append(error)
     return error
 
@@ -65,18 +75,27 @@ def untraceable(message: str) -> TraceError:
 
 
 class Tape:
-    def __init__(self, length: int, input_count: int) -> None:
+    def __init__(self, length: int, input_count: int, attempt: Attempt) -> None:
+        self.attempt = attempt
         self._input_count = input_count
-        self._operations = 0
+        self.operations = 0
         self._captured_bytes = 0
         self._moved: dict[Node | tuple[ColumnMap, Extent], dict[Node, Node]] = {}
         self._costs = Costs()
         self._captured_slots: dict[tuple[np.dtype, bytes], int] = {}
         self.index_dtype = "int32" if length < LONG_ROW else "int64"
         self.is_open = True
+        self.stacks = False  # Whether a list that the body returns is one array, rather than several outputs.
         self.predicate = ir.constant(True, "bool")  # Per row: whether it reaches the statement that is being traced.
+        self.flow: Flow | None = None  # Once a function has been interpreted.
+        self.faults: list[BaseException] = []  # The errors so far that a real row would raise too.
         self.labels = count()  # For loops.
+        self.innermost = -1  # The label of the loop that is being rolled.
+        self.has_rolled_static = False  # Whether a loop was rolled that could have been unrolled.
+        self.failed_loop: Hashable = None  # The innermost such loop that an error has come out of.
         self.assumptions = Assumptions(length)
+        if attempt.ties_length:
+            self.assumptions.fixed(PRIMARY)
         self.gave_sizes = False  # Whether the body has had a length as an extent, in place of a real int.
         self.ranges: dict[Node, tuple[Extent | None, Extent | None]] = {}  # Inclusive bounds of per-row integers.
         self.writes: list[tuple[Any, Node]] = []  # Each row that has been written to, and its node before that.
@@ -91,11 +110,12 @@ class Tape:
     def charge(self, operations: int = 1) -> None:
         if not self.is_open:
             raise untraceable("this value belongs to a trace that has ended: return it from its body instead")
-        self._operations += operations
-        if self._operations > MAX_OPERATIONS:
-            raise untraceable(
-                f"the body has passed the limit of {MAX_OPERATIONS:,} operations. Python loops are unrolled when it "
-                "is traced: use whole-row operations, or loop around the kernel instead"
+        self.operations += operations
+        if self.operations > MAX_OPERATIONS:
+            raise refusal(
+                TooLong,
+                f"the body has passed the limit of {MAX_OPERATIONS:,} operations, since a loop that cannot be traced as "
+                "one is unrolled: use whole-row operations, or loop around the kernel instead",
             )
 
     def within_limit(self, extent: Extent) -> Extent:
@@ -143,11 +163,15 @@ class Tape:
         return result
 
     def check(self, failed: Node, error: type[Exception], message: str, is_shown: bool = False) -> None:
-        if failed is not ir.constant(False, "bool") and failed not in self.checks:
+        """An error for those of the rows on this path that have `failed`."""
+        if failed is build.FALSE or (self.flow and self.flow.diverts(failed, error, message)):
+            return
+        if (failed := build.op("bitwise_and", self.predicate, failed)) not in self.checks:
+            is_shown &= self.predicate is build.TRUE
             self.checks[failed] = Check(failed, error, located(message, in_body=True), is_shown)
 
     def refuse_empty(self, extent: Extent, message: str) -> None:
-        if extent == PRIMARY:
+        if extent == PRIMARY and (not self.flow or (self.flow.is_certain and not self.flow.has_handlers)):
             self.empty_error = self.empty_error or located(message, in_body=True)
         elif self.assumptions.is_less(extent, 1):
             raise fault(ValueError, message)

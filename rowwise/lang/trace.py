@@ -13,32 +13,42 @@ from ..compiler.buffers import without_idle_buffers
 from ..compiler.lengths import tied_to
 from ..errors import TraceError, bad_call
 from ..ir import Level
+from ..ir.counters import without_idle_values
 from ..ir.dtypes import COMPUTE_DTYPE_OF, storage_name
 from ..ir.extent import PRIMARY, Extent
 from ..ir.program import Input, Output, Program, Role, Structure
-from . import build, pytorch
-from .conversions import with_conversions
+from . import build, flow, pytorch
+from .attempts import Attempt, TooLong
 from .dimensions import in_n_d
 from .explicit import RowCache
 from .handlers import was_swallowed
 from .operands import map_values, name_of, traced
-from .tape import Tape, refusals
+from .tape import Tape, current_tape, refusals
 from .values import Row, Traced
 
 
 def trace(body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], length: int) -> Program:
     """The `Input`s among the arguments are run-time values, in the order of their slots. The rest are static."""
-    inputs = tuple(value for value in (*args, *kwargs.values()) if isinstance(value, Input))
-    tape = Tape(length, len(inputs))
-    try:
-        return _program(tape, inputs, body, args, kwargs)
-    except Exception:
-        if not tape.gave_sizes:
-            raise
-    # Static code may have needed a real number, such as `int(np.sqrt(len(x)))`.
-    tape = Tape(length, len(inputs))
-    tape.assumptions.fixed(PRIMARY)
-    return _program(tape, inputs, body, args, kwargs)
+    given = (*args, *kwargs.values())
+    inputs = tuple(value for value in given if isinstance(value, Input))
+    is_straight = flow.is_ours(body) or flow.is_straight(body, (each for each in given if not isinstance(each, Input)))
+    attempt: Attempt | None = Attempt(interprets=not is_straight)
+    errors: list[Exception] = []
+    while attempt:
+        tape, refused = Tape(length, len(inputs), attempt), list[Exception]()
+        tokens = current_tape.set(tape), refusals.set(refused)
+        try:
+            return _program(tape, inputs, body, args, kwargs)
+        except Exception as error:
+            # Unrolling a loop, or doing without the interpreter, was a last resort. Why it was needed says more.
+            if not errors or not (isinstance(error, TooLong) or attempt.is_last):
+                errors.append(error)
+            is_ours = isinstance(error, TraceError) or any(error is each for each in (*refused, *tape.faults))
+            attempt = attempt.after(tape, error, is_ours)
+        finally:
+            current_tape.reset(tokens[0])
+            refusals.reset(tokens[1])
+    raise errors.pop()
 
 
 def _program(
@@ -70,26 +80,24 @@ def _program(
         notes=tuple(tape.notes),
         promotion=None if tape.asks_for_float64 else tape.promotion,
     )
+    if tape.flow:
+        program = program.with_roots(without_idle_values(program.roots))
     program = without_idle_buffers(program, tape.assumptions)
     program = replace(program, lengths=tape.assumptions.lengths)
     return program if program.length is None else tied_to(program, program.length)
 
 
 def _run(body: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
-    raised: list[Exception] = []
-    token = refusals.set(raised)
     try:
         # Static arithmetic runs in NumPy, and a kernel raises no floating-point warnings.
         with np.errstate(all="ignore"):
-            returned = with_conversions(body)(*args, **kwargs)
+            returned = flow.call(body, *args, **kwargs)
     except TypeError as error:
         *_, (frame, line) = walk_tb(error.__traceback__)
         if advice := pytorch.advice_for(error, frame.f_code.co_names):
             raise TraceError(f"{frame.f_code.co_filename}:{line}: {advice}") from error
         raise
-    finally:
-        refusals.reset(token)
-    for swallowed in filter(was_swallowed, raised):
+    for swallowed in filter(was_swallowed, refusals.get()):
         swallowed.add_note("The body caught this, which a real row would not raise. To mean that, catch rw.TraceError.")
         raise swallowed
     return returned
@@ -156,7 +164,7 @@ def inline(body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, An
     def own(value: Any) -> Any:
         return value.copy() if isinstance(value, Traced) and value.ndim and not isinstance(value, RowCache) else value
 
-    returned = body(*map(own, args), **{name: own(value) for name, value in kwargs.items()})
+    returned = flow.call(body, *map(own, args), **{name: own(value) for name, value in kwargs.items()})
     return map_values(np.atleast_1d, returned) if keepdims else returned
 
 

@@ -24,6 +24,11 @@ if TYPE_CHECKING:
 # Longer rows are not unpacked, since every element would become an operation of its own.
 MAX_UNPACKED = 64
 
+_IN_REAL_CODE = (
+    "by code that runs as it is: a library's function that rowwise has no version of, or a function whose source "
+    "cannot be found, such as one made by exec"
+)
+
 _ADVICE = {
     "asarray": "leave it out: the row is an array already",
     "cumsum": "scans are not supported; run it with NumPy, and pass the result as an argument",
@@ -101,7 +106,26 @@ def real_class(value: "Traced") -> type:
     return type(value.dtype.type(0).item()) if value._type.weak else value.dtype.type
 
 
-class _Text(str):
+class Wrapped:
+    """A row with more to it, as a pandas Series is."""
+
+    stands_for: type | None = None
+    shape: tuple[Any, ...]
+
+    def unwrapped(self) -> "Row":
+        raise NotImplementedError
+
+
+def unwrapped(value: Any) -> Any:
+    """`value` with plain rows in it."""
+    if type(value) in (list, tuple) and any(isinstance(each, Wrapped) for each in value):
+        return type(value)(map(unwrapped, value))
+    if type(value) is dict and any(isinstance(each, Wrapped) for each in value.values()):
+        return {key: unwrapped(each) for key, each in value.items()}
+    return value.unwrapped() if isinstance(value, Wrapped) else value
+
+
+class Text(str):
     """A traced value's text. It may be printed, but it does not hold the number."""
 
     __slots__ = ()
@@ -158,7 +182,7 @@ class Traced:
         return f"<traced {self._type.dtype} {'row' if self.ndim else 'scalar'}>"
 
     def __str__(self) -> str:
-        return _Text(repr(self))
+        return Text(repr(self))
 
     def __format__(self, spec: str) -> str:
         if spec:
@@ -246,14 +270,13 @@ class Traced:
 
     def __bool__(self) -> NoReturn:
         raise untraceable(
-            "if, while, and, or, not, max() and min() cannot depend on traced data, because Python's control flow "
-            "runs once, at trace time. Write np.where(condition, a, b), &, |, ~, np.maximum or np.minimum instead; "
-            "to branch on a float argument, annotate it rw.Static"
+            f"the truth of a traced value is needed {_IN_REAL_CODE}. "
+            "Write np.where(condition, a, b), &, |, ~, np.maximum or np.minimum there"
         )
 
     def __float__(self, *_: Any) -> NoReturn:
         raise untraceable(
-            "a traced value has no Python number for float(), int(), round(), range(), a slice or the math module. "
+            f"a traced value is needed as a real number {_IN_REAL_CODE}. "
             "Write NumPy's function (np.sqrt, np.round, np.take) or .astype instead, or annotate the argument rw.Static"
         )
 
@@ -261,9 +284,8 @@ class Traced:
 
     def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise untraceable(
-            "a traced value cannot become a real array, which np.asarray, np.array, np.float32(...), indexing a real "
-            "array and most of SciPy need. Use the value as it is, or write .astype, np.stack, "
-            "rw.strided_load(array, index, 1) or a built-in such as rw.logsumexp instead"
+            f"a traced value is needed as a real array {_IN_REAL_CODE}. Write it with the functions of "
+            "docs/language.md, or compute it outside the body and pass the result as an argument"
         )
 
     __iter__: Any = None  # Like a number, it is no `Iterable`, although it can be indexed.
@@ -272,7 +294,7 @@ class Traced:
 class Row(Traced):
     """A value for each element of the row. It behaves as a 1-D NumPy array, and carries the explicit layer."""
 
-    __slots__ = ("_bound", "_sharers", "_subset")
+    __slots__ = ("_born", "_bound", "_sharers", "_subset")
 
     def __init__(
         self, tape: Tape, node: Node, dtype: str, weak: bool = False, extent: Extent | Subset = PRIMARY
@@ -281,6 +303,15 @@ class Row(Traced):
         self._subset = extent if isinstance(extent, Subset) else None
         self._bound = extent.bound if isinstance(extent, Subset) else extent
         self._sharers: list[weakref.ref[Row]] = []  # See `sharing.py`.
+        self._born = tape.innermost  # A loop with a greater label must carry what it writes here.
+
+    @property
+    def is_readable(self) -> bool:
+        """False once a write to a row that it may share memory with has outdated it."""
+        try:
+            return bool(object.__getattribute__(self, "_node"))
+        except AttributeError:
+            return False
 
     @property
     def _extent(self) -> Extent:

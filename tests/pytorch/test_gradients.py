@@ -284,7 +284,9 @@ def test_the_passes_over_a_row_that_training_takes(builtin, arguments, options, 
 @pytest.mark.parametrize("builtin", [rw.mean, rw.var, rw.std, rw.vector_norm, rw.layer_norm, rw.rms_norm, rw.normalize])
 def test_a_row_whose_squares_overflow(builtin):
     x = (leaf(2, 400).detach().float() * torch.tensor([[4e18], [1]])).requires_grad_()
-    (mine,), (wide,) = (gradients(lambda x, to=to: builtin(x.to(to), axis=-1).float(), x) for to in (x.dtype, torch.float64))
+    (mine,), (wide,) = (
+        gradients(lambda x, to=to: builtin(x.to(to), axis=-1).float(), x) for to in (x.dtype, torch.float64)
+    )
     torch.testing.assert_close(mine / wide.abs().amax(1, True), wide / wide.abs().amax(1, True), rtol=0, atol=1e-5)
 
 

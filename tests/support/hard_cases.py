@@ -183,7 +183,9 @@ HARD_CASES = [
         )
     ),
     HardCase("normalize past the largest float", rw.normalize, _full(3e38), lambda row: row / _hypot(row)),
-    HardCase("1-normalize past the largest float", rw.normalize, _full(3e38), lambda r: r / r.sum(), options={"ord": 1}),
+    HardCase(
+        "1-normalize past the largest float", rw.normalize, _full(3e38), lambda r: r / r.sum(), options={"ord": 1}
+    ),
     HardCase("mean past the largest float", rw.mean, _full(3e38), np.mean),
     HardCase("mean that overflows both ways", rw.mean, lambda n: np.where(np.arange(n) % 4, 3e38, -3e38), np.mean),
     HardCase("var whose squares overflow", rw.var, _signs(1.5e19), np.var),

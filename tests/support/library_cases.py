@@ -57,7 +57,11 @@ NUMPY = {
     "bincount": lambda x, y: np.bincount((x > 0) + 2 * (y > 1), y, minlength=5),
     "bincount-argmax": lambda x, y: np.bincount((x > 0) + 70 * (y > 1)).argmax(),
     "gradient": lambda x, y: (np.gradient(x), np.gradient(y, 0.5, edge_order=2)),
-    "gradient-uneven": lambda x, y: (np.gradient(x, 2), np.gradient(x, times(y)), np.gradient(y, times(x), edge_order=2)),
+    "gradient-uneven": lambda x, y: (
+        np.gradient(x, 2),
+        np.gradient(x, times(y)),
+        np.gradient(y, times(x), edge_order=2),
+    ),
     "ediff1d": lambda x, y: np.ediff1d(x, to_begin=0),
     "unwrap": lambda x, y: np.unwrap(x * 1.5),
     "repeat": lambda x, y: (np.repeat(x, 3), np.repeat(y.sum(), 2)),

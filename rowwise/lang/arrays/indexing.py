@@ -196,7 +196,7 @@ def _getitem(array: Any, key: Any) -> Any:
     return value_of(grid)
 
 
-@n_d("subscript")
+@n_d("looked up")
 def looked_up(table: Any, key: Any) -> Any:
     """`table[key]`, for a real array and a key that has a traced value in it."""
     parts = key if isinstance(key, tuple) else (key,)

@@ -2,32 +2,32 @@
 
 import math
 import operator
-from functools import partial
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..dimensions import rank_of
 from ..creation import extent_for
-from ..subsets import Subset
-from .elementwise import each_element
+from ..dimensions import rank_of
 from ..operands import SCALAR, check_cast, dtype_name, make, name_of, node_as, refuse_out
+from ..subsets import Subset
 from ..tape import Tape, fault
 from ..values import Traced
 from .array import grids_of, value_of
+from .elementwise import each_element
 from .grids import (
     RAGGED,
     Grid,
     along,
     assembled,
     check_count,
-    long_axis,
-    objects,
     checked_axis,
     concatenated,
     flattened,
     grid_of,
+    long_axis,
+    objects,
     stacked,
 )
 from .memory import counting

@@ -57,7 +57,7 @@ class Memory:
     """`source` is a row, which it then shares; or its pieces, all of one dtype; or a real, flat array."""
 
     def __init__(self, tape: Tape, source: Row | list[Any] | np.ndarray) -> None:
-        self.tape, self._source = tape, source
+        self.tape, self._source, self._born = tape, source, tape.innermost
         self._row = source if isinstance(source, Row) else None
         self._joined: Node | None = None  # What the flat row was when it was made from the source.
         if isinstance(source, list):
@@ -73,7 +73,7 @@ class Memory:
         if self._row is None:
             source = self._source
             self._row = joined(source) if isinstance(source, list) else as_row(self.tape, source)
-            self._joined = self._row._node
+            self._joined, self._row._born = self._row._node, self._born
         return self._row
 
     @property

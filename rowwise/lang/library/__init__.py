@@ -3,6 +3,7 @@
 Importing this registers them as stand-ins. That waits until a body calls a function that nothing else answers.
 """
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -27,4 +28,6 @@ from . import (  # noqa: F401
 
 
 def stand_in_of(function: Any) -> Callable[..., Any] | None:
+    if "pandas" in sys.modules:
+        from . import frames  # noqa: F401
     return registered_for(function) or distributions.stand_in_of(function)

@@ -84,9 +84,7 @@ def refuse(function: str, **given: Any) -> None:
     """Each keyword is an option of the original that we lack, and says whether the caller has used it."""
     for option, is_given in given.items():
         if is_given:
-            raise untraceable(
-                f"{option}= of {function} cannot be used so in a body: leave it out, or call it outside"
-            )
+            raise untraceable(f"{option}= of {function} cannot be used so in a body: leave it out, or call it outside")
 
 
 def static(value: Any, name: str) -> Any:

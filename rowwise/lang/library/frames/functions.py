@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from ...operands import name_of
 from ...stand_ins import stands_in_for
 from ...values import unwrapped
 from ..arguments import double, fail_if, refuse, rows, static
@@ -32,7 +31,9 @@ def _bin_numbers(x: Any, edges: Any, right: bool, include_lowest: bool) -> Any:
 
 
 @stands_in_for("pandas.cut")
-def cut(x: Any, bins: Any, right: bool = True, labels: Any = None, *, include_lowest: bool = False, **others: Any) -> Any:
+def cut(
+    x: Any, bins: Any, right: bool = True, labels: Any = None, *, include_lowest: bool = False, **others: Any
+) -> Any:
     refuse("pd.cut", labels=labels is not False, **dict.fromkeys(others, True))
     if not isinstance(bins, list | tuple) and not np.ndim(bins):
         values, count = double(rows(unwrapped(x))[0]), static(bins, "bins")

@@ -2,6 +2,7 @@
 
 import inspect
 import operator
+import sys
 from collections.abc import Callable, Iterator
 from functools import wraps
 from typing import Any, NoReturn, Self, TypeVar
@@ -67,6 +68,15 @@ class Labelled(Wrapped):
         self._row: Any = row
         self._labels, self._names = labels, names
 
+    def unwrapped(self) -> Row:
+        row: Row = self._row
+        return row
+
+    @property
+    def stands_for(self) -> type:  # type: ignore[override]
+        series: type = sys.modules["pandas"].Series
+        return series
+
     def _like(self, row: Any) -> Self:
         return type(self)(row, self._labels, self._names)
 
@@ -92,7 +102,9 @@ class Labelled(Wrapped):
         advice = f"in a body, two Series must have the same labels: {_TO_ARRAY}"
         if not isinstance(other, Labelled):
             if type(other).__module__.startswith("pandas") and hasattr(other, "index"):
-                if self._labels is not None or list(other.index) != list(self.index if self._names is not None else range(len(self))):
+                if self._labels is not None or list(other.index) != list(
+                    self.index if self._names is not None else range(len(self))
+                ):
                     raise untraceable(advice)
                 return other.to_numpy()
             return other
@@ -155,7 +167,9 @@ class Labelled(Wrapped):
         raise untraceable(f"in a body, a Series has no .{name}: {_TO_ARRAY}, and use NumPy")
 
     values = property(lambda self: self._row.copy())
-    dtype, size, shape, ndim = (property(operator.attrgetter(f"_row.{name}")) for name in ("dtype", "size", "shape", "ndim"))
+    dtype, size, shape, ndim = (
+        property(operator.attrgetter(f"_row.{name}")) for name in ("dtype", "size", "shape", "ndim")
+    )
     empty = property(lambda self: self._row.size == 0)
 
     def __len__(self) -> int:

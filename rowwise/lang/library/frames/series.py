@@ -9,10 +9,9 @@ import numpy as np
 from ...folding import column_numbers
 from ...monoids import as_dtype
 from ...operands import name_of, tape_of
-from ...promotion import float_for, is_float, limits
+from ...promotion import float_for, is_float
 from ...ranks import rankdata
-from ...selections import compacted, padded, with_subset
-from ...sorting import in_order
+from ...selections import compacted
 from ...stand_ins import stands_in_for
 from ...values import unwrapped
 from ..arguments import double, fail_if, one_of, paired, refuse, rows, size_of, static
@@ -159,9 +158,7 @@ class Series(Summaries):
     def autocorr(self, lag: int = 1) -> Any:
         return self.corr(self.shift(lag))
 
-    def rank(
-        self, axis: Any = 0, method: str = "average", *, ascending: bool = True, pct: bool = False
-    ) -> Self:
+    def rank(self, axis: Any = 0, method: str = "average", *, ascending: bool = True, pct: bool = False) -> Self:
         one_of(method, "method", "average", "min", "max", "first", "dense")
         row = self._row if ascending else -self._row if is_float(name_of(self._row)) else ~self._row
         ranks = double(rankdata(row, method.replace("first", "ordinal"), nan_policy="omit"))
