@@ -96,6 +96,31 @@ from .ops.reductions import (
     var as var,
     vector_norm as vector_norm,
 )
+from .ops.scans import (
+    bfill as bfill,
+    cummax as cummax,
+    cummin as cummin,
+    cumprod as cumprod,
+    cumsum as cumsum,
+    ewm_mean as ewm_mean,
+    ffill as ffill,
+    linear_recurrence as linear_recurrence,
+    logcumsumexp as logcumsumexp,
+    nancumprod as nancumprod,
+    nancumsum as nancumsum,
+)
+from .ops.windows import (
+    move_argmax as move_argmax,
+    move_argmin as move_argmin,
+    move_max as move_max,
+    move_mean as move_mean,
+    move_median as move_median,
+    move_min as move_min,
+    move_rank as move_rank,
+    move_std as move_std,
+    move_sum as move_sum,
+    move_var as move_var,
+)
 from .target.context import Context as Context, ContextParams as ContextParams
 
 # The public names are `testing`, and those that are imported above as themselves.

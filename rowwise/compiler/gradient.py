@@ -23,6 +23,7 @@ from ..ir.program import Input, Output, Program, Role, Structure
 from .buffers import without_buffers
 from .derivatives import Term, fold_of
 from .gradient_sweep import Sweep
+from .unrolling import with_loops_unrolled
 
 # For each input whose gradient is wanted: its slot, and the primary's axes along which a row-shaped one is broadcast.
 Wanted = tuple[tuple[int, tuple[int, ...]], ...]
@@ -66,6 +67,7 @@ class Gradient:
         fields = ir.without_surrogates(node for node in results if not labels[node])
         # As outputs, the fields can be recognised after the buffers have been replaced.
         self._plain = without_buffers(replace(program, outputs=program.outputs + _per_row(fields)), program.length or 0)
+        self._plain = with_loops_unrolled(self._plain, self._wanted)
         originals = {output.value: field for output, field in zip(self._plain.outputs[count:], fields, strict=True)}
 
         self._saved: list[Node] = []

@@ -5,6 +5,7 @@ from typing import assert_never
 
 from .. import ir
 from ..ir import Node
+from ..ir.branches import BRANCH
 from ..ir.columns import fixed_map
 from ..ir.extent import PRIMARY, Extent, Lengths, size_of
 from ..ir.program import Program
@@ -23,8 +24,12 @@ def _is_plain(program: Program) -> bool:
     nodes = ir.walk(program.roots)
     extents = [extent for node in nodes for extent in _extents_of(node).values()]
     extents += [output.extent for output in program.outputs]
-    has_maps = any(isinstance(node, ir.Remap) for node in nodes)
-    return program.lengths == Lengths() and not has_maps and all(e == PRIMARY or isinstance(e, int) for e in extents)
+    needs_length = any(
+        isinstance(n, ir.Remap | ir.Scan) or (isinstance(n, ir.Loop) and n.label != BRANCH) for n in nodes
+    )
+    return (
+        program.lengths == Lengths() and not needs_length and all(e == PRIMARY or isinstance(e, int) for e in extents)
+    )
 
 
 def _extents_of(node: Node) -> dict[str, Extent]:

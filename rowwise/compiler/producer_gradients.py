@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping
 from typing import assert_never
 
 from .. import ir
-from ..errors import TraceError, bad_call
 from ..ir import Node
 from ..ir.extent import Assumptions
 from ..ir.reindex import read_at
 from .derivatives import Term, where
+from .scan_gradients import through_scan
+from .unrolling import MOST_NODES
 
 
 def through_producer(
@@ -25,7 +26,13 @@ def through_producer(
                 winners = ir.Produced(ir.Scatter(index.node, columns, extent, size, "last"), 0)
                 arrived = arrived.op("bitwise_and", index.equals(Term(ir.Gather(winners, target))))
             yield values, where(arrived, Term(read_at(gradients[0].node, target, assumptions)), 0)
-        case ir.Scan() | ir.Loop():
-            raise bad_call(TraceError, f"a {type(node).__name__.lower()} has no gradient")
+        case ir.Scan():
+            yield from through_scan(node, gradients, index, assumptions)
+        case ir.Loop():
+            raise NotImplementedError(
+                f"a gradient goes through a loop by unrolling it, but this body has one whose rounds depend on the data, "
+                f"or take over {MOST_NODES:,} operations. Give it a fixed limit, as in `for _ in range(50)` with a "
+                "`break`, or use rw.linear_recurrence or Row.scan"
+            )
         case _:
             assert_never(node)

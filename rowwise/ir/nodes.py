@@ -218,14 +218,23 @@ class Sort(Interned):
     """Produces the keys in order, and the int32 or int64 columns that they came from.
 
     NaN of either sign is the largest key, and -0.0 ties with 0.0. In either direction, ties go to the lower column.
+
+    A target may say what is `wanted`: the "values" alone; those at some `ranks`, which are per-row int64s; or the
+    "columns" too, of the first `ranks[0]`. For those it gets a third row, to work in.
     """
 
     keys: "Node"
     extent: Extent
     descending: bool
     index_dtype: str
+    wanted: Literal["all", "values", "ranks", "columns"]
+    ranks: tuple["Node", ...]
     dtype = "state"
-    rows = property(lambda self: (Made(self.keys.dtype, self.extent), Made(self.index_dtype, self.extent)))
+
+    @property
+    def rows(self) -> tuple[Made, ...]:
+        dtypes = (self.keys.dtype, self.index_dtype, "int64")[: {"all": 2, "columns": 3}.get(self.wanted, 1)]
+        return tuple(Made(dtype, self.extent) for dtype in dtypes)
 
 
 class Scan(Interned):

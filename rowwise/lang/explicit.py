@@ -11,9 +11,12 @@ from .folding import ReduceOp, State, column_numbers, fold
 from .indexing import take
 from .monoids import Extreme
 from .operands import as_row, broadcast, converted, extent_of, map_values, name_of, tape_of
-from .selections import refuse_empty
+from .promotion import sum_dtype
+from .scans import on_elements, running, scan_states
+from .selections import compacted, count_of, first, refuse_empty
 from .tape import Tape, fault, untraceable
 from .values import Row, Traced, overload
+from .windows import checked_window, over_windows, window_states
 
 
 def _callback(row: Row, function: Callable[[Row, Row], Any]) -> Any:
@@ -35,10 +38,37 @@ def _joined_state(row: Row, op: ReduceOp, tile_fn: Callable[..., State] | None =
     return fold(row, op, tile_fn)
 
 
+def _contributions(row: Row, contribute: Callable[[Row, Row], Any] | None) -> Row:
+    return row if contribute is None else _across(row, _callback(row, contribute))
+
+
 @overload("reduce")
 def _reduce_and_finish(row: Row, op: ReduceOp, contribute: Callable[[Row, Row], Any] | None) -> Any:
-    state = _joined_state(row if contribute is None else _across(row, _callback(row, contribute)), op)
+    state = _joined_state(_contributions(row, contribute), op)
     return op.finish(state)
+
+
+def _in_result_dtype(row: Row, op: ReduceOp) -> tuple[str | None, Row]:
+    """The name of the scan that a supplied monoid has, if it has one."""
+    name = vars(type(op)).get("_name")
+    if name in ("sum", "product"):
+        return name, converted(row, sum_dtype(name_of(row)))  # type: ignore[return-value]
+    return name if name in ("max", "min") else None, row
+
+
+@overload("scan")
+def _scan(row: Row, op: ReduceOp, contribute: Callable[[Row, Row], Any] | None, reverse: bool) -> Any:
+    name, row = _in_result_dtype(_contributions(row, contribute), op)
+    return running(name, row, bool(reverse)) if name else op.finish(scan_states(row, op, bool(reverse)))
+
+
+@overload("moving")
+def _moving(row: Row, op: ReduceOp, window: int, contribute: Callable[[Row, Row], Any] | None) -> Any:
+    name, row = _in_result_dtype(_contributions(row, contribute), op)
+    window = checked_window(window)
+    if name:
+        return on_elements(lambda own: over_windows(name, own, window), row)
+    return op.finish(map_values(lambda each: first(each, count_of(row)), window_states(compacted(row), op, window)))
 
 
 @overload("elementwise")

@@ -1,6 +1,6 @@
 """Monoids as users write them, and how one is traced into a fold of the IR."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,19 @@ import numpy as np
 from .. import ir
 from ..ir import Level, Node
 from ..ir.dtypes import COMPUTE_DTYPE_OF, NARROW_INTEGERS
-from .operands import SCALAR, Value, adopt, converted, extent_of, like_tuple, node_as, stretched, type_of
+from .operands import (
+    SCALAR,
+    Value,
+    adopt,
+    aligned,
+    converted,
+    extent_of,
+    like_tuple,
+    name_of,
+    node_as,
+    stretched,
+    type_of,
+)
 from .promotion import Type, promote_pair
 from .selections import is_selection, padded
 from .subsets import Subset
@@ -21,8 +33,9 @@ State = tuple[Any, ...]
 class ReduceOp:
     """A monoid: subclass it to write a reduction of your own, which then serves every tier of both targets.
 
-    The state is a tuple or named tuple of scalars. `join` must be associative and commutative, and `identity` neutral,
-    even beside itself. The methods are traced, so they must be pure; instance attributes are static.
+    The state is a tuple or named tuple of scalars. `join` must be associative, and `identity` neutral, even beside itself.
+    For a reduction `join` must also commute, but for `Row.scan` and `Row.moving` its left side has the lower columns.
+    The methods are traced, so they must be pure; instance attributes are static.
     """
 
     def identity(self, dtype: np.dtype) -> State:
@@ -56,13 +69,43 @@ def column_numbers(row: Row, dtype: str = "int64") -> Row:
     return Row(row._tape, ir.cast(node, dtype), dtype, extent=extent_of(row))
 
 
-def fold(row: Row, op: ReduceOp, tile_fn: Callable[..., State] | None = None) -> Any:
-    """The joined state of `op` over `row`, not yet finished."""
+def _check_operands(row: Row, op: ReduceOp) -> None:
     if not isinstance(op, ReduceOp):
         example = f"{op.__name__}()" if isinstance(op, type) else "rw.ReduceSum()"
         raise untraceable(f"a reduction takes an instance of rw.ReduceOp, such as {example}, not {op!r}")
     if row._node.level == Level.STATE:
         raise untraceable("a monoid's running state cannot be reduced: finish this reduction, then start another")
+
+
+def element_states(row: Row, op: ReduceOp) -> tuple[ir.Monoid, tuple[Node, ...], Callable[[Sequence[Node]], Any]]:
+    """For a scan: the monoid, the state of each column alone, and a function that makes a state of rows."""
+    _check_operands(row, op)
+    tape, x = row._tape, converted(row, "int32" if name_of(row) in NARROW_INTEGERS else name_of(row))
+    fields = _Fields(tape, op, op.identity(np.dtype(x._node.dtype)))
+    lifted, types = fields.admit("lift", op.lift(x.copy(), column_numbers(row))), None
+    while types != fields.types:
+        types = fields.types
+        joined = fields.admit("join", op.join(fields.variables(ir.State), fields.variables(ir.Other)))
+        if types == fields.types:
+            fields.types = [Type(each.dtype) for each in types]
+    monoid = ir.Monoid(None, fields.nodes(fields.identity), tuple(ir.without_surrogates(fields.nodes(joined))))
+    _check_closed(op, monoid)
+    elements = fields.nodes([aligned(tape, [row, each])[1][1] for each in lifted])
+    if row._subset:
+        elements = tuple(map(row._subset.filled, elements, monoid.identity))
+
+    def states(nodes: Sequence[Node]) -> Any:
+        rows = (
+            Row(tape, node, each.dtype, extent=extent_of(row)) for node, each in zip(nodes, fields.types, strict=True)
+        )
+        return like_tuple(fields.model, rows)
+
+    return monoid, elements, states
+
+
+def fold(row: Row, op: ReduceOp, tile_fn: Callable[..., State] | None = None) -> Any:
+    """The joined state of `op` over `row`, not yet finished."""
+    _check_operands(row, op)
     tape, dtype = row._tape, row._type.dtype
     # Not inherited: a subclass, or a tile_fn, may compute anything.
     name = None if tile_fn else vars(type(op)).get("_name")
@@ -114,7 +157,7 @@ class _Fields:
     """A state's layout, which grows by promotion as the monoid's methods are traced."""
 
     def __init__(self, tape: Tape, op: ReduceOp, identity: Any) -> None:
-        self._tape, self._owner, self._model = tape, type(op).__name__, identity
+        self._tape, self._owner, self.model = tape, type(op).__name__, identity
         self.identity = self._values("identity", identity)
         self.types = [type_of(value) for value in self.identity]
 
@@ -125,7 +168,7 @@ class _Fields:
 
     def variables(self, node: Callable[[int, str], Node]) -> Any:
         nodes = [node(number, COMPUTE_DTYPE_OF[each.dtype]) for number, each in enumerate(self.types)]
-        return like_tuple(self._model, map(lambda node, each: Traced(self._tape, node, *each), nodes, self.types))
+        return like_tuple(self.model, map(lambda node, each: Traced(self._tape, node, *each), nodes, self.types))
 
     def nodes(self, values: list[Value]) -> tuple[Node, ...]:
         return tuple(node_as(value, each.dtype) for value, each in zip(values, self.types, strict=True))
@@ -133,8 +176,8 @@ class _Fields:
     def _values(self, method: str, state: Any) -> list[Value]:
         if not isinstance(state, tuple) or not state or any(isinstance(field, tuple | list) for field in state):
             raise untraceable(f"{self._owner}'s {method} must return a flat tuple of scalars; for one, write (value,)")
-        if len(state) != len(self._model):
-            raise untraceable(f"{self._owner}'s {method} returns {len(state)} fields, but identity {len(self._model)}")
+        if len(state) != len(self.model):
+            raise untraceable(f"{self._owner}'s {method} returns {len(state)} fields, but identity {len(self.model)}")
         return [adopt(self._tape, field) for field in state]
 
 

@@ -8,7 +8,8 @@ from .. import ir
 from .folding import column_numbers
 from .monoids import as_dtype
 from .operands import as_row, check_axis, name_of, tape_of
-from .promotion import is_float, limits
+from .promotion import is_float
+from .scans import running
 from .selections import compacted, count_of, first
 from .sorting import in_order, last_in_order
 from .stand_ins import stands_in_for
@@ -19,15 +20,6 @@ METHODS = ("average", "min", "max", "dense", "ordinal")
 NAN_POLICIES = ("propagate", "omit", "raise")
 
 
-def _running(name: str, row: Row, reverse: bool = False) -> Row:
-    """A scan of column numbers, which stay as narrow as they are."""
-    dtype, (lowest, highest) = name_of(row), limits(name_of(row))
-    join, identity = {"sum": ("add", 0), "max": ("maximum", lowest), "min": ("minimum", highest)}[name]
-    joined = ir.apply(join, ir.State(0, dtype), ir.Other(0, dtype))
-    scan = ir.Scan(ir.Monoid(name, (ir.constant(identity, dtype),), (joined,)), row._extent, (row._node,), reverse, 0)
-    return Row(row._tape, ir.Produced(scan, 0), dtype, extent=row._extent)
-
-
 def _ranks_in_order(ordered: Row, count: Any, method: str) -> Any:
     """Counted from 0. The average is doubled, so that it is an integer too."""
     dtype = ordered._tape.index_dtype
@@ -36,10 +28,10 @@ def _ranks_in_order(ordered: Row, count: Any, method: str) -> Any:
         return position
     starts_a_run = (ordered != np.roll(ordered, 1)) & (position > 0)
     if method == "dense":
-        return _running("sum", as_dtype(starts_a_run, dtype))
-    lowest = _running("max", np.where(starts_a_run, position, 0))
+        return running("sum", as_dtype(starts_a_run, dtype))
+    lowest = running("max", np.where(starts_a_run, position, 0))
     ends_a_run = (ordered != np.roll(ordered, -1)) & (position < last)
-    highest = _running("min", np.where(ends_a_run, position, last), reverse=True)
+    highest = running("min", np.where(ends_a_run, position, last), reverse=True)
     if method == "average":
         return as_dtype(lowest, f"u{dtype}") + as_dtype(highest, f"u{dtype}")
     return lowest if method == "min" else highest

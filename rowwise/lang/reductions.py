@@ -356,6 +356,8 @@ UFUNC_REDUCTIONS: dict[np.ufunc, Any] = {
 def _ufunc_method(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if method == "at":
         return OVERLOADS["ufunc at"](ufunc, *inputs)
+    if method == "accumulate":
+        return OVERLOADS["accumulate"](ufunc, *inputs, **kwargs | {"out": kwargs.get("out", [None])[0]})
     if method != "reduce" or ufunc not in UFUNC_REDUCTIONS:
         raise unsupported(f"np.{ufunc.__name__}.{method}")
     options = {name: value for name, value in kwargs.items() if value is not None}

@@ -40,7 +40,7 @@ def in_order_padded(row: Row, descending: bool = False) -> tuple[Row, Row]:
     tape, extent, fill = row._tape, row._bound, last_in_order(name_of(row), descending)
 
     def sort(keys: Row) -> ir.Sort:
-        return ir.Sort(keys._node, extent, descending, tape.index_dtype)
+        return ir.Sort(keys._node, extent, descending, tape.index_dtype, "all", ())
 
     # Only the positions need the elements moved together, so that they come before any padding that ties with them.
     values, columns = ir.Produced(sort(padded(row, fill)), 0), ir.Produced(sort(compacted(row, fill)), 1)

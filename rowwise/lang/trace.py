@@ -31,7 +31,7 @@ def trace(body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any
     """The `Input`s among the arguments are run-time values, in the order of their slots. The rest are static."""
     given = (*args, *kwargs.values())
     inputs = tuple(value for value in given if isinstance(value, Input))
-    is_straight = flow.is_ours(body) or flow.is_straight(body, (each for each in given if not isinstance(each, Input)))
+    is_straight = flow.is_straight(body, (each for each in given if not isinstance(each, Input)))
     attempt: Attempt | None = Attempt(interprets=not is_straight)
     errors: list[Exception] = []
     while attempt:

@@ -30,12 +30,9 @@ _IN_REAL_CODE = (
 )
 
 _ADVICE = {
-    "asarray": "leave it out: the row is an array already",
-    "cumsum": "scans are not supported; run it with NumPy, and pass the result as an argument",
+    "accumulate": "write a loop, or a rw.ReduceOp for Row.scan",
     "reduce": "write a rw.ReduceOp with this ufunc as its join; for np.logaddexp, there is rw.logsumexp",
 }
-for _names, _like in (("cumprod cumulative_sum nancumsum accumulate", "cumsum"),):
-    _ADVICE |= dict.fromkeys(_names.split(), _ADVICE[_like])
 
 # By NumPy function; ufuncs, operators, indexing and the explicit layer go by a string. The other modules fill it,
 # since they import this one.
@@ -224,6 +221,7 @@ class Traced:
     sum, prod, mean, var, std = map(_method, (np.sum, np.prod, np.mean, np.var, np.std))
     min, max, argmin, argmax = map(_method, (np.min, np.max, np.argmin, np.argmax))
     any, all, dot, take = map(_method, (np.any, np.all, np.dot, np.take))
+    cumsum, cumprod, repeat = map(_method, (np.cumsum, np.cumprod, np.repeat))
     argsort, argpartition, searchsorted = map(_method, (np.argsort, np.argpartition, np.searchsorted))
     astype, clip, round, copy = map(_method, (np.astype, np.clip, np.round, np.copy))
     ravel, nonzero, put, __copy__ = map(_method, (np.ravel, np.nonzero, np.put, np.copy))
@@ -352,6 +350,16 @@ class Row(Traced):
     def reduce(self, op: "ReduceOp", contribute: Callable[["Row", "Row"], Any] | None = None) -> Any:
         """Folds `contribute(tile, index)`, by default the values, into the monoid, and returns the finished result."""
         return OVERLOADS["reduce"](self, op, contribute)
+
+    def scan(
+        self, op: "ReduceOp", contribute: Callable[["Row", "Row"], Any] | None = None, *, reverse: bool = False
+    ) -> Any:
+        """At each column, what `reduce` would give for the elements up to it, or in `reverse` from it to the end."""
+        return OVERLOADS["scan"](self, op, contribute, reverse)
+
+    def moving(self, op: "ReduceOp", window: int, contribute: Callable[["Row", "Row"], Any] | None = None) -> Any:
+        """At each column, what `reduce` would give for the `window` elements that end there, or for as many as do."""
+        return OVERLOADS["moving"](self, op, window, contribute)
 
     def elementwise(self, g: Callable[["Row", "Row"], Any]) -> Any:
         """The per-element terminal: `g(tile, index)` at every column."""

@@ -153,6 +153,7 @@ class Code:
     missing: list[AnyStep] = field(default_factory=list)  # Those of them that other steps stand in for.
     runs_op_by_op: bool = False  # Somewhere, steps of one op stand in.
     row_work: int = 0
+    producers: list[tuple[Extent, int]] = field(default_factory=list)  # The columns of each, and their work.
     # What one row of a block and one element of a tile take in scratch, ports aside.
     row_bytes: int = 0
     tile_bytes: int = 0

@@ -18,7 +18,7 @@ from .producers import PRODUCERS
 from .routines import Results, Routine, Shared
 from .steps import AnyStep
 from .whole import whole_step
-from .work import element_work, is_light, phase_work, work_of
+from .work import element_work, is_light, phase_work, producer_work, work_of
 
 
 def lower(program: Program, variant: Variant, exists: Callable[[AnyStep], bool]) -> Code:
@@ -60,6 +60,7 @@ class _Lowering:
         views = {*self._shared.temporaries, *self._homes.values()}
         code.row_bytes = sum(view.lane_bytes for view in views if view.area is Area.ROW)
         code.tile_bytes = sum(view.lane_bytes for view in views if view.area is Area.TILE)
+        code.producers = [(n.extent, producer_work(n)) for n in nodes if isinstance(n, ir.Sort | ir.Scan | ir.Scatter)]
         code.row_work = work_of([node for node in nodes if node.level == Level.ROW])
 
     def _find_exported(self, nodes: list[Node]) -> set[Node]:

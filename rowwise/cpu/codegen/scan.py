@@ -1,4 +1,4 @@
-"""The steps of a `Scan`, which are in `src/cpu/rows/scan.c`."""
+"""The steps of a `Scan`, which are in `src/cpu/rows/scan.c`. Any other scan has become a loop by now."""
 
 from collections.abc import Iterator
 
@@ -7,18 +7,30 @@ from ...ir.dtypes import FLOATS, NUMBERS, SHORT_NAME, lane_bytes
 from .routines import Routine
 from .steps import FixedStep
 
+_INTEGERS = tuple(dtype for dtype in NUMBERS if dtype not in FLOATS)
+_DTYPES = {
+    **dict.fromkeys(("sum", "product"), ("float64", *_INTEGERS)),
+    **dict.fromkeys(("max", "min"), NUMBERS),
+    **dict.fromkeys(("nanmax", "nanmin", "first", "last"), FLOATS),
+    "affine": ("float64",),
+}
 
-def _step(dtype: str) -> FixedStep:
-    return FixedStep(f"rw_scan_add_{SHORT_NAME[dtype] if dtype in FLOATS else f'u{8 * lane_bytes(dtype)}'}")
+
+def has_step(node: ir.Scan) -> bool:
+    return node.elements[-1].dtype in _DTYPES.get(str(node.monoid.name), ())
+
+
+def _step(name: str, dtype: str) -> FixedStep:
+    is_signless = name in ("sum", "product") and dtype not in FLOATS
+    return FixedStep(f"rw_scan_{name}_{f'u{8 * lane_bytes(dtype)}' if is_signless else SHORT_NAME[dtype]}")
 
 
 def fixed_steps() -> Iterator[FixedStep]:
-    return map(_step, NUMBERS)
+    return (_step(name, dtype) for name, dtypes in _DTYPES.items() for dtype in dtypes)
 
 
 def lower(routine: Routine, node: ir.Scan) -> None:
-    if node.monoid.name != "sum":
-        raise TypeError("no step scans this monoid")
-    rows = map(routine.strip, (node.elements[0], ir.Produced(node, 0)))
+    """Of an affine map, only the terms are stored. Nothing reads the product of the factors."""
     sizes = map(routine.size, (node.extent, node.period, int(node.reverse)))
-    routine.on_rows(_step(node.elements[0].dtype), *rows, *sizes)
+    rows = map(routine.strip, (ir.rows_of(node)[-1], *reversed(node.elements)))
+    routine.on_rows(_step(str(node.monoid.name), node.elements[-1].dtype), *sizes, *rows)

@@ -21,6 +21,11 @@ def phase_work(phase: Phase) -> int:
     return work_of(ops) + len(phase.stages) + len(phase.outputs)
 
 
+def producer_work(node: ir.Sort | ir.Scan | ir.Scatter) -> int:
+    """For each element. A sort's is the least that it may take, which is that of a selection."""
+    return 24 if isinstance(node, ir.Sort) else 12
+
+
 def element_work(schedule: Schedule) -> int:
     """For each element, over all phases outside loops."""
     return sum(map(phase_work, schedule.phases))

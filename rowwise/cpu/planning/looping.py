@@ -92,3 +92,12 @@ def runs_across(request: Request, looping: Looping, tuning: Tuning) -> bool:
     copied = (row for row in loads if not layout.rows_are_adjacent or request.inputs[row.slot].dtype != row.dtype)
     column_bytes = sum(schedule.strip_bytes) + sum(lane_bytes(row.dtype) for row in copied)
     return MOST_LANES * layout.length * column_bytes <= tuning.most_walked_bytes
+
+
+def strips_fit_across(request: Request, tuning: Tuning) -> bool:
+    """A producer's rows cannot be recomputed, so if a vector of them is too large, rows go a few at a time."""
+    schedule = schedule_of(request.program, staged=True)
+    has_producers = any(isinstance(row, ir.Produced) for row in schedule.strips)
+    return (
+        not has_producers or MOST_LANES * request.layout.length * sum(schedule.strip_bytes) <= tuning.most_walked_bytes
+    )

@@ -10,6 +10,7 @@ from ...ir.program import Role
 from ...target.request import Request
 from ..codegen.code import Code, Variant
 from ..codegen.lower import lower
+from ..codegen.preparing import prepared
 from ..codegen.whole import can_be_whole
 from ..codegen.work import element_work
 from ..tuning import Tuning
@@ -23,6 +24,8 @@ class Planner:
     """It chooses the `variant` at once. The tiling depends on which of the variant's steps have been compiled."""
 
     def __init__(self, request: Request, machine: Machine, tuning: Tuning) -> None:
+        if (program := prepared(request.program)) is not request.program:
+            request = replace(request, program=program)
         problem = Problem(request, machine, tuning)
         staged = _stages(problem)
         if not staged:
@@ -52,6 +55,7 @@ class Planner:
         """A rough guess at one thread's time, if everything is in cache."""
         problem, lanes, tuning = self.problem, self.problem.machine.lanes, self.problem.tuning
         row = sum((each.work + 1) * problem.columns(each.extent) for each in code.phases) + code.row_work
+        row += sum(work * problem.columns(extent) for extent, work in code.producers)
         rows, looping = problem.layout.row_count, problem.looping
         work = (
             rows * (row + looping.element_work + tuning.row_vectors * lanes) + round_up(rows, lanes) * looping.row_work

@@ -9,7 +9,7 @@ from .. import engine
 from ..codegen.code import Code
 from ..machine import Caches, caches
 from ..tuning import Tuning
-from .looping import looping_of, runs_across
+from .looping import looping_of, runs_across, strips_fit_across
 
 
 class Machine(NamedTuple):
@@ -38,6 +38,8 @@ class Problem:
         self.looping = looping_of(request.program, layout.length, tuning)
         if self.looping.rounds and layout.length > tuning.short_row:
             self.across = runs_across(request, self.looping, tuning)
+        elif self.across and layout.length > tuning.short_row:
+            self.across = strips_fit_across(request, tuning)
         self.leaf_columns = engine.leaf_columns(self.across, machine.lanes)
         self.row_multiple = machine.lanes if self.across else 1  # To which a block's scratch is padded.
 

@@ -19,7 +19,7 @@ from .tracing import call_key, traced_call
 FLOAT32_UNDER_AUTOCAST = {
     "cpu": {"cross_entropy", "prod"},
     "cuda": {"cross_entropy", "prod", "sum", "softmax", "log_softmax", "logsumexp"}
-    | {"layer_norm", "rms_norm", "vector_norm", "normalize"},
+    | {"layer_norm", "rms_norm", "vector_norm", "normalize", "cumsum", "cumprod"},
 }
 HALVES = (torch.bfloat16, torch.float16)
 _BELOW_FLOAT64 = (torch.float32, *HALVES, torch.float8_e4m3fn)

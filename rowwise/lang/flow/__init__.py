@@ -19,6 +19,7 @@ Only this module and `texts` are imported until a body needs more.
 
 import dis
 from collections.abc import Callable, Iterable
+from functools import partial
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -27,6 +28,8 @@ import numpy as np
 from ..stand_ins import STAND_INS
 from ..tape import current_tape
 from ..values import Traced
+
+OUR_PACKAGE = __name__.partition(".")[0]  # The build imports it under another name.
 
 _STRAIGHT_INSTRUCTIONS = (
     *("BINARY_", "BUILD_", "CALL", "COMPARE_OP", "COPY", "KW_NAMES", "LIST_", "LOAD_", "NOP", "POP_TOP", "PRECALL"),
@@ -46,7 +49,8 @@ def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
 
 
 def is_ours(function: Any) -> bool:
-    return type(function) is FunctionType and str(function.__globals__.get("__name__")).startswith("rowwise.")
+    function = function.func if type(function) is partial else function
+    return type(function) is FunctionType and str(function.__globals__.get("__name__")).startswith(f"{OUR_PACKAGE}.")
 
 
 def is_straight(function: Any, static_arguments: Iterable[Any]) -> bool:

@@ -12,7 +12,7 @@ from ..operands import tape_of, traced
 from ..sizes import Size
 from ..stand_ins import stand_in_of
 from ..values import Text, Traced, Wrapped, unwrapped
-from . import effects, functions, messages
+from . import OUR_PACKAGE, effects, functions, messages
 from .choices import Choice, for_each_option, refuse_partial
 from .definitions import Definition, definition_of
 from .iteration import as_operand
@@ -26,7 +26,7 @@ NATIVES: dict[Any, Callable[..., Any]] = {}
 
 # These want a real array when they ask for one, so interpreting them would gain nothing.
 _RUN_AS_THEY_ARE = frozenset(
-    {"contextlib", "jax", "logging", "numba", "numpy", "pandas", "rowwise", "scipy", "sklearn", "torch", "warnings"}
+    {"contextlib", "jax", "logging", "numba", "numpy", "pandas", OUR_PACKAGE, "scipy", "sklearn", "torch", "warnings"}
 )
 _PLAIN = f"{__package__}.plain"
 _WRITE_TO_FIRST = (np.copyto, np.put, np.putmask, np.place, np.put_along_axis, np.fill_diagonal)

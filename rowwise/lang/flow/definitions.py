@@ -21,6 +21,7 @@ Function = ast.FunctionDef | ast.Lambda
 _MOST_CLOSING = 8  # The brackets, or lines of them, that may follow a function's last instruction.
 _NAMING = frozenset(dis.hasname + dis.haslocal + dis.hasfree)
 _OPERATORS = ("BINARY_OP", "COMPARE_OP", "CONTAINS_OP", "IS_OP", "UNARY_")
+_UNPLACED = ("RESUME", "RETURN_GENERATOR", "PUSH_NULL", "NOP", "PRECALL", "CALL", "EXTENDED_ARG")
 COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")
 
 
@@ -202,12 +203,14 @@ def _marks(code: CodeType, skipped: set[int]) -> Iterator[tuple[Any, ...]]:
     """Each name, constant and operator, with where it ends. Other instructions depend on the code around a function."""
     for each in dis.get_instructions(code):
         _, line, _, column = each.positions or dis.Positions()
-        if line is None or line in skipped or each.opname in ("RESUME", "RETURN_GENERATOR", "PUSH_NULL", "NOP"):
+        if line is None or line in skipped or each.opname in _UNPLACED:
             continue
         if each.opcode in dis.hasconst and each.arg is not None:
             value = code.co_consts[each.arg]
             if isinstance(value, CodeType):
                 yield from _marks(value, skipped)
+            elif each.opname == "KW_NAMES":  # Its place depends on whether the callee was imported.
+                yield (repr(value),)
             elif value is not None:
                 yield line, column, value if isinstance(value, frozenset) else repr(value)
         elif each.opcode in _NAMING:

@@ -89,7 +89,7 @@ def _isinstance(flow: Flow, value: Any, kinds: Any) -> Any:
 @native(hasattr)
 def _hasattr(flow: Flow, value: Any, name: str) -> Any:
     own = _class_of(value)
-    return NotImplemented if own is None else hasattr(own, name) or (name in ("reduce", "cache") and own is np.ndarray)
+    return NotImplemented if own is None else hasattr(own, name) or (own is np.ndarray and name in vars(Row))
 
 
 @native(getattr)

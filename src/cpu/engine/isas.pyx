@@ -1,5 +1,6 @@
 """The ISA in use, the steps that were built for it, and libraries of more. Only this module is linked with steps."""
 
+cimport numpy
 from libc.stdint cimport uintptr_t
 from posix.dlfcn cimport RTLD_LOCAL, RTLD_NOW, dlclose, dlerror, dlopen, dlsym
 
@@ -11,6 +12,16 @@ cdef extern from "movers.h":
     const rw_isa **rw_isas
     const char **rw_step_keys
 
+cdef extern from *:
+    """
+    int (*rw_sort_int32)(void *, ptrdiff_t, void *), (*rw_sort_int64)(void *, ptrdiff_t, void *);
+    #define RW_SORT_OF(type) ((int (*)(void *, ptrdiff_t, void *))PyDataType_GetArrFuncs(PyArray_DescrFromType(type))->sort[0])
+    #define rw_find_sorts() (rw_sort_int32 = RW_SORT_OF(NPY_INT32), rw_sort_int64 = RW_SORT_OF(NPY_INT64))
+    """
+    void rw_find_sorts()
+
+numpy.import_array()
+rw_find_sorts()
 chosen_isa = rw_isas[0]
 
 

@@ -15,6 +15,13 @@
 #define RW_ELEMENT(type, strip, row, column) \
     (*(type *)((strip).base + (row) * (strip).row_step + (column) * (strip).column_step))
 
+/* What each element counts for, in the additions by which prefetching is paced. `work.py` has the same. */
+enum { RW_SCAN_WORK = 12, RW_SORT_WORK = 24 };
+
+/* NumPy's sorts, which are vector code and need no GIL. The engine finds them as it loads. */
+extern int (*rw_sort_int32)(void *values, ptrdiff_t count, void *unused);
+extern int (*rw_sort_int64)(void *values, ptrdiff_t count, void *unused);
+
 typedef struct {
     char *base;
     ptrdiff_t row_step, column_step;

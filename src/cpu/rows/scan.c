@@ -1,24 +1,177 @@
-/* The steps of a `Scan` of sums. Their arguments: the elements, the result, the size, the period, and `reverse`. */
+/* The steps of a `Scan` of a supplied monoid. Their arguments: the size, the period, `reverse`, the result, and the
+ * elements. An affine map's are its terms, and then its factors.
+ *
+ * Across rows, each lane joins its columns one by one. Along a row, a register is scanned in log2(lanes) joins. The
+ * exceptions are running sums and products of floats, which stay in NumPy's order: so a sum of values that are not
+ * negative never falls, and no partial product overflows that the plain loop would not have.
+ */
 #include "rows.h"
+#include "simd.h"
 
-#define RW_SCAN(name, type)                                                                           \
-    RW_ROWS_STEP(rw_scan_add_##name) {                                                                \
-        const rw_strip values = RW_STRIP(0, type), result = RW_STRIP(1, type);                        \
-        const ptrdiff_t length = RW_SIZE(2), period = RW_SIZE(3) ? RW_SIZE(3) : length;               \
-        const int reverse = RW_SIZE(4) != 0;                                                          \
-        for (ptrdiff_t row = 0; row < tile->inner; row++)                                             \
-            for (ptrdiff_t first = 0; first < length; first += period) {                              \
-                const ptrdiff_t count = rw_least(period, length - first);                             \
-                type total = 0;                                                                       \
-                for (ptrdiff_t k = 0; k < count; k++) {                                               \
-                    const ptrdiff_t column = first + (reverse ? count - 1 - k : k);                   \
-                    total += RW_ELEMENT(type, values, row, column);                                   \
-                    RW_ELEMENT(type, result, row, column) = total;                                    \
-                }                                                                                     \
-            }                                                                                         \
+typedef struct {
+    rw_strip result, values, factors;
+    ptrdiff_t rows, length, period;
+    int reverse;
+} scan;
+
+RW_INLINE scan scan_of(rw_tile *tile, const int32_t *args, ptrdiff_t lane_bytes, int has_factors) {
+    const int across = RW_IS_ACROSS;
+    return (scan){rw_strip_of(RW_ARGUMENT(3), lane_bytes, across), rw_strip_of(RW_ARGUMENT(4), lane_bytes, across),
+                  rw_strip_of(RW_ARGUMENT(4 + has_factors), lane_bytes, across), tile->inner, RW_SIZE(0),
+                  RW_SIZE(1) ? RW_SIZE(1) : RW_SIZE(0), RW_SIZE(2) != 0};
+}
+
+#define AT(strip, row, column) ((strip).base + (row) * (strip).row_step + (column) * (strip).column_step)
+
+/* A monoid's join of registers: `a` has the lower columns. For an affine map, `a` is the value so far. */
+typedef vi32 joining(vi32 a, vi32 b, vi32 factor);
+
+RW_INLINE void scan_across(rw_tile *tile, scan s, ptrdiff_t lane_bytes, joining join, int is_affine) {
+    const ptrdiff_t bytes = s.rows * lane_bytes, back = (s.reverse ? 1 : -1) * s.result.column_step;
+    ptrdiff_t due = tile->due;
+    for (ptrdiff_t first = 0; first < s.length; first += s.period)
+        for (ptrdiff_t k = 0, count = rw_least(s.period, s.length - first); k < count; k++) {
+            const ptrdiff_t column = first + (s.reverse ? count - 1 - k : k);
+            const char *values = AT(s.values, 0, column), *factors = AT(s.factors, 0, column);
+            char *result = AT(s.result, 0, column);
+            for (ptrdiff_t at = 0; at < bytes; at += RW_REGISTER_BYTES) {
+                vi32 v = load_i32(values + at);
+                if (k) {
+                    const vi32 before = load_i32(result + back + at), factor = load_i32(factors + at);
+                    v = s.reverse && !is_affine ? join(v, before, factor) : join(before, v, factor);
+                }
+                store_i32(result + at, v);
+            }
+            RW_WORKED(RW_SCAN_WORK * s.rows);
+        }
+    tile->due = due;
+}
+
+/* `count` adjacent lanes, each of so many 32-bit `words`. A run starts at the end that the scan does. */
+RW_INLINE void scan_line(char *result, const char *values, ptrdiff_t count, ptrdiff_t period, const int reverse,
+                         const int words, joining join) {
+    const int lanes = RW_LANES / words;
+    const vi32 lane = iota_i32(0) / words, word = iota_i32(0) % words;
+    /* How far each lane is into its run, by the number of lanes until the next one starts. */
+    int32_t depths[2 * RW_LANES];
+    ptrdiff_t later[RW_LANES];
+    for (int at = 0, depth = 0; at < lanes; at++, depth = depth + 1 == period ? 0 : depth + 1) {
+        for (int each = 0; each < words; each++)
+            depths[at * words + each] = lanes, depths[(lanes + at) * words + each] = depth;
+        later[lanes - 1 - at] = period - 1 - depth;
+    }
+    vi32 carry = splat_i32(0);
+    for (ptrdiff_t done = 0, until = 0; done < count; done += lanes, until = until < lanes ? later[until] : until - lanes) {
+        const int own = (int)rw_least(lanes, count - done);
+        const ptrdiff_t at = 4 * words * (reverse ? count - done - own : done);
+        const vi32 turned = (own - 1 - lane) * words + word;
+        const vi32 depth = load_i32(depths + (lanes - rw_least(until, lanes)) * words);
+        vi32 v = own == lanes ? load_i32(values + at) : load_first_i32(values + at, own * words);
+        if (reverse) v = permute_32(v, turned);
+        RW_UNROLL for (int distance = 1; distance < lanes; distance *= 2) {
+            const vi32 before = permute_32(v, iota_i32(-distance * words));
+            v = select_i32((depth >= distance) & (lane >= distance), reverse ? join(v, before, v) : join(before, v, v), v);
+        }
+        v = select_i32(depth > lane, reverse ? join(v, carry, v) : join(carry, v, v), v);
+        carry = permute_32(v, (lanes - 1) * words + word);
+        if (reverse) v = permute_32(v, turned);
+        if (own == lanes) store_i32(result + at, v);
+        else store_first_i32(result + at, v, own * words);
+    }
+}
+
+RW_INLINE void scan_along(rw_tile *tile, scan s, const int words, joining join) {
+    const ptrdiff_t whole = s.length - s.length % s.period;
+    ptrdiff_t due = tile->due;
+    for (ptrdiff_t row = 0; row < s.rows; row++) {
+        if (!s.reverse) scan_line(AT(s.result, row, 0), AT(s.values, row, 0), s.length, s.period, 0, words, join);
+        for (int is_last = 0; is_last < 2 && s.reverse; is_last++)
+            scan_line(AT(s.result, row, is_last * whole), AT(s.values, row, is_last * whole),
+                      is_last ? s.length - whole : whole, s.period, 1, words, join);
+        RW_WORKED(RW_SCAN_WORK * s.length);
+    }
+    tile->due = due;
+}
+
+/* A few rows at once, so that none waits for its own last result. */
+#define SERIAL(type, count, next)                                                                             \
+    for (; row + (count) <= s.rows; row += (count)) {                                                         \
+        type totals[count];                                                                                   \
+        const ptrdiff_t step = s.reverse ? -1 : 1;                                                            \
+        ptrdiff_t column = s.reverse ? s.length - 1 : 0;                                                      \
+        RW_UNROLL for (int k = 0; k < (count); k++)                                                           \
+            ((type *)AT(s.result, row + k, 0))[column] = totals[k] = ((type *)AT(s.values, row + k, 0))[column]; \
+        for (ptrdiff_t left = s.length - 1; left > 0;) {                                                      \
+            const ptrdiff_t some = rw_least(left, 256);                                                       \
+            for (const ptrdiff_t stop = left - some; left > stop; left--) {                                   \
+                column += step;                                                                               \
+                RW_UNROLL for (int k = 0; k < (count); k++) {                                                 \
+                    const type total = totals[k], value = ((type *)AT(s.values, row + k, 0))[column];         \
+                    RW_MAYBE_UNUSED const type factor = ((type *)AT(s.factors, row + k, 0))[column];          \
+                    ((type *)AT(s.result, row + k, 0))[column] = totals[k] = (next);                          \
+                }                                                                                             \
+            }                                                                                                 \
+            RW_WORKED(RW_SCAN_WORK * (count) * some);                                                         \
+        }                                                                                                     \
     }
 
-RW_SCAN(f32, float)
-RW_SCAN(f64, double)
-RW_SCAN(u32, uint32_t)
-RW_SCAN(u64, uint64_t)
+#define JOIN(name, R, expression)                                                       \
+    RW_INLINE vi32 join_##name(vi32 left, vi32 right, RW_MAYBE_UNUSED vi32 factor) {    \
+        const R a = (R)left, b = (R)right;                                              \
+        return (vi32)(expression);                                                      \
+    }
+
+#define SCAN(name, type, R, expression)                                                 \
+    JOIN(name, R, expression)                                                           \
+    RW_ROWS_STEP(rw_scan_##name) {                                                      \
+        const scan s = scan_of(tile, args, sizeof(type), 0);                            \
+        if (RW_IS_ACROSS) scan_across(tile, s, sizeof(type), join_##name, 0);           \
+        else if (s.length) scan_along(tile, s, sizeof(type) / 4, join_##name);          \
+    }
+
+#define ORDERED_SCAN(name, expression, next, is_affine)                                 \
+    JOIN(name, rf64, expression)                                                        \
+    RW_ROWS_STEP(rw_scan_##name) {                                                      \
+        const scan s = scan_of(tile, args, sizeof(f64), is_affine);                     \
+        ptrdiff_t row = 0, due = tile->due;                                             \
+        if (RW_IS_ACROSS) return scan_across(tile, s, sizeof(f64), join_##name, is_affine); \
+        if (!s.length) return;                                                          \
+        if (RW_SIZE(1)) return scan_along(tile, s, 2, join_##name);                     \
+        SERIAL(f64, 4, next)                                                            \
+        SERIAL(f64, 1, next)                                                            \
+        tile->due = due;                                                                \
+    }
+
+/* Zero times anything is zero. */
+RW_INLINE f64 scaled(f64 total, f64 factor) {
+    const f64 product = total * factor;
+    return __builtin_expect(product != product, 0) && (total == 0 || factor == 0) ? 0 : product;
+}
+
+RW_INLINE rf64 scaled_lanes(rf64 total, rf64 factor) {
+    const rf64 product = total * factor;
+    return (rf64)((ri64)product & ~((product != product) & ((total == 0) | (factor == 0))));
+}
+
+ORDERED_SCAN(sum_f64, a + b, total + value, 0)
+ORDERED_SCAN(product_f64, a * b, total * value, 0)
+ORDERED_SCAN(affine_f64, scaled_lanes(a, (rf64)factor) + b, scaled(total, factor) + value, 1)
+SCAN(sum_u32, u32, vu32, a + b)
+SCAN(sum_u64, u64, ru64, a + b)
+SCAN(product_u32, u32, vu32, a * b)
+SCAN(product_u64, u64, ru64, a * b)
+
+#define EXTREMES(t, R, r) SCAN(max_##t, t, R, maximum_##r(a, b)) SCAN(min_##t, t, R, minimum_##r(a, b))
+EXTREMES(i32, vi32, i32)
+EXTREMES(u32, vu32, u32)
+EXTREMES(i64, ri64, ri64)
+EXTREMES(u64, ru64, ru64)
+
+#define FLOAT_SCANS(t, R, r)                                              \
+    EXTREMES(t, R, r)                                                     \
+    SCAN(nanmax_##t, t, R, select_##r((a > b) | (b != b), a, b))          \
+    SCAN(nanmin_##t, t, R, select_##r((a < b) | (b != b), a, b))          \
+    SCAN(first_##t, t, R, select_##r(a == a, a, b))                       \
+    SCAN(last_##t, t, R, select_##r(b == b, b, a))
+FLOAT_SCANS(f32, vf32, f32)
+FLOAT_SCANS(f64, rf64, rf64)

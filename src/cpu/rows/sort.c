@@ -1,46 +1,63 @@
-/* The steps of a `Sort`. Their arguments: keys, the keys in order, their columns, the length, whether the order is
- * descending, and whether the columns are int64. */
+/* The steps of a `Sort`. Their arguments: the keys, the values in order, the length, whether the order is descending,
+ * and then those of `sort_values`, `sort_ranks` or `sort_columns`, at the end of `sorting.h`.
+ *
+ * Every dtype is turned into signed integers in the same order, so the work is written once for each width.
+ */
+#include <string.h>
+
 #include "rows.h"
+#include "simd.h"
 
-#define RW_COLUMN(at) (wide ? RW_ELEMENT(int64_t, columns, row, at) : RW_ELEMENT(int32_t, columns, row, at))
-#define RW_SET_COLUMN(at, column) \
-    (wide ? (RW_ELEMENT(int64_t, columns, row, at) = (column)) : (RW_ELEMENT(int32_t, columns, row, at) = (column)))
+typedef enum { SIGNED, UNSIGNED, FLOATING } kind;
 
-/* A heap sort of each row's column numbers. */
-#define RW_SORT(t, type)                                                                                   \
-    static inline int precedes_##t(rw_strip keys, ptrdiff_t row, int64_t i, int64_t j, int descending) {   \
-        const type a = RW_ELEMENT(type, keys, row, descending ? j : i);                                    \
-        const type b = RW_ELEMENT(type, keys, row, descending ? i : j);                                    \
-        return a == b || (a != a && b != b) ? i < j : a < b || b != b;                                     \
-    }                                                                                                      \
-    RW_ROWS_STEP(rw_sort_##t) {                                                                            \
-        const int descending = *(const int32_t *)RW_ARGUMENT(4).base != 0;                                 \
-        const int wide = *(const int32_t *)RW_ARGUMENT(5).base != 0;                                       \
-        const rw_strip keys = RW_STRIP(0, type), sorted = RW_STRIP(1, type);                               \
-        const rw_strip columns = wide ? RW_STRIP(2, int64_t) : RW_STRIP(2, int32_t);                       \
-        const ptrdiff_t length = RW_SIZE(3);                                                               \
-        for (ptrdiff_t row = 0; row < tile->inner; row++) {                                                \
-            for (ptrdiff_t at = 0; at < length; at++) RW_SET_COLUMN(at, at);                               \
-            for (ptrdiff_t unheaped = length / 2, size = length; size > 1;) {                              \
-                ptrdiff_t at = unheaped ? --unheaped : (size--, -1), child;                                \
-                const int64_t sinking = RW_COLUMN(at < 0 ? size : at);                                     \
-                if (at < 0) RW_SET_COLUMN(size, RW_COLUMN(at = 0));                                        \
-                for (; (child = 2 * at + 1) < size; at = child) {                                          \
-                    if (child + 1 < size)                                                                  \
-                        child += precedes_##t(keys, row, RW_COLUMN(child), RW_COLUMN(child + 1), descending); \
-                    if (!precedes_##t(keys, row, sinking, RW_COLUMN(child), descending)) break;            \
-                    RW_SET_COLUMN(at, RW_COLUMN(child));                                                   \
-                }                                                                                          \
-                RW_SET_COLUMN(at, sinking);                                                                \
-            }                                                                                              \
-            for (ptrdiff_t at = 0; at < length; at++)                                                      \
-                RW_ELEMENT(type, sorted, row, at) = RW_ELEMENT(type, keys, row, RW_COLUMN(at));            \
-        }                                                                                                  \
-    }
+typedef struct {
+    rw_strip keys, values, columns, pairs;
+    ptrdiff_t rows, length;
+    kind kind;
+    int descending, columns_are_wide;
+} sort;
 
-RW_SORT(f32, float)
-RW_SORT(f64, double)
-RW_SORT(i32, int32_t)
-RW_SORT(u32, uint32_t)
-RW_SORT(i64, int64_t)
-RW_SORT(u64, uint64_t)
+#define AT(type, strip, row, column) (&RW_ELEMENT(type, strip, row, column))
+
+enum {
+    MOST_RANKS = 16,
+    SORTED_OUTRIGHT = 320, /* Below this, NumPy's sort is quicker than another round of selection. */
+    MOST_SAMPLED = 1024,
+    MOST_BUCKETS = 4096,
+    NETWORK_BYTES = 24 << 10, /* What a network works on at once, so as to stay in the first cache. */
+};
+
+RW_INLINE void set_column(sort s, ptrdiff_t row, ptrdiff_t at, int64_t column) {
+    if (s.columns_are_wide) *AT(int64_t, s.columns, row, at) = column;
+    else *AT(int32_t, s.columns, row, at) = (int32_t)column;
+}
+
+#define PASTE(a, b) a##b
+#define JOINED(a, b) PASTE(a, b)
+
+#define BITS 32
+#define Key int32_t
+#define Unsigned uint32_t
+#define Keys vi32
+#define R(name) name##_i32
+#define INFINITE 0x7f800000
+#include "sorting.h"
+
+#define BITS 64
+#define Key int64_t
+#define Unsigned uint64_t
+#define Keys ri64
+#define R(name) name##_ri64
+#define INFINITE 0x7ff0000000000000
+#include "sorting.h"
+
+#define STEPS(t, bits, own)                                                           \
+    RW_ROWS_STEP(rw_sort_values_##t) { sort_values##bits(tile, args, own); }          \
+    RW_ROWS_STEP(rw_sort_ranks_##t) { sort_ranks##bits(tile, args, own); }            \
+    RW_ROWS_STEP(rw_sort_columns_##t) { sort_columns##bits(tile, args, own); }
+STEPS(f32, 32, FLOATING)
+STEPS(i32, 32, SIGNED)
+STEPS(u32, 32, UNSIGNED)
+STEPS(f64, 64, FLOATING)
+STEPS(i64, 64, SIGNED)
+STEPS(u64, 64, UNSIGNED)

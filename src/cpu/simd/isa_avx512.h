@@ -79,3 +79,17 @@ RW_INLINE rf64 permute2_rf64(rf64 a, rf64 b, ri64 indices) {
     __asm__("vpermi2pd %2, %1, %0" : "+v"(indices) : "v"(a), "v"(b));
     return (rf64)indices;
 }
+
+/* For selection: a bit for each lane, and the lanes of those bits moved to the front. */
+#define RW_SELECTING(bits, V, suffix)                                                    \
+    RW_INLINE unsigned lanes_at_least##bits(V a, V b) {                                  \
+        unsigned short mask;                                                             \
+        __asm__("vpcmpnlt" suffix " %2, %1, %0" : "=k"(mask) : "v"(a), "v"(b));          \
+        return mask;                                                                     \
+    }                                                                                    \
+    RW_INLINE V compressed##bits(V v, unsigned short mask) {                             \
+        __asm__("vpcompress" suffix " %0, %0 %{%1%}" : "+v"(v) : "Yk"(mask));            \
+        return v;                                                                        \
+    }
+RW_SELECTING(32, vi32, "d")
+RW_SELECTING(64, ri64, "q")

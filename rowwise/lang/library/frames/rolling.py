@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ... import scans, windows
+from ... import scans, window_ranks, windows
 from ...tape import untraceable
 from ..arguments import double, fail_if, is_shorter, refuse
 from ..resizing import cut_as, extended
@@ -55,7 +55,7 @@ class Rolling(_Windows):
         return self._summary(windows.move_mean)
 
     def median(self) -> Any:
-        return self._summary(windows.move_median)
+        return self._summary(window_ranks.move_median)
 
     def min(self) -> Any:
         return self._summary(windows.move_min)

@@ -1,0 +1,114 @@
+"""Fitting a program's producers to the steps that the CPU has for them."""
+
+from collections import defaultdict
+from itertools import count
+
+from ... import ir
+from ...ir import Level, Node
+from ...ir.extent import Extent
+from ...ir.loops import Labels
+from ...ir.program import Program
+from ...ir.stores import Store, with_element
+from . import scan
+
+_MOST_RANKS = 8  # Each pair takes a pass over the row, so for more it is as quick to sort.
+_MOST_HINTED = 16  # Each hint takes a walk of the program.
+
+
+def prepared(program: Program) -> Program:
+    return program.derive("for the cpu", lambda: _prepared(program)) or program
+
+
+def _prepared(program: Program) -> Program | None:
+    nodes = ir.walk(program.roots)
+    if not any(isinstance(node, ir.Sort) or (isinstance(node, ir.Scan) and not scan.has_step(node)) for node in nodes):
+        return None
+    labels = count(max([0, *(node.label for node in nodes if isinstance(node, ir.Loop))]) + 1)
+
+    def with_loop(node: Node) -> Node:
+        return _as_loop(node, next(labels)) if isinstance(node, ir.Scan) and not scan.has_step(node) else node
+
+    roots = ir.rewrite(ir.without_surrogates(program.roots), with_loop)
+    for number in count():
+        readers = _readers(roots)
+        sorts = [node for node in readers if isinstance(node, ir.Sort) and node.wanted == "all"]
+        if not sorts:
+            break
+        if number < _MOST_HINTED:
+            roots = ir.rewrite(roots, done={sorts[0]: _hinted(sorts[0], readers)})
+        else:
+            roots = ir.rewrite(roots, lambda n: _whole(n) if isinstance(n, ir.Sort) and n.wanted == "all" else n)
+    return program.with_roots(roots)
+
+
+def _readers(roots: list[Node]) -> dict[Node, list[Node | None]]:
+    """None stands for an output."""
+    readers: defaultdict[Node, list[Node | None]] = defaultdict(list, {root: [None] for root in roots})
+    for node in ir.walk(roots):
+        for arg in node.args:
+            readers[arg].append(node)
+    return dict(readers)
+
+
+def _whole(node: ir.Sort) -> Node:
+    return ir.with_fields(node, wanted="columns", ranks=(ir.length(node.extent),))
+
+
+def _hinted(node: ir.Sort, readers: dict[Node, list[Node | None]]) -> Node:
+    of_values, of_columns = (readers.get(ir.Produced(node, number), []) for number in (0, 1))
+    stops = {_stop_of(each) for each in of_values + of_columns}
+    if None not in stops and (of_columns or any(isinstance(each, ir.Remap) for each in of_values)):
+        return ir.with_fields(node, wanted="columns", ranks=(ir.constant(max(stops), "int64"),))  # type: ignore[type-var,arg-type]
+    if of_columns:
+        return _whole(node)
+    ranks, labels = [each.column for each in of_values if isinstance(each, ir.Gather)], Labels()
+    are_early = all(rank.level <= Level.ROW and labels[rank] <= labels[node] for rank in ranks)
+    if len(ranks) == len(of_values) <= _MOST_RANKS and are_early and node not in ir.walk(ranks):
+        return ir.with_fields(node, wanted="ranks", ranks=tuple(ranks))
+    return ir.with_fields(node, wanted="values")
+
+
+def _stop_of(reader: Node | None) -> int | None:
+    """How many of a row's first columns it may read, if that is a constant."""
+    match reader:
+        case ir.Gather(_, ir.Constant(column)):
+            return int(max(column, 0)) + 1
+        case ir.Remap(_, spans):
+            ends = [
+                end for each in spans for end in (each.source, each.source + (each.stop - each.start - 1) * each.step)
+            ]
+            return max(ends, default=0) + 1 if all(isinstance(end, int) for end in ends) else None  # type: ignore[type-var]
+    return None
+
+
+def _as_loop(node: ir.Scan, label: int) -> Node:
+    """One column a round, with lanes across rows. It carries the rows first, so they keep their numbers."""
+    size, count = ir.length(node.extent), len(node.elements)
+    column: Node = ir.Round(label)
+    if node.reverse:
+        column = ir.apply("subtract", ir.length(node.extent - 1), column)
+    is_first = ir.apply("equal", ir.Round(label), ir.constant(0, "int64"))
+    if node.period:
+        place = ir.apply("remainder", column, ir.constant(node.period, "int64"))
+        edge = ir.constant(node.period - 1 if node.reverse else 0, "int64")
+        is_first = ir.apply("bitwise_or", is_first, ir.apply("equal", place, edge))
+
+    states = [ir.Carried(label, count + number, each.dtype) for number, each in enumerate(node.elements)]
+    elements = [ir.Gather(_in_memory(each, node.extent), column) for each in node.elements]
+    sides = zip((ir.State, ir.Other), (elements, states) if node.reverse else (states, elements), strict=True)
+    given = {side(number, each.dtype): each for side, fields in sides for number, each in enumerate(fields)}
+    joined = ir.rewrite(node.monoid.join, done=given)  # type: ignore[arg-type]
+    updates = [ir.apply("where", is_first, *pair) for pair in zip(elements, joined, strict=True)]
+    rows = [
+        with_element(ir.CarriedRow(label, at, each.dtype, node.extent), Store(column, each, _TRUE), "int64")
+        for at, each in enumerate(updates)
+    ]
+    extents = (node.extent,) * count + (None,) * count
+    return ir.Loop(label, node.monoid.identity * 2, ir.apply("less", ir.Round(label), size), (*rows, *updates), extents)
+
+
+_TRUE = ir.constant(True, "bool")
+
+
+def _in_memory(row: Node, extent: Extent) -> ir.InMemory:
+    return row if isinstance(row, ir.Load | ir.Produced | ir.Buffer) else ir.Buffer(row, extent, False)
