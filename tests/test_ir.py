@@ -5,7 +5,6 @@ from typing import get_args
 
 import numpy as np
 import pytest
-from rowwise.gpu.tiers import H100
 
 from rowwise import ir
 from rowwise.compiler.gradient import gradient_of
@@ -13,7 +12,8 @@ from rowwise.compiler.lengths import tied_to
 from rowwise.compiler.schedule import schedule_of
 from rowwise.cpu.codegen.code import Variant
 from rowwise.cpu.codegen.lower import lower
-from rowwise.gpu.plan import make_plan
+from rowwise.gpu.planner import make_plan
+from rowwise.gpu.tuning import H100
 from rowwise.interop.dask.pieces import split
 from rowwise.ir.extent import Assumptions
 from rowwise.ir.program import Input, Output, Program, Role

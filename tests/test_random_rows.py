@@ -3,6 +3,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.row_by_row import assert_as_numpy, body_from, gappy
+from support.turns import EXHAUSTIVE
 
 # Each {r} is a row, {s} and {t} are slices, {m} is a test and {i} an integer. `a` is the same row throughout a form.
 MADE = """
@@ -66,7 +67,7 @@ def statements(draw):
     return [*lines, "return " + ", ".join(map(SUMMARY.format, rows))]
 
 
-@settings(max_examples=EXAMPLES)
+@settings(max_examples=2000 if EXHAUSTIVE else 60, deadline=None, derandomize=True, database=None)
 @given(statements(), st.sampled_from("CF"), st.lists(st.sampled_from([1, 2, 5, 8, 33, 70]), min_size=2, max_size=2))
 def test_statements_do_what_they_do_in_numpy(lines, order, lengths):
     """The second length may be served by the first one's trace."""

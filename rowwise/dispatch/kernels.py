@@ -21,10 +21,10 @@ from ..calls.twins import first_traces
 from ..errors import bad_call
 from ..lang import Traced
 from ..lang.dimensions import in_n_d, rank_of
-from ..lang.flow.texts import keep_file_of
+from ..lang.flow.texts import UNPICKLED, keep, keep_file_of
 from ..lang.tape import untraceable
 from ..lang.trace import inline
-from ..outside import Snapshot
+from ..outside import Snapshot, take_snapshot
 from ..recent import cached_property
 from ..target.context import Context
 from ..target.request import Request
@@ -82,11 +82,20 @@ class Kernel:
     def __reduce_ex__(self, protocol: Any) -> str | tuple[Any, ...]:
         name = getattr(self, "__qualname__", "")
         if pickling.found_by_name(self.__module__, name) is not self:
-            return kernel, (self.body,)
+            return kernel, (self.body,), self._sources()
         # Older protocols would spell the copy's name by pickling the kernel that holds it.
         if isinstance(self, Builtin) or protocol < 4 or not isinstance(self.body, FunctionType):
             return name
-        return kernel, (self._pickled_body,), {"__qualname__": name}
+        return kernel, (self._pickled_body,), {"__qualname__": name, **self._sources()}
+
+    def _sources(self) -> dict[str, Any]:
+        """A process that gets a function by value has no file to find its source in."""
+        return {"sources": pickling.sources_of(take_snapshot(self.body).functions)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for source in state.get("sources", ()):
+            keep(UNPICKLED, *source)
+        vars(self).update((name, value) for name, value in state.items() if name != "sources")
 
     @cached_property
     def _pickled_body(self) -> FunctionType:

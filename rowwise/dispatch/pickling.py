@@ -6,6 +6,7 @@ body, under a name that leads there, and is pickled as a call of `kernel` on tha
 """
 
 import sys
+from collections.abc import Iterable
 from types import FunctionType
 from typing import Any
 
@@ -38,3 +39,12 @@ def holder_of(body: Any) -> Any:
     kernel_name, _, attribute = getattr(body, "__qualname__", "").rpartition(".")
     holder = found_by_name(body.__module__, kernel_name) if attribute == ATTRIBUTE else None
     return holder if getattr(holder, ATTRIBUTE, None) is body else None
+
+
+def sources_of(functions: Iterable[FunctionType]) -> list[tuple[int, list[str]]]:
+    """The first line's number, and the lines, of each whose source can be found."""
+    from ..lang.flow.definitions import definition_of
+
+    return [
+        (each.text.first_line, list(each.text.lines)) for each in map(definition_of, dict.fromkeys(functions)) if each
+    ]

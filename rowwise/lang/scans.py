@@ -169,7 +169,7 @@ def ewm_mean(a: Any, alpha: Any, *, adjust: bool = True, ignore_na: bool = False
     """pandas' exponentially weighted mean: a recurrence that moves the mean a share of the way to each new value."""
     row, message = _row_of(a), "alpha must be above 0, and at most 1"
     if isinstance(alpha, Traced):
-        row._tape.check(np.any(~((alpha > 0) & (alpha <= 1)))._node, ValueError, message)
+        row._tape.check((~np.all((alpha > 0) & (alpha <= 1)))._node, ValueError, message)
     elif not 0 < alpha <= 1:
         raise fault(ValueError, f"{message}, not {alpha!r}")
 

@@ -5,7 +5,6 @@ the other way round.
 """
 
 import weakref
-from contextlib import suppress
 
 from .values import Row
 
@@ -13,15 +12,25 @@ from .values import Row
 def may_share(derived: Row, source: Row) -> None:
     derived, source = derived._owner, source._owner
     for other in (source, *sharers_of(source)):
-        if other is not derived:
-            other._sharers = [*map(weakref.ref, sharers_of(other)), weakref.ref(derived)]
-            derived._sharers.append(weakref.ref(other))
+        link(derived, other)
+
+
+def link(derived: Row, other: Row) -> None:
+    """Just these two, which own their memory."""
+    if other is not derived:
+        other._sharers = [*map(weakref.ref, sharers_of(other)), weakref.ref(derived)]
+        derived._sharers.append(weakref.ref(other))
 
 
 def outdate_sharers(written: Row) -> None:
     for other in sharers_of(written):
-        with suppress(AttributeError):
-            del other._node  # `Traced.__getattr__` then refuses it.
+        outdate(other)
+
+
+def outdate(row: Row) -> None:
+    if row.is_readable:
+        row._tape.writes.append((row, row._node))
+        del row._node  # `Traced.__getattr__` then refuses it.
 
 
 def sharers_of(row: Row) -> list[Row]:

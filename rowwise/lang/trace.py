@@ -18,7 +18,7 @@ from ..ir.dtypes import COMPUTE_DTYPE_OF, storage_name
 from ..ir.extent import PRIMARY, Extent
 from ..ir.program import Input, Output, Program, Role, Structure
 from . import build, flow, pytorch
-from .attempts import Attempt, TooLong
+from .attempts import Attempt, TooDeep, TooLong
 from .dimensions import in_n_d
 from .explicit import RowCache
 from .handlers import was_swallowed
@@ -66,8 +66,8 @@ def _program(
         if not outputs:
             raise _bad_result(body, "nothing")
     except RecursionError as error:
-        message = f"{describe(body)} recurses beyond Python's limit: write a loop with a static number of rounds"
-        raise bad_call(TraceError, message) from error.with_traceback(None)
+        message = f"{describe(body)} recurses beyond Python's limit: write a loop"
+        raise bad_call(TooDeep, message) from error.with_traceback(None)
     finally:
         tape.is_open = False
     program = Program(

@@ -14,7 +14,7 @@ using f64 = double;
 #define RW_INLINE __device__ __forceinline__
 #define RW_UNROLL _Pragma("unroll")
 #define RW_NO_UNROLL _Pragma("unroll 1")
-#define RW_RARELY(condition) __builtin_expect(condition, false)
+#define RW_RARELY(...) __builtin_expect((__VA_ARGS__), false)
 #define RW_INFINITY rw::bits<f32>(0x7f800000)
 #define RW_NAN rw::bits<f32>(0x7fc00000)
 

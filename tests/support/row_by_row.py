@@ -9,7 +9,7 @@ import pytest
 
 import rowwise as rw
 
-ROW_ERRORS = (ValueError, IndexError, OverflowError)
+ROW_ERRORS = (ValueError, IndexError, OverflowError, ZeroDivisionError)
 
 
 def _on_one_row(body, row):
@@ -22,14 +22,17 @@ def _on_one_row(body, row):
     return result if isinstance(result, tuple) else (result,)
 
 
-def assert_as_numpy(body, *arrays, order="C", rtol=1e-5):
-    """The rows that NumPy accepts give its values and dtypes, and the first that it does not raises the same error."""
+def assert_as_numpy(body, *arrays, order="C", rtol=1e-5, any_error=False):
+    """The rows that NumPy accepts give its values and dtypes, and the first that it does not raises the same error.
+
+    With `any_error` it may be another, since a fault that needs no data is found before an earlier one that does.
+    """
     kernel = rw.kernel(body)
     results = [_on_one_row(body, row) for row in zip(*arrays, strict=True)]
     is_good = np.array([isinstance(each, tuple) for each in results])
     if not is_good.all():
         bad = is_good.argmin()
-        with pytest.raises(type(results[bad])):
+        with pytest.raises(ROW_ERRORS if any_error else type(results[bad])):
             kernel(*(array[bad : bad + 1] for array in arrays))
     if is_good.any():
         actual = kernel(*(np.asarray(array[is_good], order=order) for array in arrays))

@@ -7,7 +7,7 @@ frames                 hold a running function's variables, and make its lines s
 expressions, statements, handling, patterns    have a rule for each kind of node
 calls, operators, members, messages            say what a call, an operator, an attribute or item, and text mean
 effects, faults        run real code, and tell which of its errors a real row would raise too
-paths, guards          split the rows at a branch, and join them again
+paths, guards, spares  split the rows at a branch, and join them again
 choices, results       merge the values of paths that meet, and make them fit to return
 memory, lists          change lists, dicts and objects for only some rows
 iteration, loops       say what can be looped over, and unroll a loop or decide to roll it

@@ -1,6 +1,7 @@
 """What a rolled loop carries from round to round: each variable, slot and row that a round is seen to change."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from types import CellType
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from ...ir import Node
 from ...ir.dtypes import COMPUTE_DTYPE_OF
 from ..operands import name_of
-from ..sharing import may_share, sharers_of
+from ..sharing import link, outdate, sharers_of
 from ..values import Row, Traced
 from .choices import Choice, is_same, options_of, rebuilt
 from .forms import Leaf, Options
@@ -20,8 +21,8 @@ from .paths import Flow
 class _Place:
     def __init__(self, flow: Flow, label: int, slot: Slot, first: Any) -> None:
         self.slot, self.first, self.form = slot, first, Options(flow, label)
-        self.start: Any = first  # What the latest pass began with.
-        self.end: Any = first
+        self.end: Any = first  # What the latest pass left there.
+        self.older: dict[int, Row] = {}  # The rows from before the loop that it may hold.
         self.snapshot: Any = None  # `first`, safe from later writes.
 
 
@@ -32,6 +33,7 @@ class Carrier:
         self._flow, self._label = flow, label
         self._places: dict[tuple[Any, ...], _Place] = {}
         self._rows: dict[int, Row] = {}  # From before the loop, and written to in it.
+        self._outdated: dict[int, Row] = {}  # Likewise, but through another row that may share its memory.
         self._variables = flow.variables()
         self._logged, self._written = len(flow.memory.log), len(flow.tape.writes)
         self._starts: list[Any] = []
@@ -39,7 +41,7 @@ class Carrier:
 
     @property
     def layout(self) -> Any:
-        return [each.form.layout for each in self._places.values()], [*self._rows]
+        return [each.form.layout for each in self._places.values()], [*self._rows], [*self._outdated]
 
     @property
     def leaves(self) -> list[Leaf]:
@@ -48,12 +50,16 @@ class Carrier:
 
     def begin(self, nodes: Sequence[Node]) -> None:
         for place, value in self._values(remaining := iter(nodes)):
-            place.start = value
             place.slot.write(value)
+        self._write_rows(remaining)
+        self._starts = self._flow.variables()
+
+    def _write_rows(self, nodes: Iterator[Node]) -> None:
         for row in self._rows.values():
             self._flow.tape.writes.append((row, row._node))
-            row._node = next(remaining)
-        self._starts = self._flow.variables()
+            row._node = next(nodes)
+        for row in self._outdated.values():
+            outdate(row)
 
     def end(self, is_settled: Any) -> list[Node] | None:
         """Undoes the pass. If `is_settled()` once the forms have been widened, this returns the updates."""
@@ -66,14 +72,12 @@ class Carrier:
             place.end = place.slot.read()
         self._uncarried = [(slot, slot.read()) for slot, _ in memory.log[self._logged :] if not slot.is_carried]
         written = [row for row, _ in flow.tape.writes[self._written :] if row._born < self._label]
-        outdated = [row for row in written if not row.is_readable]
+        self._outdated = {id(row): row for row in written if not row.is_readable}
         self._rows = {id(row): row for row in written if row.is_readable}
         row_ends = [row._node for row in self._rows.values()]
         raw = {slot.identity: slot.read() for slot in changed}
 
         self._undo()
-        for row in outdated:
-            del row._node
         for slot in (each for each in changed if each.identity not in self._places):
             place = self._places[slot.identity] = _Place(flow, self._label, slot, slot.read())
             place.snapshot, place.end = self._snapshot(place.first), raw[slot.identity]
@@ -117,27 +121,24 @@ class Carrier:
                 place.slot.write(value)
             else:
                 flow.memory.write(place.slot, value)
-        for row in self._rows.values():
-            flow.tape.writes.append((row, row._node))
-            row._node = next(remaining)
+        self._write_rows(remaining)
         for slot, value in self._uncarried:
             flow.memory.replace(slot, value)
 
     def _values(self, nodes: Iterator[Node]) -> list[tuple[_Place, Any]]:
         """Each row among them is marked as sharing its memory with any that it may really be."""
         values = [(place, place.form.value(nodes)) for place in self._places.values()]
-        held = [(self._rows_in([value]), self._rows_in([place.first, place.end])) for place, value in values]
-        starts = {id(row) for place in self._places.values() for row in self._rows_in([place.start])}
-        for position, (own, sources) in enumerate(held):
-            near = [
-                each for source in sources for each in ([source] if id(source) in starts else _with_sharers(source))
-            ]
-            linked = [each for each in near if each._born < self._label]
-            for others, their_sources in held[:position]:
-                linked += others if any(one is other for one in near for other in their_sources) else []
-            for row in own:
-                for each in linked:
-                    may_share(row, each)
+        earlier: list[tuple[list[Row], list[Row], list[Row]]] = []
+        for place, value in values:
+            own, firsts, ends = (self._rows_in([each]) for each in (value, place.first, place.end))
+            near = [each for row in firsts + ends for each in (row, *sharers_of(row))]
+            place.older |= {id(row): row for row in near if row._born < self._label}
+            linked = list(place.older.values())
+            for others, their_firsts, their_ends in earlier:
+                linked += others if _may_overlap(firsts, their_firsts) or _may_overlap(ends, their_ends) else []
+            for pair in product(own, linked):
+                link(*pair)
+            earlier.append((own, firsts, ends))
         return values
 
     def _rows_in(self, values: Sequence[Any]) -> list[Row]:
@@ -167,5 +168,5 @@ class Carrier:
         return value.copy() if is_array else value
 
 
-def _with_sharers(row: Row) -> list[Row]:
-    return [row, *sharers_of(row)]
+def _may_overlap(rows: list[Row], others: list[Row]) -> bool:
+    return any(each is other for row, other in product(rows, others) for each in (row, *sharers_of(row)))

@@ -29,6 +29,13 @@ class Leaf(NamedTuple):
     extent: Extent | None = None
 
 
+class Older:
+    """A row from before the loop, with which a row leaves it. No later round changes that, so it need not be carried."""
+
+    def __init__(self, row: Row) -> None:
+        self.row = row
+
+
 class Form:
     """Of one kind of value."""
 
@@ -217,6 +224,7 @@ def _form_for(flow: Flow, label: int, value: Any, is_first: bool) -> Form:
     is_tuple = type(value) is tuple or (isinstance(value, tuple) and hasattr(value, "_make"))
     if is_tuple or (is_new and type(value) in (list, dict)):
         return _Items(flow, label, value)
+    is_first |= type(value) is Older
     is_lost = type(value) is Absent and value.reason
     if not is_lost and (is_first or not (is_new or (birth is None and flow.memory.holds_traced([value])))):
         return _Fixed(flow, label, value)

@@ -15,8 +15,8 @@ from .frames import Frame
 from .iteration import Generator
 from .paths import Catcher, Flow
 
-# Each level takes about fifteen of Python's own thousand.
-MOST_DEPTH = 48
+# Each level takes some twenty of Python's own thousand.
+MOST_DEPTH = 24
 
 
 def run(flow: Flow, function: FunctionType, definition: Definition, args: tuple[Any, ...], kwargs: Any) -> Any:

@@ -127,7 +127,7 @@ def _with_cleanup(flow: Flow, body: Callable[[], Any], cleanup: Callable[[], Any
         assert arrival.target is not None
         flow.leave(arrival.target, arrival.value)
 
-    for each in catcher.arrivals:
+    for each in map(Arrival.revived, catcher.arrivals):
         flow.resume(each, partial(pass_on, each))
     if not last or not flow.resume(last, cleanup):
         raise PathEnded

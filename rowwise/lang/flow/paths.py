@@ -16,10 +16,12 @@ from ...ir.extent import Extent
 from ...ir.program import Check
 from ..build import FALSE, TRUE
 from ..tape import Tape, located
+from ..values import Row
 from .choices import merged
 from .faults import Raised, is_faithful, place_of
 from .guards import any_of, both, negated
 from .memory import Memory
+from .spares import revived, spares_of
 
 if TYPE_CHECKING:
     from .frames import Frame
@@ -34,6 +36,14 @@ class Arrival(NamedTuple):
     variables: list[Any]
     value: Any
     target: "Catcher | None" = None  # Where it is bound for, if that is beyond the catcher that has it.
+    spares: Sequence[tuple[Row, Node]] = ()  # See `spares_of`.
+
+    def revived(self) -> "Arrival":
+        """A write on another path has not reached these rows, whatever memory they may share there."""
+        if all(row.is_readable for row, _ in self.spares):
+            return self
+        variables, value = revived((tuple(self.variables), self.value), self.spares)
+        return self._replace(variables=list(variables), value=value, spares=())
 
 
 class Catcher:
@@ -112,11 +122,14 @@ class Flow:
                 self.throw(error)
         except PathEnded:
             return None
-        return Arrival(self.tape.predicate, self.variables(), value)
+        return self._arrival(self.variables(), value)
+
+    def _arrival(self, variables: list[Any], value: Any, target: Catcher | None = None) -> Arrival:
+        return Arrival(self.tape.predicate, variables, value, target, spares_of([*variables, value]))
 
     def resume(self, arrival: Arrival, run: Callable[[], Any]) -> Arrival | None:
         self.tape.predicate = arrival.predicate
-        self.restore(arrival.variables)
+        self.restore(arrival.revived().variables)
         return self.follow(run)
 
     def branch(self, condition: Node, chosen: Callable[[], Any], other: Callable[[], Any] = lambda: None) -> Any:
@@ -127,19 +140,20 @@ class Flow:
     def split(self, arms: Iterable[tuple[Node, Callable[[], Any]]]) -> Any:
         """Each row must pass just one of the guards."""
         self.tape.charge()
-        entry, variables, waiting = self.tape.predicate, self.variables(), self.waiting()
+        start, waiting = self._arrival(self.variables(), None), self.waiting()
         arrivals, guards = [], []
         for guard, run in arms:
-            predicate = both(entry, guard)
-            if predicate is not FALSE and (arrival := self.resume(Arrival(predicate, variables, None), run)):
+            predicate = both(start.predicate, guard)
+            if predicate is not FALSE and (arrival := self.resume(start._replace(predicate=predicate), run)):
                 arrivals.append(arrival)
                 guards.append(guard)
-        return self.join(arrivals, entry if self.waiting() == waiting else None, guards)
+        return self.join(arrivals, start.predicate if self.waiting() == waiting else None, guards)
 
     def join(self, arrivals: Sequence[Arrival], predicate: Node | None, guards: Sequence[Node] = ()) -> Any:
         """Goes on with all of these paths. `predicate` is for when no row has left for a catcher since they split."""
         if not arrivals:
             raise PathEnded
+        arrivals = [each.revived() for each in arrivals]
         self.tape.predicate = predicate or any_of(each.predicate for each in arrivals)
         variables, value = arrivals[-1].variables, arrivals[-1].value
         for guard, each in reversed(list(zip(guards or [a.predicate for a in arrivals], arrivals[:-1], strict=False))):
@@ -166,7 +180,7 @@ class Flow:
 
     def leave(self, target: Catcher, value: Any = None) -> NoReturn:
         first = next(each for each in reversed(self.catchers) if each is target or each.intercepts)
-        first.arrivals.append(Arrival(self.tape.predicate, self.variables(first.variable_count), value, target))
+        first.arrivals.append(self._arrival(self.variables(first.variable_count), value, target))
         raise PathEnded
 
     @property

@@ -74,7 +74,7 @@ def listed(iterable: Iterable[Any]) -> list[Any]:
 
 
 def contains(container: Iterable[Any], value: Any) -> bool:
-    return any_true(each is value or each == value for each in container)
+    return any_true(each == value for each in container)
 
 
 def index(items: Iterable[Any], value: Any) -> int:

@@ -16,10 +16,10 @@ from .. import ranges
 from ..build import FALSE, TRUE, op
 from ..operands import node_as
 from ..tape import untraceable
-from ..values import Traced
+from ..values import Row, Traced
 from .carrying import Carrier
 from .choices import Choice, merged, options_of, present
-from .forms import Leaf
+from .forms import Leaf, Older
 from .guards import any_of, both, is_possible, negated
 from .memory import Slot
 from .paths import Arrival, Catcher, Flow, Rolled
@@ -53,6 +53,12 @@ def _narrowed(predicate: Node, value: Any) -> Any:
     return value if not options else options[0][1] if len(options) == 1 else Choice(options)
 
 
+def _mapped(function: Callable[[Any], Any], value: Any) -> Any:
+    if type(value) is Choice:
+        return Choice([(guard, _mapped(function, each)) for guard, each in value.options])
+    return tuple(_mapped(function, each) for each in value) if type(value) is tuple else function(value)
+
+
 def _carried(label: int, number: int, leaf: Leaf) -> Node:
     return ir.Carried(label, number, leaf.dtype) if leaf.extent is None else ir.CarriedRow(label, number, *leaf)
 
@@ -62,16 +68,19 @@ class _Rolling:
         self._flow, self._rolled, self._limit, self._body = flow, rolled, limit, body
         self._exits: dict[_Exit, Any] = flow.memory.born({})  # None, or a tuple of the value that it has left with.
         self._errors: dict[_Exit, BaseException] = {}
+        self._boxes: dict[int, Older] = {}
         self._carrier = Carrier(flow, rolled.label)
 
     def run(self) -> None:
-        carrier, label = self._carrier, self._rolled.label
+        tape, carrier, label = self._flow.tape, self._carrier, self._rolled.label
+        around, tape.innermost = tape.innermost, label
         for _ in range(_MOST_PASSES):
             layout, leaves = carrier.layout, carrier.leaves
             carrier.begin([_carried(label, number, leaf) for number, leaf in enumerate(leaves)])
             has_left = any_of(self._guard_of(key) for key in self._exits)
             checks = self._one_round()
             if (updates := carrier.end(lambda known=layout: carrier.layout == known)) is not None:
+                tape.innermost = around
                 self._finish(leaves, updates, has_left, checks)
                 return
         raise untraceable(
@@ -83,13 +92,13 @@ class _Rolling:
 
     def _one_round(self) -> list[Check]:
         flow, tape, catcher = self._flow, self._flow.tape, Catcher(intercepts=True)
-        around = tape.predicate, tape.checks, tape.innermost
-        tape.predicate, tape.checks, tape.innermost = TRUE, {}, self._rolled.label
+        around = tape.predicate, tape.checks
+        tape.predicate, tape.checks = TRUE, {}
         flow.rolled.append(self._rolled)
         round = Traced(tape, ir.Round(self._rolled.label), "int64", weak=True)
         last = flow.within(catcher, partial(self._body, round))
         taken: dict[_Exit, Any] = dict.fromkeys(self._exits)
-        for each in catcher.arrivals:
+        for each in map(Arrival.revived, catcher.arrivals):
             key, value = self._exit_of(each)
             taken[key] = merged(flow, each.predicate, (value,), taken.get(key))
         if ends := [each._replace(value=None) for each in (*catcher.arrivals, last) if each]:
@@ -99,17 +108,21 @@ class _Rolling:
             flow.memory.replace(Slot(self._exits, key), value)
         flow.rolled.pop()
         checks = list(tape.checks.values())
-        tape.predicate, tape.checks, tape.innermost = around
+        tape.predicate, tape.checks = around
         return checks
 
     def _exit_of(self, arrival: Arrival) -> tuple[_Exit, Any]:
         assert arrival.target is not None
         if not arrival.target.handles:
-            return (arrival.target, None), arrival.value
+            return (arrival.target, None), _mapped(self._boxed, arrival.value)
         if self._flow.memory.holds_traced([arrival.value.args, vars(arrival.value)]):
             raise untraceable("an error that leaves a loop cannot hold traced values: keep them in variables")
         self._errors.setdefault(key := (arrival.target, type(arrival.value)), arrival.value)
         return key, None
+
+    def _boxed(self, value: Any) -> Any:
+        is_older = type(value := self._flow.memory.current(value)) is Row and value._born < self._rolled.label
+        return self._boxes.setdefault(id(value), Older(value)) if is_older else value
 
     def _finish(self, leaves: list[Leaf], updates: list[Node], has_left: Node, checks: list[Check]) -> None:
         flow, tape, label, limit = self._flow, self._flow.tape, self._rolled.label, self._limit
@@ -143,4 +156,5 @@ class _Rolling:
 
     def _leave(self, key: _Exit) -> None:
         (value,) = next(value for _, value in options_of(self._exits[key]) if value is not None)
+        value = _mapped(lambda each: each.row if type(each) is Older else each, value)
         self._flow.leave(key[0], self._errors.get(key) or present(self._flow, value, NameError))

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from ...recent import Recent
 
+UNPICKLED = ""  # In place of a file name, which a pickler may change.
 _MOST_TEXTS = 256  # Under one file name.
 
 
@@ -38,6 +39,7 @@ def keep_file_of(body: Any) -> None:
 def texts_of(code: CodeType, namespace: dict[str, Any]) -> Iterator[Text]:
     filename = code.co_filename
     yield from _kept.get(filename) or ()
+    yield from _kept.get(UNPICKLED) or ()
     yield Text(1, linecache.getlines(filename, namespace))
     linecache.checkcache(filename)  # The module may have been reloaded since the cache read it.
     yield Text(1, linecache.getlines(filename, namespace))
