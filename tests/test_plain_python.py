@@ -166,7 +166,8 @@ def test_a_file_that_is_edited_after_import_is_not_believed(tmp_path):
     source = "import rowwise as rw\n{}def sign(x):\n    return 1 if x[0] > {} else -1\n"
     (tmp_path / "early.py").write_text(source.format("@rw.kernel\n", 0))
     (tmp_path / "late.py").write_text(source.format("", 0))
-    edit = f"open('early.py', 'w').write({source.format('@rw.kernel' + chr(10), 99)!r}); open('late.py', 'w').write({source.format('', 99)!r})"
+    early, late = source.format("@rw.kernel\n", 99), source.format("", 99)
+    edit = f"open('early.py', 'w').write({early!r}); open('late.py', 'w').write({late!r})"
     script = f"import early, late, rowwise as rw; {edit}; print(early.sign([1.0])); rw.launch(late.sign, [1.0])"
     ended = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert ended.stdout == "1\n"

@@ -30,7 +30,7 @@ def through_producer(
             yield from through_scan(node, gradients, index, assumptions)
         case ir.Loop():
             raise NotImplementedError(
-                f"a gradient goes through a loop by unrolling it, but this body has one whose rounds depend on the data, "
+                "a gradient goes through a loop by unrolling it, but this body has one whose rounds depend on data, "
                 f"or take over {MOST_NODES:,} operations. Give it a fixed limit, as in `for _ in range(50)` with a "
                 "`break`, or use rw.linear_recurrence or Row.scan"
             )

@@ -3,6 +3,8 @@
 Nothing can interrupt a kernel, so each row has a limit on the rounds of those loops that only its data can end.
 """
 
+from typing import Any
+
 from .. import ir
 from ..compiler.printer import Printer
 from ..compiler.schedule import LoopSchedule, Passes, Phase, Schedule
@@ -18,7 +20,7 @@ ROUNDS_IN_A_PASS = 64  # What a round counts as if it goes over a whole row.
 def phases_in(schedule: Schedule, loop: ir.Loop | None = None) -> list[Phase]:
     """Those of a loop, or of the whole schedule, and of the loops inside, in the order that they first run."""
     parts = schedule.loops[loop][1:3] if loop else [Passes(schedule.phases, schedule.epilogue)]
-    phases = []
+    phases: list[Any] = []
     for step in (step for part in parts for step in _steps(part)):
         phases += phases_in(schedule, step) if isinstance(step, ir.Loop) else [step] * isinstance(step, Phase)
     return phases

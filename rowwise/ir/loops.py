@@ -115,7 +115,8 @@ def linear(value: Node) -> Linear | None:
             case _:
                 return None
         factors = [*form.slopes.values(), *(times for _, times in getattr(form.offset, "terms", ()))]
-        if any(abs(each) > MOST_SLOPE for each in factors) or abs(getattr(form.offset, "offset", form.offset)) > 2**61:
+        offset = form.offset if isinstance(form.offset, int) else form.offset.offset
+        if any(abs(each) > MOST_SLOPE for each in factors) or abs(offset) > 2**61:
             return None
         forms[node] = form
     return forms.get(value)

@@ -54,7 +54,7 @@ class Check(NamedTuple):
     """A fault that only the data can show. The CPU raises it. The GPU does not wait, so it blanks the row's outputs."""
 
     failed: Node  # A bool, per row or uniform.
-    error: type[Exception]
+    error: Callable[[str], BaseException]  # Given the message.
     message: str
     is_shown: bool = False  # The value at fault is NaN, 0 or -1 already, so the GPU keeps the outputs.
 

@@ -74,7 +74,7 @@ def _converted_for(row: Row, value: Any) -> Traced:
     if value._node.level == Level.STATE:
         raise untraceable("a monoid's running state cannot be stored in a row: store the finished result")
     if not value.ndim and is_float(name_of(value)) and is_integer(dtype):
-        tape.check(np.isnan(value)._node, ValueError, "cannot convert float NaN to integer")
+        tape.check(node_as(np.isnan(value), "bool"), ValueError, "cannot convert float NaN to integer")
     return stored(value, dtype)
 
 
@@ -238,7 +238,8 @@ def _at(ufunc: np.ufunc, a: Any, key: Any, *operands: Any) -> None:
     values: Any = Row(tape, fitted(value, index), dtype, extent=extent_of(index))
     if ufunc in (np.add, np.subtract):
         sums = _sent(row, index, positions_of(row, index)[0], values._node, "add")
-        overwrite(row, stored(ufunc(row, Row(tape, sums, dtype, extent=extent_of(row))), own)._node)
+        updated: Any = ufunc(row, Row(tape, sums, dtype, extent=extent_of(row)))
+        overwrite(row, stored(updated, own)._node)
     else:
         # Of the values that meet, the last is kept, so the best goes last. So does NaN.
         order = np.argsort(values if ufunc is np.maximum else -values if is_float(dtype) else ~values)

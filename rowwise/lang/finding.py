@@ -108,7 +108,8 @@ def _trim_zeros(filt: Traced, trim: str = "fb", axis: Any = None) -> Any:
     if not isinstance(filt, Row):
         return filt
     found = _flatnonzero(filt)
-    start = np.min(found, initial=count_of(filt)) if "f" in trim.lower() else None
+    size: Any = count_of(filt)
+    start = np.min(found, initial=size) if "f" in trim.lower() else None
     return filt[start : np.max(found, initial=-1) + 1 if "b" in trim.lower() else None]
 
 

@@ -33,7 +33,8 @@ State = tuple[Any, ...]
 class ReduceOp:
     """A monoid: subclass it to write a reduction of your own, which then serves every tier of both targets.
 
-    The state is a tuple or named tuple of scalars. `join` must be associative, and `identity` neutral, even beside itself.
+    The state is a tuple or named tuple of scalars. `join` must be associative, and `identity` neutral, even
+    beside itself.
     For a reduction `join` must also commute, but for `Row.scan` and `Row.moving` its left side has the lower columns.
     The methods are traced, so they must be pure; instance attributes are static.
     """
@@ -103,7 +104,7 @@ def element_states(row: Row, op: ReduceOp) -> tuple[ir.Monoid, tuple[Node, ...],
     return monoid, elements, states
 
 
-def fold(row: Row, op: ReduceOp, tile_fn: Callable[..., State] | None = None) -> Any:
+def fold(row: Any, op: ReduceOp, tile_fn: Callable[..., State] | None = None) -> Any:
     """The joined state of `op` over `row`, not yet finished."""
     _check_operands(row, op)
     tape, dtype = row._tape, row._type.dtype
@@ -131,7 +132,7 @@ def fold(row: Row, op: ReduceOp, tile_fn: Callable[..., State] | None = None) ->
             fields.types = [Type(each.dtype) for each in types]
 
     others = [extent for extent in map(extent_of, updated) if extent not in (1, SCALAR)]
-    if not all(tape.assumptions.are_equal(other, extent_of(row)) for other in others):  # type: ignore[arg-type]
+    if not all(tape.assumptions.are_equal(other, extent_of(row)) for other in others):
         raise untraceable(f"{type(op).__name__} mixes the row that it reduces with one of another length")
     monoid = ir.Monoid(name, fields.nodes(fields.identity), tuple(ir.without_surrogates(fields.nodes(joined))))
     _check_closed(op, monoid)

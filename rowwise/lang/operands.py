@@ -103,7 +103,7 @@ def as_row(tape: Tape, value: Any) -> Row:
     return value if isinstance(value, Row) else Row(tape, value._node, value._type.dtype, extent=1)
 
 
-def node_as(value: Value, dtype: str) -> Node:
+def node_as(value: Any, dtype: str) -> Node:
     if isinstance(value, Traced):
         if is_python_int(value) and is_integer(dtype) and dtype != "int64":
             _check_fits(value, dtype)
@@ -230,7 +230,7 @@ def _is_made_up(row: Row) -> bool:
 
 def _joining(host: Subset, row: Any) -> Row:
     node = row._node if row._subset == host else host.spread(row._node, row._bound)
-    return Row(row._tape, node, *row._type, extent=host)
+    return Row(row._tape, node, row._type.dtype, row._type.weak, host)
 
 
 def _is_among(value: Value, rows: list[Row]) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..ir.dtypes import COMPUTE_DTYPE_OF
 from .monoids import as_dtype
-from .operands import as_row, broadcast, check_axis, name_of, refuse_out, tape_of, traced
+from .operands import as_row, broadcast, check_axis, name_of, node_as, refuse_out, tape_of, traced
 from .promotion import Type, float_for, is_float, promote
 from .selections import compacted, count_of, require_one_length
 from .slopes import differentiated_as
@@ -124,7 +124,7 @@ def _weighted(sample: _Sample, q: Any, weights: Any) -> Any:
     row, tape = sample.row, sample.row._tape
     weights = as_row(tape, weights)
     require_one_length(row, weights, TypeError, "weights must be as long as the row")
-    tape.check(np.any(weights < 0)._node, ValueError, "Weights must be non-negative")
+    tape.check(node_as(np.any(weights < 0), "bool"), ValueError, "Weights must be non-negative")
     weights = as_dtype(broadcast(weights, row)[0], "float64")
     weights = compacted(np.where(np.isnan(row), 0, weights) if sample.skips else weights, 0)
     running = np.cumsum(element_at(weights, in_order_padded(row)[1]))

@@ -16,7 +16,7 @@ from ..ir.dtypes import COMPUTE_DTYPE_OF, FLOATS
 from .operands import name_of, node_as
 from .selections import padded
 from .slopes import differentiated_as, stop_gradient
-from .values import Row, Traced
+from .values import Traced
 
 # Times this, a sum of up to 2**64 terms is finite.
 SUMS_SCALE = 2.0**-64
@@ -58,7 +58,7 @@ def with_rescue(plain: Any, is_needed: Any, scale: float, again: Callable[[Any],
     return differentiated_as(rescued(is_needed, scale, lambda factor: [again(factor)], [plain])[0], plain)
 
 
-def product_of(row: Row, plain: Traced) -> Traced:
+def product_of(row: Any, plain: Traced) -> Traced:
     """The product of a row of floats, given the plain one. A partial product may have reached 0 or infinity."""
     size, dtype = np.abs(plain), plain._node.dtype
 

@@ -12,16 +12,22 @@ from ..ir.dtypes import COMPUTE_DTYPE_OF
 from ..ir.scans import recurrence, scanned
 from .folding import ReduceOp, column_numbers, element_states
 from .monoids import as_dtype
-from .operands import as_row, broadcast, check_axis, converted, dtype_name, name_of, refuse_out, tape_of
+from .operands import as_row, broadcast, check_axis, converted, dtype_name, name_of, node_as, refuse_out, tape_of
 from .promotion import float_for, is_float, limits, sum_dtype
 from .selections import compacted, count_of, first, padded, with_subset
 from .slopes import differentiated_as, stop_gradient
 from .tape import fault
 from .values import OVERLOADS, Row, Traced, overload, unsupported
 
-_UFUNCS = {
-    **{np.add: "sum", np.multiply: "product", np.maximum: "max", np.minimum: "min"},
-    **{np.fmax: "nanmax", np.fmin: "nanmin", np.logical_or: "max", np.logical_and: "min"},
+_UFUNCS: dict[np.ufunc, str] = {
+    np.add: "sum",
+    np.multiply: "product",
+    np.maximum: "max",
+    np.minimum: "min",
+    np.fmax: "nanmax",
+    np.fmin: "nanmin",
+    np.logical_or: "max",
+    np.logical_and: "min",
 }
 
 
@@ -169,7 +175,7 @@ def ewm_mean(a: Any, alpha: Any, *, adjust: bool = True, ignore_na: bool = False
     """pandas' exponentially weighted mean: a recurrence that moves the mean a share of the way to each new value."""
     row, message = _row_of(a), "alpha must be above 0, and at most 1"
     if isinstance(alpha, Traced):
-        row._tape.check((~np.all((alpha > 0) & (alpha <= 1)))._node, ValueError, message)
+        row._tape.check(node_as(~np.all((alpha > 0) & (alpha <= 1)), "bool"), ValueError, message)
     elif not 0 < alpha <= 1:
         raise fault(ValueError, f"{message}, not {alpha!r}")
 

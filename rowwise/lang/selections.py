@@ -53,9 +53,9 @@ def with_subset(row: Row, model: Row) -> Row:
     return Row(row._tape, row._node, *row._type, extent=extent_of(model))
 
 
-def compacted(row: Row, fill: Any = None) -> Row:
+def compacted(row: Any, fill: Any = None) -> Row:
     """A row of a fixed length that begins with the elements. After them comes `fill`, or anything if that is None."""
-    packed = Row(row._tape, packed_node(row, row._bound), *row._type, extent=row._bound)
+    packed = Row(row._tape, packed_node(row, row._bound), row._type.dtype, row._type.weak, row._bound)
     return packed if fill is None or not row._subset else padded(first(packed, count_of(row)), fill)
 
 

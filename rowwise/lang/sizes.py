@@ -159,7 +159,7 @@ class Size(Traced):
 
     __int__ = __trunc__ = __index__  # type: ignore[assignment]
 
-    def __round__(self, digits: int | None = None) -> Any:  # type: ignore[override]
+    def __round__(self, digits: int | None = None) -> Any:
         return self if digits is None else round(int(self), digits)
 
     def __float__(self) -> float:  # type: ignore[override]

@@ -25,13 +25,13 @@ _GATHERED_WITHIN = 8
 
 
 class Cut(NamedTuple):
-    """A slice, as positions in a row: `count` of them, from `start`, which means nothing if there are none."""
+    """A slice, as positions in a row: `size` of them, from `start`, which means nothing if there are none."""
 
     start: Node
     step: int
-    count: Node
+    size: Node
     span: Span[Extent] | None = None  # The same, if all of it is static.
-    most: int | None = None  # A bound of the count that does not grow with the row.
+    most: int | None = None  # A bound of the size that does not grow with the row.
 
 
 def cut_of(row: Row, key: slice) -> Cut:
@@ -42,7 +42,7 @@ def cut_of(row: Row, key: slice) -> Cut:
         return Cut(ir.length(span.source), step, ir.length(span.stop), span)
 
     size = count_node(row)
-    start, stop = (each if each is None or isinstance(each, ir.Interned) else ir.length(each) for each in given)
+    start, stop = (ir.length(each) if isinstance(each, Extent) else each for each in given)
     # Going backwards, both bounds are taken one further on, so that they too lie from 0 to the size.
     low, high = (start, stop) if step > 0 else (stop, start)
     begin = ZERO if low is None else _at_least_zero(tape, _position(tape, low, size, step < 0))
@@ -147,21 +147,21 @@ def sliced(row: Row, cut: Cut) -> Row:
     tape, dtype = row._tape, name_of(row)
     if cut.span:
         return rearranged(row, [cut.span], cut.span.stop)
-    if abs(cut.step) == 1 and cut.count is count_node(row):
+    if abs(cut.step) == 1 and cut.size is count_node(row):
         return Row(tape, row._node, dtype, extent=extent_of(row)) if cut.step > 0 else _reversed(row)
     packed = compacted(row)
     if isinstance(cut.start, ir.Constant) and cut.step > 0:
         stop = None if cut.most is None else cut.start.value + cut.most * cut.step
         span = _span_of(cut.start.value, stop, cut.step, row._bound, tape.assumptions)
-        return first(rearranged(packed, [span], span.stop), Traced(tape, cut.count, "int64"))
+        return first(rearranged(packed, [span], span.stop), Traced(tape, cut.size, "int64"))
     if cut.most is not None and tape.assumptions.is_less(cut.most * _GATHERED_WITHIN, row._bound):
         bound: Extent = cut.most
     elif cut.step == 1:
-        return Row(tape, packed._node, dtype, extent=Subset.run(tape, row._bound, cut.count, cut.start))
+        return Row(tape, packed._node, dtype, extent=Subset.run(tape, row._bound, cut.size, cut.start))
     else:
         bound = _span_of(None, None, abs(cut.step), row._bound, tape.assumptions).stop
     columns = position_in_row(cut, ir.cast(ir.Index(tape.index_dtype), "int64"))
-    return Row(tape, tape.read_at(packed._node, columns), dtype, extent=Subset.run(tape, bound, cut.count))
+    return Row(tape, tape.read_at(packed._node, columns), dtype, extent=Subset.run(tape, bound, cut.size))
 
 
 def position_in_row(cut: Cut, position: Node) -> Node:
@@ -185,13 +185,13 @@ def _reversed(row: Row) -> Row:
 def with_slice(row: Row, cut: Cut, part: Row) -> Node:
     """The node of `row`, with `part` in place of a slice that is as long."""
     tape = row._tape
-    if cut.step == 1 and cut.count is count_node(row) and extent_of(part) == extent_of(row):
+    if cut.step == 1 and cut.size is count_node(row) and extent_of(part) == extent_of(row):
         return part._node
     is_packed = not row._subset or row._subset.start is ZERO
-    if cut.step == 1 and is_packed and part._subset == Subset.run(tape, row._bound, cut.count, cut.start):
+    if cut.step == 1 and is_packed and part._subset == Subset.run(tape, row._bound, cut.size, cut.start):
         return part._subset.filled(part._node, row._node)
 
-    positions, end = column_numbers(row)._node, position_in_row(cut, _plus(cut.count, -1))
+    positions, end = column_numbers(row)._node, position_in_row(cut, _plus(cut.size, -1))
     low, high = (cut.start, end) if cut.step > 0 else (end, cut.start)
     inside = op("bitwise_and", op("less_equal", low, positions), op("less_equal", positions, high))
     offset = steps = difference(positions, cut.start) if cut.step > 0 else difference(cut.start, positions)

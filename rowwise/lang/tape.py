@@ -114,8 +114,8 @@ class Tape:
         if self.operations > MAX_OPERATIONS:
             raise refusal(
                 TooLong,
-                f"the body has passed the limit of {MAX_OPERATIONS:,} operations, since a loop that cannot be traced as "
-                "one is unrolled: use whole-row operations, or loop around the kernel instead",
+                f"the body has passed the limit of {MAX_OPERATIONS:,} operations, since a loop that cannot be traced "
+                "as one is unrolled: use whole-row operations, or loop around the kernel instead",
             )
 
     def within_limit(self, extent: Extent) -> Extent:

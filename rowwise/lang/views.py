@@ -17,13 +17,17 @@ from .values import Row
 class View(Row):
     """`base[key]`, for a slice."""
 
-    __slots__ = ("_base", "_cut", "_key", "_owner", "_read", "_read_from")
+    __slots__ = ("_base", "_cut", "_key", "_read", "_read_from")
 
     def __init__(self, base: Row, key: slice) -> None:
-        self._base, self._key, self._cut, self._owner = base, key, cut_of(base, key), base._owner
+        self._base, self._key, self._cut = base, key, cut_of(base, key)
         part = sliced(base, self._cut)
         self._tape, self._type, self._bound, self._subset = part._tape, part._type, part._bound, part._subset
         self._read, self._read_from = part._node, self._owner._node
+
+    @property
+    def _owner(self) -> Row:
+        return self._base._owner
 
     @property
     def _node(self) -> Node:  # type: ignore[override]

@@ -56,12 +56,11 @@ def move_median(x: Any, window: int, count: Any) -> Any:
     for i, j in _network(window):
         values[i], values[j] = np.minimum(values[i], values[j]), np.maximum(values[i], values[j])
     lower = list(enumerate(values[: window // 2 + 1]))
-    return _middle(
-        *(
-            reduce(lambda found, own, r=rank: np.where(r == own[0], own[1], found), lower[1:], values[0])
-            for rank in ranks
-        )
-    )  # type: ignore[misc]
+
+    def of_rank(rank: Any) -> Any:
+        return reduce(lambda found, own: np.where(rank == own[0], own[1], found), lower[1:], values[0])
+
+    return _middle(*map(of_rank, ranks))
 
 
 @moving
@@ -93,7 +92,8 @@ def _searched(
     """Runs searches from the keys' highest bit down. Each is a range of columns, and then values of its own.
 
     Keys with a 0 at that bit move to the front, in order, so those of a range that agree in it are a range again.
-    `choose(bit, zeros, *own)` is told how many of a range have a 0. It says if the search takes the 1s, and updates its own.
+    `choose(bit, zeros, *own)` is told how many of a range have a 0. It says if the search takes the 1s, and
+    updates its own.
     """
     dtype, tape, width = name_of(keys), keys._tape, 2 + len(starts[0])
     bits = 1
@@ -116,7 +116,7 @@ def _searched(
         return updated
 
     ranges = [np.maximum(columns + 1 - window, 0), columns + 1]
-    count = np.zeros_like(count_of(keys)) + bits
+    count: Any = np.zeros_like(count_of(keys)) + bits
     ended = repeat(count, one_bit, [keys, *(each for own in starts for each in (*ranges, *own))])[1:]
     return [ended[at : at + width] for at in range(0, len(ended), width)]
 

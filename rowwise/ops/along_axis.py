@@ -51,7 +51,7 @@ def _looped(function: Callable[..., Any], axis: int, arr: Any, args: tuple[Any, 
 
 
 def apply_along_axis(func1d: Callable[..., Any], axis: int, arr: Any, *args: Any, **kwargs: Any) -> Any:
-    """`np.apply_along_axis`, fused. A function that cannot be traced runs in a Python loop, with a `FallbackWarning`."""
+    """`np.apply_along_axis`, fused. A function that cannot be traced runs in Python, with a `FallbackWarning`."""
     function = func1d.body if type(func1d) is Kernel else func1d
     if isinstance(arr, Traced):
         return np.apply_along_axis(function, axis, arr, *args, **kwargs)

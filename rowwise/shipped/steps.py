@@ -59,7 +59,7 @@ def one_op_steps() -> Iterator[Step]:
 
 
 def fixed_steps() -> Iterator[FixedStep]:
-    return chain.from_iterable(each.fixed_steps() for each in (*PRODUCERS.values(), repeats))
+    return chain(*(each.fixed_steps() for each in PRODUCERS.values()), repeats.fixed_steps())
 
 
 def fold_steps() -> Iterator[Step]:

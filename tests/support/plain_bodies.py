@@ -278,7 +278,7 @@ def stack(x):
 @body
 def comprehensions(x):
     positive = [2 * v for v in x if v > 0]
-    steps = np.array([b - a for a, b in zip(x, x[1:], strict=False)])
+    steps = np.array([b - a for a, b in zip(x, x[1:], strict=False)])  # noqa: RUF007
     return (
         len(positive),
         np.sum(steps > 0),

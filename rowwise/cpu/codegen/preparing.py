@@ -77,7 +77,8 @@ def _stop_of(reader: Node | None) -> int | None:
             ends = [
                 end for each in spans for end in (each.source, each.source + (each.stop - each.start - 1) * each.step)
             ]
-            return max(ends, default=0) + 1 if all(isinstance(end, int) for end in ends) else None  # type: ignore[type-var]
+            fixed = [end for end in ends if isinstance(end, int)]
+            return max(fixed, default=0) + 1 if fixed == ends else None
     return None
 
 
@@ -93,8 +94,8 @@ def _as_loop(node: ir.Scan, label: int) -> Node:
         edge = ir.constant(node.period - 1 if node.reverse else 0, "int64")
         is_first = ir.apply("bitwise_or", is_first, ir.apply("equal", place, edge))
 
-    states = [ir.Carried(label, count + number, each.dtype) for number, each in enumerate(node.elements)]
-    elements = [ir.Gather(_in_memory(each, node.extent), column) for each in node.elements]
+    states: list[Node] = [ir.Carried(label, count + number, each.dtype) for number, each in enumerate(node.elements)]
+    elements: list[Node] = [ir.Gather(_in_memory(each, node.extent), column) for each in node.elements]
     sides = zip((ir.State, ir.Other), (elements, states) if node.reverse else (states, elements), strict=True)
     given = {side(number, each.dtype): each for side, fields in sides for number, each in enumerate(fields)}
     joined = ir.rewrite(node.monoid.join, done=given)  # type: ignore[arg-type]

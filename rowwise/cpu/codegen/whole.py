@@ -96,7 +96,7 @@ class _WholeFunction:
         lines += self._size_lines
         for view, name in self._locals.items():
             vectors = "RW_LANES + RW_MOST_WAITING" if view in self._stacks else "1"
-            lines.append(f"v{_bits(view)} {name}[{vectors}];")
+            lines.append(f"RW_MAYBE_UNUSED v{_bits(view)} {name}[{vectors}];")
         lines += ["RW_MAYBE_UNUSED ptrdiff_t patience = RW_PATIENCE;"] * bool(code.inner_phases)
         return [*lines, start, *["ptrdiff_t due = tile->due;"] * self._across, *block(loop, body), *end]
 

@@ -83,8 +83,8 @@ def _needs_whole_rows(program: Program) -> bool:
                 return node.extent == PRIMARY
         return node.kind.reach in (Reach.NONE, Reach.OWN_COLUMN, Reach.COLUMN_NUMBER)
 
-    is_resized = any(each.extent != PRIMARY for each in (*program.inputs, *program.outputs))
-    return is_resized or not all(map(is_within_a_chunk, ir.walk(program.roots)))
+    other_extents = {each.extent for each in program.inputs}.union(each.extent for each in program.outputs) - {PRIMARY}
+    return bool(other_extents) or not all(map(is_within_a_chunk, ir.walk(program.roots)))
 
 
 class _Splitter:

@@ -65,7 +65,7 @@ class Line(View):
         return self._read
 
     @property
-    def _owner(self) -> Row:  # type: ignore[override]
+    def _owner(self) -> Row:
         return self._grid.memory.row._owner
 
     @property

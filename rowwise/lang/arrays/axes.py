@@ -302,7 +302,7 @@ def _trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
 
 
 @n_d(np.gradient)
-def _gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> Any:
+def _gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: Any = 1) -> Any:
     (grid,) = grids_of(f)
     axes = checked_axes(axis, grid.ndim)
     if len(varargs) not in (0, 1, len(axes)):

@@ -1,12 +1,13 @@
 """Grids: strided views of a memory, of any number of dimensions, and how they are taken apart and put together.
 
-An operation cuts its operands into pieces along one *long axis*, or into single elements if they are small, runs the 1-D
-operation on each, and assembles the results.
+An operation cuts its operands into pieces along one *long axis*, or into single elements if they are small, runs the
+1-D operation on each, and assembles the results.
 """
 
 import math
 import operator
 from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -116,7 +117,7 @@ def check_count(pieces: Shape, shape: Shape) -> None:
     if math.prod(pieces) > MOST_PIECES:
         raise untraceable(
             f"an array of shape {spelled(shape)} is too large for this operation in a body, which would cut it into "
-            f"more than {MOST_PIECES} rows: do that step with NumPy outside the body, or give the call more axes of rows"
+            f"more than {MOST_PIECES} rows: do that step with NumPy outside the body, or give the call more row axes"
         )
 
 
@@ -147,10 +148,11 @@ def assembled(pieces: np.ndarray, axis: int | None) -> Grid:
     """The inverse of `Grid.pieces`. The pieces are promoted and broadcast."""
     if not pieces.size:
         raise untraceable("this array has no elements, and a body cannot tell its dtype: test for an empty one first")
-    values = list(pieces.flat)
+    values: list[Any] = list(pieces.flat)
     tape = values[0]._tape
     dtype = promote(*map(type_of, values)).dtype
-    extent, values = aligned(tape, [each if name_of(each) == dtype else as_dtype(each, dtype) for each in values])
+    extent, lined_up = aligned(tape, [each if name_of(each) == dtype else as_dtype(each, dtype) for each in values])
+    values = [*lined_up]
     if axis is None:
         memory = Memory(tape, [*map(fresh, values)])
         return Grid(memory, memory.ghost.reshape(pieces.shape))
@@ -247,11 +249,12 @@ def flattened(grid: Grid) -> Grid:
         return assembled(grid.pieces(axis), axis).viewed(np.reshape, -1)
     if grid.shape[-1] * 4 > grid.shape[axis] and math.prod(grid.shape[:-1]) <= SMALL and not grid.memory.pieces:
         return assembled(grid.pieces(grid.ndim - 1), grid.ndim - 1).viewed(np.reshape, -1)
-    position, address = counting(grid.tape, grid.ghost.size), grid.start + (0 if grid.shift is None else grid.shift)
+    position = counting(grid.tape, grid.ghost.size)
+    address: Any = grid.start + (0 if grid.shift is None else grid.shift)
     for size, stride in zip(grid.shape[::-1], grid.ghost.strides[::-1], strict=True):
         position, within = divmod(position, size)
         address = address + within * stride
-    row = grid.memory.at(address)
+    row: Any = grid.memory.at(address)
     if grid.memory.pieces:  # NumPy would have laid these out otherwise, and might give a view.
         may_share(row, grid.memory.row)
     return grid_of(grid.tape, row)
@@ -260,9 +263,7 @@ def flattened(grid: Grid) -> Grid:
 def is_one_run(grid: Grid) -> bool:
     """Whether its elements, in C order, are evenly spaced."""
     dims = [(size, stride) for size, stride in zip(grid.shape, grid.ghost.strides, strict=True) if size != 1]
-    return 0 in grid.shape or all(
-        outer[1] == size * stride for outer, (size, stride) in zip(dims, dims[1:], strict=False)
-    )
+    return 0 in grid.shape or all(outer[1] == size * stride for outer, (size, stride) in pairwise(dims))
 
 
 def mapped(function: Callable[..., Any], grids: Sequence[Grid]) -> Any:

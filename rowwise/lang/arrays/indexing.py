@@ -8,7 +8,7 @@ import numpy as np
 
 from ..dimensions import rank_of
 from ..monoids import as_dtype
-from ..operands import extent_of, make, name_of, position_node, refuse_out, tape_of
+from ..operands import extent_of, make, name_of, node_as, position_node, refuse_out, tape_of
 from ..promotion import is_integer
 from ..tape import Tape, fault, untraceable
 from ..values import Traced
@@ -79,7 +79,8 @@ def select(grid: Grid, parts: list[Any]) -> Selected:
     if any(is_mask(part) and part.ndim > 1 for part in parts):
         raise untraceable("in a body, a mask of several dimensions must be the whole index: reshape both arrays")
     indices = [place for place, part in enumerate(parts) if part is not None and not isinstance(part, slice)]
-    sizes, basic, arrays, cuts, computed = iter(grid.shape), [], {}, {}, []
+    sizes, arrays, cuts, computed = iter(grid.shape), {}, {}, []
+    basic: list[Any] = []
     axis = 0  # In the view.
     for part in parts:
         size = 1 if part is None else next(sizes)
@@ -241,7 +242,7 @@ def _unravel_index(indices: Any, shape: Any, order: str = "C") -> tuple[Any, ...
         raise fault(TypeError, "only int indices are permitted")
     rest, found = indices.astype(np.int64), []
     outside = np.any((rest < 0) | (rest >= math.prod(sizes)))
-    rest._tape.check(outside._node, ValueError, f"an index is out of bounds for an array of shape {sizes}")
+    rest._tape.check(node_as(outside, "bool"), ValueError, f"an index is out of bounds for an array of shape {sizes}")
     for size in sizes[::-1] if order == "C" else sizes:
         rest, within = divmod(rest, size)
         found.append(within)

@@ -209,13 +209,13 @@ def _diag(v: Any, k: int = 0) -> Any:
 @any_rank(np.tril)
 def _tril(m: Any, k: int = 0) -> Any:
     m = value_of(fixed_grid(m, "np.tril"))
-    return np.where(np.tri(*sizes_of(m.shape[-2:]), k=k, dtype=bool), m, m.dtype.type(0))
+    return np.where(_triangle(m, k), m, m.dtype.type(0))
 
 
 @any_rank(np.triu)
 def _triu(m: Any, k: int = 0) -> Any:
     m = value_of(fixed_grid(m, "np.triu"))
-    return np.where(np.tri(*sizes_of(m.shape[-2:]), k=k - 1, dtype=bool), m.dtype.type(0), m)
+    return np.where(_triangle(m, k - 1), m.dtype.type(0), m)
 
 
 @any_rank(np.vander)
@@ -225,3 +225,8 @@ def _vander(x: Any, N: int | None = None, increasing: bool = False) -> Any:
     for _ in range(1, operator.index(x.shape[0] if N is None else N)):
         powers.append(powers[-1] * x)
     return np.stack(powers if increasing else powers[::-1], 1)
+
+
+def _triangle(like: Any, k: int) -> np.ndarray:
+    rows, columns = sizes_of(like.shape[-2:])
+    return np.tri(rows, columns, k, dtype=bool)

@@ -1,7 +1,7 @@
 """The memory of an N-d value: its elements as one flat row.
 
-Most such values are made of *pieces*, which are per-row numbers or rows of one length, and are only ever read a piece at
-a time. So the flat row is built when something asks for it, and until it is written to, reading a piece back is free.
+Most such values are made of *pieces*, which are per-row numbers or rows of one length, and are only ever read a piece
+at a time. So the flat row is built when something asks for it, and until it is written to, reading a piece is free.
 """
 
 from collections.abc import Sequence

@@ -99,7 +99,8 @@ def _vdot(a: Any, b: Any, /) -> Any:
 @any_rank(np.outer, np.linalg.outer)
 def _outer(a: Any, b: Any, out: Any = None) -> Any:
     refuse_out(out)
-    return _tensordot(*(value_of(grid).ravel() for grid in grids_of(a, b)), 0)
+    a, b = (value_of(grid).ravel() for grid in grids_of(a, b))
+    return _tensordot(a, b, 0)
 
 
 def outer(ufunc: np.ufunc, a: Any, b: Any, **options: Any) -> Any:

@@ -95,7 +95,7 @@ any_rank(np.fliplr)(lambda m: np.flip(m, 1))
 def static_if_known(value: Any) -> Any:
     """A length is traced, but an array's shape is part of the trace anyway."""
     is_known = isinstance(value, Traced) and (extent := static_extent(value)) is not None
-    return value._tape.assumptions.fixed(extent) if is_known else value  # type: ignore[arg-type]
+    return value._tape.assumptions.fixed(extent) if is_known else value
 
 
 def sizes_of(shape: Any) -> tuple[int, ...]:
@@ -131,9 +131,8 @@ def _reshaped(grid: Grid, sizes: tuple[int, ...]) -> Grid:
     if RAGGED in grid.shape and sizes == (-1,):
         return flattened(grid)
     shape = grid._replace(ghost=np.broadcast_to(np.int8(0), grid.shape)).viewed(np.reshape, sizes).shape
-    if _is_split_of(grid.shape, shape) or is_one_run(grid):
-        if RAGGED not in grid.shape or RAGGED in shape:
-            return grid.viewed(np.reshape, shape)
+    if (_is_split_of(grid.shape, shape) or is_one_run(grid)) and (RAGGED not in grid.shape or RAGGED in shape):
+        return grid.viewed(np.reshape, shape)
     if RAGGED in grid.shape:
         raise untraceable("the length of this array depends on the data, so it can only gain or lose axes of size 1")
     return flattened(grid).viewed(np.reshape, shape)

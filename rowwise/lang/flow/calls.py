@@ -1,7 +1,7 @@
 """What a call means: which functions are interpreted, which have a stand-in, and which simply run."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
 from types import BuiltinMethodType, FunctionType, MethodType, MethodWrapperType
 from typing import Any, TypeVar
@@ -111,7 +111,7 @@ def _call_real(flow: Flow, function: Any, args: tuple[Any, ...], kwargs: dict[st
     owner = function.__self__ if is_method else None
     if not flow.memory.holds_traced([*args, *kwargs.values(), function if _may_hold_traced(function) else owner]):
         return effects.watching(flow, [owner, *given], partial(effects.run_static, flow, function, *args, **kwargs))
-    replacement = NATIVES.get(function) if type(function).__hash__ else None
+    replacement = NATIVES.get(function) if isinstance(function, Hashable) else None
     if replacement and (result := replacement(flow, *args, **kwargs)) is not NotImplemented:
         return result
     return effects.watching(flow, [owner, *given], partial(_call_with_traced, flow, function, args, kwargs))

@@ -52,7 +52,7 @@ class Choice:
     def __bool__(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise untraceable(f"this value is {self!r}, depending on the data: give it one kind of value on every path")
 
-    __array__ = __float__ = __index__ = __iter__ = __len__ = __eq__ = __hash__ = __bool__  # type: ignore[assignment]
+    __array__ = __float__ = __index__ = __iter__ = __len__ = __eq__ = __hash__ = __bool__
 
 
 def described(value: Any) -> str:
@@ -223,4 +223,4 @@ def for_each_option(flow: "Flow", function: Callable[..., Any], *operands: Any) 
     options = [each for each in operands[position].options if is_possible(both(flow.tape.predicate, each[0]))]
     if len(options) <= 1:
         return with_option((options or operands[position].options)[0][1])
-    return flow.split((guard, lambda value=value: with_option(value)) for guard, value in options)  # type: ignore[misc]
+    return flow.split((guard, lambda value=value: with_option(value)) for guard, value in options)

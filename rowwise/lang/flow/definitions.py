@@ -93,7 +93,7 @@ def definition_of(function: FunctionType) -> Definition | None:
 def nested_code(outer: CodeType, definition: Definition, node: Function) -> CodeType:
     """The code that Python has compiled for a function which is defined inside another."""
     if isinstance(node, ast.FunctionDef):
-        first = min(each.lineno for each in (node, *node.decorator_list))
+        first = (node.decorator_list[0] if node.decorator_list else node).lineno
         code = next(each for each in _nested(outer) if (each.co_name, each.co_firstlineno) == (node.name, first))
     else:
         start, end = (node.body.lineno, node.body.col_offset), (node.body.end_lineno, node.body.end_col_offset)

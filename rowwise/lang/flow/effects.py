@@ -9,6 +9,7 @@ import numpy as np
 
 from ...errors import TraceError
 from .. import pytorch
+from ..operands import node_as
 from ..tape import untraceable
 from ..values import Traced
 from .faults import is_faithful, is_refusal
@@ -54,7 +55,7 @@ def _refuse_float_errors(flow: Flow, result: Any) -> None:
     is_raised = "raise" in np.geterr().values() and flow.handler_for(FloatingPointError())
     if is_raised or (flow.warnings_raise and flow.handler_for(RuntimeWarning())):
         advice = "a kernel has no floating-point errors for the body's handler to catch: test with np.isfinite instead"
-        flow.tape.check(np.any(~np.isfinite(result))._node, TraceError, advice)
+        flow.tape.check(node_as(np.any(~np.isfinite(result)), "bool"), TraceError, advice)
 
 
 def watching(flow: Flow, given: Iterable[Any], run: Callable[[], Any]) -> Any:

@@ -30,7 +30,7 @@ class Leaf(NamedTuple):
 
 
 class Older:
-    """A row from before the loop, with which a row leaves it. No later round changes that, so it need not be carried."""
+    """A row from before the loop, with which a row leaves it. No later round changes that, so it is not carried."""
 
     def __init__(self, row: Row) -> None:
         self.row = row

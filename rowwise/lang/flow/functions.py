@@ -41,8 +41,8 @@ def _run(
     if len(flow.frames) > 2 * MOST_DEPTH:
         raise refusal(
             TooDeep,
-            f"calls are nested beyond the limit of {MOST_DEPTH}. A function that recurses on its data is traced without "
-            "end: write a while loop instead",
+            f"calls are nested beyond the limit of {MOST_DEPTH}. A function that recurses on its data is traced "
+            "without end: write a while loop instead",
         )
     code = function.__code__
     own = {name: CellType(arguments.get(name, UNBOUND)) for name in definition.locals_of(code)}

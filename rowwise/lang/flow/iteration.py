@@ -252,7 +252,9 @@ def items_of(flow: Flow, iterable: Any) -> list[Any]:
 def unpacked(flow: Flow, iterable: Any, expected: int | None) -> list[Any]:
     if type(iterable) is Choice:
         parts = [(guard, tuple(unpacked(flow, each, expected))) for guard, each in iterable.options]
-        return unpacked(flow, reduce(lambda other, own: merged(flow, *own, other), parts[1:], parts[0][1]), expected)
+        return unpacked(
+            flow, reduce(lambda other, own: merged(flow, own[0], own[1], other), parts[1:], parts[0][1]), expected
+        )
     row = getattr(iterable, "items", iterable) if isinstance(iterable, Lazy) else iterable
     if expected is not None and isinstance(row, Row) and row._subset and not isinstance(iterable, Distinct):
         model = as_row(flow.tape, np.zeros(expected))

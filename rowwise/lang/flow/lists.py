@@ -212,7 +212,7 @@ def combined(flow: Flow, name: str, left: Any, right: Any) -> Any:
 
 def in_order(flow: Flow, items: Row, keys: Row, reverse: bool) -> RowList:
     advice = "Python's order is undefined where there is a NaN: leave those out, or use np.sort"
-    flow.tape.check(np.any(keys != keys)._node, TraceError, advice)
+    flow.tape.check(node_as(np.any(keys != keys), "bool"), TraceError, advice)
     values, positions = sorted_row(keys, descending=bool(reverse))
     return of_row(flow, _retyped(values if keys is items else items[positions], items._type))
 

@@ -1,4 +1,4 @@
-"""Running a loop. It is *unrolled* if its rounds are few or cost nothing, and is otherwise *rolled*: traced as a loop."""
+"""Running a loop. It is *unrolled* if its rounds are few or cost nothing, or else *rolled*: traced as a loop."""
 
 from collections.abc import Callable, Hashable
 from typing import Any

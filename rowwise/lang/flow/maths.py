@@ -64,7 +64,7 @@ def _register(name: str, function: Callable[..., Any]) -> None:
 for _name, _function in _FUNCTIONS.items():
     _register(_name, _function)
 
-NATIVES |= {
+_OTHERS: dict[Any, Any] = {
     math.floor: lambda flow, x: to_int(x, np.floor),
     math.ceil: lambda flow, x: to_int(x, np.ceil),
     math.trunc: lambda flow, x: to_int(x),
@@ -75,7 +75,7 @@ NATIVES |= {
     math.modf: lambda flow, x: tuple(map(to_float, np.modf(to_float(x)))),
     math.frexp: lambda flow, x: (to_float((parts := np.frexp(to_float(x)))[0]), to_int(parts[1])),
     math.ldexp: lambda flow, x, i: _checked(flow, "ldexp", lambda own: np.ldexp(own, i), x),
-    math.gcd: lambda flow, *ints: to_int(reduce(np.gcd, ints, 0)),
+    math.gcd: lambda flow, *ints: to_int(reduce(np.gcd, ints)),
     math.prod: lambda flow, *args, **kwargs: call(flow, plain.product, *args, **kwargs),
     math.fsum: lambda flow, items: call(flow, plain.compensated_sum, items),
     math.dist: lambda flow, p, q: call(flow, plain.distance, p, q),
@@ -96,3 +96,6 @@ def _isclose(flow: Flow, a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 
     a, b = (traced(flow.tape, to_float(each)) for each in (a, b))
     is_near: Traced = abs(a - b) <= np.maximum(rel_tol * np.maximum(abs(a), abs(b)), abs_tol)
     return python_number(flow.tape, ((a == b) | (is_near & np.isfinite(a) & np.isfinite(b)))._node, "bool")
+
+
+NATIVES.update(_OTHERS)

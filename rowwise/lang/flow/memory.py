@@ -41,7 +41,8 @@ class Opaque:
 
 def reachable(roots: Iterable[Any]) -> Iterator[Any]:
     """The objects that code could get hold of from these, nearest first, but no function's globals."""
-    pending, seen = deque(roots), set()
+    pending = deque(roots)
+    seen: set[int] = set()
     while pending and len(seen) < _MOST_VISITED:
         value = pending.popleft()
         kind = type(value)

@@ -36,7 +36,7 @@ def _of_number(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda flow, value, *args: function(value, *args) if isinstance(value, Traced) else NotImplemented
 
 
-NATIVES |= {
+_BUILT_INS: dict[Any, Any] = {
     map: _in_python(plain.mapped),
     filter: _in_python(plain.filtered),
     functools.reduce: _in_python(plain.reduced),
@@ -58,6 +58,7 @@ NATIVES |= {
     reversed: iteration.backwards,
     itertools.pairwise: iteration.pairs,
 }
+NATIVES.update(_BUILT_INS)
 for _kind, _name in operators.NAMES.items():
     _rule = operators.compared if issubclass(_kind, ast.cmpop) else operators.binary
     if not issubclass(_kind, ast.unaryop):
@@ -180,7 +181,7 @@ def _sorted(flow: Flow, iterable: Any, /, *, key: Any = None, reverse: bool = Fa
     if type(items) is list and (len(items) <= _MOST_SORTED or not all(map(is_number, items))):
         return call(flow, plain.in_order, items, key, reverse)
     keys = items if key is None else _list(flow, call(flow, map, key, items))
-    return lists.in_order(flow, *(lists.as_list(flow, each).items for each in (items, keys)), reverse)
+    return lists.in_order(flow, lists.as_list(flow, items).items, lists.as_list(flow, keys).items, reverse)
 
 
 @native(set, frozenset)

@@ -73,7 +73,7 @@ def rounded(value: Traced, digits: int | None = None) -> Any:
     if not value._type.weak:
         return np.round(value, digits)
     if not is_float(name_of(value)) or not 0 < digits <= 22:
-        return python_number(value._tape, np.round(value, digits)._node, name_of(value))
+        return python_number(value._tape, node_as(np.round(value, digits), name_of(value)), name_of(value))
     # Python rounds the exact product, so where the float one is a tie, what that has lost decides.
     scale = 10.0**digits
     product, (high, low), (above, below) = value * scale, _halves(value), _halves(scale)
@@ -160,6 +160,7 @@ def _prefer_unrolled(flow: Flow, exponent: Any) -> None:
     """Unrolled, a loop's own counting is done by Python, as in `2**i` or a factorial."""
     loop = flow.rolled[-1] if flow.rolled else None
     is_counted = isinstance(exponent, Traced) and is_agreed(exponent._node)
-    if loop and loop.is_static and (is_counted or not loop.follows_length):
-        if flow.tape.assumptions.is_less(loop.most_rounds or 0, _MOST_UNROLLED):
-            raise untraceable(_TOO_LARGE)
+    if not (loop and loop.is_static and (is_counted or not loop.follows_length)):
+        return
+    if flow.tape.assumptions.is_less(loop.most_rounds or 0, _MOST_UNROLLED):
+        raise untraceable(_TOO_LARGE)

@@ -33,7 +33,7 @@ def roll(flow: Flow, site: Hashable, count: Any, body: Callable[[Traced], Any], 
     """Runs `count` rounds or, if that is None, until a row leaves. `site` is None unless it could be unrolled."""
     tape = flow.tape
     label, limit = next(tape.labels), None if count is None else node_as(count, "int64")
-    most = limit and ranges.highest(tape, limit)
+    most = None if limit is None else ranges.highest(tape, limit)
     tape.ranges[ir.Round(label)] = 0, None if most is None else most - 1
     tape.has_rolled_static |= site is not None
     flow.restore([_narrowed(tape.predicate, each) for each in flow.variables()])
@@ -60,7 +60,9 @@ def _mapped(function: Callable[[Any], Any], value: Any) -> Any:
 
 
 def _carried(label: int, number: int, leaf: Leaf) -> Node:
-    return ir.Carried(label, number, leaf.dtype) if leaf.extent is None else ir.CarriedRow(label, number, *leaf)
+    if leaf.extent is None:
+        return ir.Carried(label, number, leaf.dtype)
+    return ir.CarriedRow(label, number, leaf.dtype, leaf.extent)
 
 
 class _Rolling:

@@ -31,6 +31,6 @@ def revived(value: Any, spares: Sequence[tuple[Row, Node]]) -> Any:
     node = next((node for row, node in spares if row is value and not row.is_readable), None)
     if node is None:
         return value
-    spare = Row(value._tape, node, *value._type, extent=value._subset or value._bound)
+    spare = Row(value._tape, node, value._type.dtype, value._type.weak, value._subset or value._bound)
     may_share(spare, value)
     return spare

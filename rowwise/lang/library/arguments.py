@@ -8,7 +8,7 @@ from ... import ir
 from ...ir.dtypes import COMPUTE_DTYPE_OF
 from ...ir.extent import Extent
 from ..monoids import as_dtype
-from ..operands import adopt, as_row, broadcast, extent_of, make, name_of, tape_of, traced, type_of
+from ..operands import adopt, as_row, broadcast, extent_of, make, name_of, node_as, tape_of, traced, type_of
 from ..promotion import float_for, promote
 from ..selections import count_of, is_selection, require_one_length
 from ..tape import Tape, fault, untraceable
@@ -70,7 +70,7 @@ def element_at(row: Any, column: Any) -> Any:
 def fail_if(failed: Any, error: type[Exception], message: str) -> None:
     """Raises at once, or for a traced condition when the kernel meets a row that has it anywhere."""
     if isinstance(failed, Traced):
-        failed._tape.check(np.any(failed)._node, error, message)
+        failed._tape.check(node_as(np.any(failed), "bool"), error, message)
     elif np.any(failed):
         raise fault(error, message)
 

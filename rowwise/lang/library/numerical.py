@@ -122,7 +122,9 @@ def cumulative_trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1, i
 
 def interval_of(x: Any, knots: Any, side: Any) -> Any:
     """`np.searchsorted`, done while tracing if it can be."""
-    return np.searchsorted(knots, x, side) if not tape_of(x, knots) else np.searchsorted(*all_traced(knots, x), side)
+    if tape_of(x, knots):
+        knots, x = all_traced(knots, x)
+    return np.searchsorted(knots, x, side)
 
 
 @stands_in_for("numpy.interp")

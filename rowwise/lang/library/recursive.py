@@ -66,7 +66,7 @@ def lfilter(b: Any, a: Any, x: Any, axis: Any = -1, zi: Any = None) -> Any:
     fail_if(a[0] == 0, ValueError, "a filter's a[0] cannot be 0")
     size = max(len(a), len(b))
     b, a = ([each / a[0] for each in given] + [zero] * (size - len(given)) for given in (b, a))
-    state = (zero,) * (size - 1) if zi is None else tuple(start)
+    state = [zero] * (size - 1) if zi is None else list(start)
     fail_if(len(state) != size - 1, ValueError, f"zi must have {size - 1} elements")
     y, state = _filtered([(b, a)], row, state)
     return y if zi is None else (y, np.stack(state))

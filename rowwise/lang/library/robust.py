@@ -74,7 +74,7 @@ def trim_mean(
 @stands_in_for("scipy.stats.mode")
 def mode(a: Any, axis: Any = 0, nan_policy: str = "propagate", keepdims: bool = False) -> ModeResult:
     (a,) = sampled(axis, nan_policy, a)
-    ordered = compacted(np.sort(a))
+    ordered: Any = compacted(np.sort(a))
     column, before = column_numbers(ordered), np.roll(ordered, 1)
     is_repeat = (ordered == before) | np.isnan(before)
     run = np.where(column < size_of(a), column + 1 - np.maximum.accumulate(np.where(is_repeat, 0, column)), 0)

@@ -14,8 +14,9 @@ cdef extern from "movers.h":
 
 cdef extern from *:
     """
-    int (*rw_sort_int32)(void *, ptrdiff_t, void *), (*rw_sort_int64)(void *, ptrdiff_t, void *);
-    #define RW_SORT_OF(type) ((int (*)(void *, ptrdiff_t, void *))PyDataType_GetArrFuncs(PyArray_DescrFromType(type))->sort[0])
+    typedef int (*rw_numpy_sort)(void *, ptrdiff_t, void *);
+    rw_numpy_sort rw_sort_int32, rw_sort_int64;
+    #define RW_SORT_OF(type) ((rw_numpy_sort)PyDataType_GetArrFuncs(PyArray_DescrFromType(type))->sort[0])
     #define rw_find_sorts() (rw_sort_int32 = RW_SORT_OF(NPY_INT32), rw_sort_int64 = RW_SORT_OF(NPY_INT64))
     """
     void rw_find_sorts()

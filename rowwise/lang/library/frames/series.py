@@ -81,7 +81,7 @@ class Series(Summaries):
             fail_if(~np.isfinite(self._row), ValueError, "a Series with NaN or an infinity cannot become integers")
         return self._like(self._row.astype(dtype))
 
-    def abs(self) -> Self:
+    def abs(self) -> "Series":
         return abs(self)
 
     def round(self, decimals: int = 0) -> Self:

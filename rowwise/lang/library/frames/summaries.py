@@ -62,11 +62,14 @@ def _kurt(x: Any) -> Any:
     return _shape(x, kurtosis(x, bias=False), 4)
 
 
+_AS_IN_NUMPY: tuple[Any, ...] = np.sum, np.prod, np.mean, np.median, np.any, np.all
+
+
 @with_known_options
 class Summaries(Labelled):
-    sum, prod, mean, median, any, all = map(_summary, (np.sum, np.prod, np.mean, np.median, np.any, np.all))
+    sum, prod, mean, median, any, all = map(_summary, _AS_IN_NUMPY)
     min, max, skew, kurt = map(_summary, (_min, _max, _skew, _kurt))
-    var, std, sem = map(_spread, (np.var, np.std, _sem))
+    var, std, sem = _spread(np.var), _spread(np.std), _spread(_sem)
     product, kurtosis = prod, kurt
 
     def count(self) -> Any:
