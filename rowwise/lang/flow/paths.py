@@ -199,7 +199,8 @@ class Flow:
             raise error
         place, note = place_of(error), "a row has raised this"
         note = f"{place}: {note}" if place else located(note, in_body=True)
-        self.tape.checks.setdefault(self.tape.predicate, Check(self.tape.predicate, Raised.of(error), note))
+        raised: Any = Raised.of(error)  # mypy does not see that a named tuple can be called.
+        self.tape.checks.setdefault(self.tape.predicate, Check(self.tape.predicate, raised, note))
         self.last_uncaught = error
         raise PathEnded
 
