@@ -78,7 +78,7 @@ def test_stored_and_recomputed_values_have_the_same_bits(name, jit, monkeypatch)
     for _, shape, axis in GEOMETRIES:
         x = normal(shape)
         with planned_for(2):
-            with tuned(kernel, most_strip_bytes=0, spilled_rows=0):
+            with tuned(kernel, most_strip_bytes=0, thread_strip_bytes=0, spilled_rows=0):
                 assert not kernel.explain(x, axis=axis).cached
                 recomputed = kernel(x, axis=axis)
             with monkeypatch.context() as fusing:

@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from support.cases import Census, Top2
 from support.engine import caches_of, tuned
+from support.row_by_row import unrolled
 from support.tiers import planned_for
 
 import rowwise as rw
@@ -24,7 +25,7 @@ SUPPLIED += [rw.OnlineLogSumExp, rw.Welford]
     ("explicit", "numpy"),
     [
         (lambda x: x.emit(x.reduce(rw.ReduceSum())), np.sum),
-        (lambda x: rw.once(rw.pjoin(rw.reduce(x, rw.ReduceProduct()))), np.prod),
+        (lambda x: rw.once(rw.pjoin(rw.reduce(x, rw.ReduceMax()))), np.max),
         (lambda x: x.reduce(rw.ReduceMax(), lambda tile, index: tile * index), lambda x: np.max(x * rw.index(x))),
         (lambda x: x.reduce(rw.ArgMin()).index, np.argmin),
         (lambda x: x.elementwise(lambda tile, index: tile / x.reduce(rw.ReduceMin())), lambda x: x / x.min()),
@@ -91,7 +92,7 @@ def test_a_chain_of_loads_at_neighbouring_columns(length, steps):
 
 
 def test_a_chain_of_loads_that_is_too_long_to_recompute_is_refused():
-    too_long_to_store, kernel = np.broadcast_to(1.0, (1, 10**8)), rw.kernel(diffuse)
+    too_long_to_store, kernel = np.broadcast_to(1.0, (1, 10**8)), rw.kernel(unrolled(diffuse))
     refusal = r"passes the limit.*loop around.*test_explicit_layer\.py"
     with tuned(kernel, spilled_rows=0), pytest.raises(rw.TraceError, match=refusal):
         kernel.explain(too_long_to_store, 40)

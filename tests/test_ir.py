@@ -51,7 +51,7 @@ def test_a_rewrite_of_operands_leaves_the_row_of_a_gather_alone():
 
 def on_the_gpu(program):
     request = make_request(program, [Result((2, 64), (256, 4), np.dtype("float32"))], (1,))
-    return make_plan(request, [16, 16], H100).kernel
+    return make_plan(request, [16, 16], H100).source
 
 
 PASSES = {

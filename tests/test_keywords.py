@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 import scipy.special
+from support.row_by_row import unrolled
 
 import rowwise as rw
 from rowwise.lang import Traced
@@ -64,6 +65,8 @@ VALUES = {
     "trim": ["fb", "F", "b", "x"],
     **dict.fromkeys(["return_index", "return_inverse", "return_counts"], (True, False)),
     **dict.fromkeys(["src", "v", "vals", "value"], (OTHER, NUMBER, [7, 8], 2, 0.5)),
+    "include_initial": [False, True],
+    "repeats": [2, 0, [1, 0, 2, 1]],
     "ind": [[2, 0], -1, [5, -7], Of("(r > 1).astype(int)")],
     "axes": [[(0,), (0,), ()]],
     "axis": [None, 0, -1, (0,), 1, ()],
@@ -108,6 +111,10 @@ OWN_VALUES = {
     "take_along_axis": {"indices": [Of("r.argsort()"), Of("r.argsort()[:2] - 4"), Of("r.argmax()"), R]},
     **{name: {"kind": ["introselect", "stable"]} for name in ("partition", "argpartition")},
     "searchsorted": {"a": [Of("np.sort(r)"), LIST], "v": [R, NUMBER, Of("r * np.nan")], "sorter": [None, [0, 1, 2, 3]]},
+    **{name: {"axis1": [0], "axis2": [1], "offset": [0]} for name in ("diagonal", "trace")},
+    "swapaxes": {"axis1": [0, 1], "axis2": [-1, 1]},
+    "transpose": {"axes": [(), (0,), (1,)]},
+    "reshape": {"shape": [(2, 2), (-1,), ((1, 4),), (3,)]},
     "item": {"args": [(), (1,), (-1,), (9,)]},
     "view": {"args": [(), (np.uint8,), (np.int32,)], "dtype": [np.uint8, np.int64]},
     "packbits": {"a": [Of("r > 1"), R]},
@@ -211,7 +218,8 @@ def outcomes_of(name, function, listed, row):
         return {"": r, **{(at, part): value for at, each in found for part, value in enumerate(each)}}
 
     try:
-        results = rw.launch(body, row)
+        # With no source, the harness runs as it is, and only the calls that it tries are traced.
+        results = rw.launch(unrolled(body), row)
     except (ValueError, IndexError) as error:
         return [error] if len(listed) == 1 else [outcomes_of(name, function, [trial], row)[0] for trial in listed]
     return [

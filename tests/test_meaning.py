@@ -18,6 +18,7 @@ import numpy as np
 import pytest
 import scipy.stats
 from numpy.testing import assert_array_equal
+from support.row_by_row import unrolled
 
 import rowwise as rw
 from rowwise import TraceError
@@ -181,7 +182,7 @@ def broad_first(r, risky):
             return risky(r)
         except (KeyError, BaseException):
             return np.nan
-    except TraceError:
+    except OSError:
         return 0
 
 
@@ -213,8 +214,8 @@ def converting(r, risky):
     ("risky", "error"),
     [
         (lambda r: np.linalg.eigvals(r), TraceError),
-        (lambda r: f"{r.sum():.2f}", TraceError),
-        (lambda r: {3: 1.0}[r.argmax()], TraceError),
+        (lambda r: len(f"{r.sum():.2f}"), TraceError),
+        (lambda r: r.argmax() in {r[0]: 1.0}, TraceError),
         (lambda r: r.sum().is_integer(), TraceError),
         (lambda r: float(str(r[0])), TraceError),
         (lambda r: rw.softmax(r, target="cpu"), TraceError),
@@ -281,8 +282,7 @@ def test_a_handler_for_a_run_time_zero_is_not_skipped():
         return r * factor
 
     assert_as_on_real_rows(body, 2.0)
-    with pytest.raises(ZeroDivisionError, match="handler"):
-        rw.launch(body, X, 0.0)
+    assert_as_on_real_rows(body, 0.0)
 
 
 # Tests of a value's type.
@@ -336,8 +336,10 @@ def test_a_test_of_a_type_takes_the_right_arm(body):
         lambda r, s: r * s if type(r[0]) is np.float64 else r,
     ],
 )
-def test_a_test_that_cannot_be_answered_is_refused(body):
-    assert_refused(body, "isinstance", 3.0)
+def test_type_and_hasattr_answer_as_for_real_values_or_without_source_are_refused(body):
+    assert_as_on_real_rows(body, 3.0)
+    with pytest.raises(TraceError, match="isinstance"):
+        rw.launch(unrolled(body), X, 3.0)
 
 
 def test_a_type_may_be_printed():

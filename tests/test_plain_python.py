@@ -9,6 +9,7 @@ import warnings
 
 import numpy as np
 import pytest
+import scipy.special
 from support.plain_bodies import BODIES
 from support.row_by_row import assert_as_numpy, body_from, gappy
 from support.turns import by_turns
@@ -215,3 +216,33 @@ def test_a_warning_that_the_body_makes_an_error_reaches_its_handler():
         return x[0]
 
     assert rw.launch(careful, X).tolist() == [1, 0]
+
+
+TABLE = np.arange(300.0).reshape(3, 100)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        lambda x: x if x.sum() > 0 else -x,
+        lambda x: max(x.sum(), 0),
+        lambda x: math.sqrt(x.sum()),
+        lambda x: round(x.sum()),
+        lambda x: np.asarray(x),
+        lambda x: np.array([x.min(), x.max()]),
+        lambda x: np.float32(x.sum()),
+        lambda x: np.float64(x),
+        lambda x: TABLE[0][x.argmax()],
+        lambda x: scipy.special.logsumexp(x),
+        lambda x: x.cumsum(),
+        lambda x: np.add.accumulate(x),
+        lambda x: x.reshape(10, 10),
+        lambda x: np.exp(x, out=np.empty(100)),
+        lambda x: x.T @ x,
+        lambda x: sum(x),
+        lambda x: x @ np.eye(100),
+        lambda x: x + TABLE,
+    ],
+)
+def test_one_line_of_plain_python(body):
+    assert assert_as_numpy(body, TABLE / 7) == 3

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from support.row_by_row import unrolled
 
 import rowwise as rw
 from rowwise import ir
@@ -103,11 +104,12 @@ def test_many_retraces_warn_once():
         (lambda x: rw.layer_norm(rw.softmax(x), x) + rw.cross_entropy(x, 1), False),
         (lambda x: x - x.max(keepdims=True) + x @ x + x.ndim, False),
         (lambda x: np.float32(2) * x + np.array(3) * np.where(x > 1, x, 0).clip(1, 2), False),
-        (lambda x: x / len(x), True),
-        (lambda x: x / x.size, True),
-        (lambda x: x / x.shape[0], True),
+        (lambda x: x / len(x), False),
+        (lambda x: x / x.size, False),
+        (lambda x: x / x.shape[0], False),
         (lambda x: x[1:], False),
-        (lambda x: x[len(x) // 2 :], True),
+        (lambda x: x * np.hanning(len(x)), True),
+        (lambda x: x[len(x) // 2 :], False),
     ],
 )
 def test_what_ties_a_trace_to_a_length(body, is_tied):
@@ -205,8 +207,10 @@ def ever_more_constants(x):
 
 
 def test_an_endless_body_stops_at_the_limit():
-    with pytest.raises(rw.TraceError, match=rf"{__file__}:\d+: .*limit of 120,000 operations"):
+    with pytest.raises(rw.TraceError, match=rf"{__file__}:\d+: this loop never ends"):
         rw.launch(endless, X)
+    with pytest.raises(rw.TraceError, match="limit of 120,000 operations"):
+        rw.launch(unrolled(endless), X)
     with pytest.raises(rw.TraceError, match="recurses"):
         rw.launch(endless_recursion, X)
 
@@ -219,7 +223,7 @@ def test_the_limit_bounds_memory(body, monkeypatch):
     tracemalloc.start()
     try:
         with pytest.raises(rw.TraceError, match="limit"):
-            rw.launch(body, x)
+            rw.launch(unrolled(body), x)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

@@ -8,7 +8,7 @@ from ..ir.program import LONG_ROW, Program
 from ..target.layout import Strided
 from .arguments import Argument, Parameters
 from .call import Call, Onward
-from .shapes import check_shape, resized, row_length
+from .shapes import Broadcasting, check_shape, resized, row_length
 from .traces import Traces
 
 
@@ -28,7 +28,8 @@ def _inputs(*inputs: Any) -> None:
 
 class _OneProgram(Traces):
     def __init__(self, program: Program, has_long_rows: bool) -> None:
-        super().__init__(Parameters(_inputs))
+        # Its per-row inputs look like any others, so the primary must not be broadcast to them.
+        super().__init__(Parameters(_inputs), broadcasting=Broadcasting())
         self._program, self._has_long_rows = program, has_long_rows
 
     def program(

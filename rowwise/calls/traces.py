@@ -48,7 +48,7 @@ class Traces:
     def __init__(
         self, parameters: Parameters, num_phases: int | None = None, broadcasting: Broadcasting | None = None
     ) -> None:
-        self.broadcasting = broadcasting  # Only a built-in has one.
+        self.broadcasting = broadcasting  # None for a user's kernel.
         self.parameters = parameters
         self.gpu_replays: Any = None  # Like `shortcuts`, for arrays on a GPU. Their adapter makes it.
         self.tensor_repeats: Any = None  # The way to `shortcuts` for PyTorch's CPU tensors, once one has come.

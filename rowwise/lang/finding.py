@@ -44,6 +44,9 @@ class Column(Traced):
             raise AttributeError(name)
         raise untraceable("np.argwhere gives two dimensions, of which one depends on the data: write np.flatnonzero")
 
+    def __len__(self) -> int:
+        return self.column
+
     def __getitem__(self, key: Any) -> Any:
         which, *rest = key if isinstance(key, tuple) else (key,)
         part = self._row[which]

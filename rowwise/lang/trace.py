@@ -131,7 +131,9 @@ def _output(tape: Tape, body: Callable[..., Any], value: Any) -> Output:
     if isinstance(value, tuple | list | dict):
         raise _bad_result(body, "nested containers")
     if not isinstance(value, Traced | int | float | complex | np.generic | np.ndarray):
-        raise _bad_result(body, "None" if value is None else f"a {type(value).__name__}")
+        raise _bad_result(
+            body, "None" if value is None else "text" if isinstance(value, str) else f"a {type(value).__name__}"
+        )
     value = traced(tape, value)
     shape, inner_axis = value.shape if value.ndim > 1 else (), 0
     if shape:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..dispatch.kernels import Check
 from ..errors import bad_call, calling_frame
+from ..lang.sizes import Size
 from ..recent import Recent
 
 _warned: Recent[tuple[str, int, str], bool] = Recent(256)
@@ -17,6 +18,10 @@ def _warn_once(message: str) -> None:
     if not _warned.get(site := (frame.f_code.co_filename, frame.f_lineno, message)):
         warnings.warn(message, RuntimeWarning, stacklevel=depth)
         _warned.put(site, True)
+
+
+def _fixed(size: Any) -> Any:
+    return int(size) if type(size) is Size else size
 
 
 def _is_int(value: Any) -> bool:
@@ -40,8 +45,8 @@ def weight_is_no_shape(args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
     """PyTorch's norms take `normalized_shape` second. As a weight, `(16,)` would broadcast."""
     if len(args) < 2 or not isinstance(weight := args[1], tuple | list | int):
         return
-    sizes = (weight,) if isinstance(weight, int) else tuple(weight)
-    if not (sizes and all(map(_is_int, sizes)) and (shape := tuple(np.shape(args[0])))):
+    sizes = (weight,) if isinstance(weight, int) else tuple(map(_fixed, weight))
+    if not (sizes and all(map(_is_int, sizes)) and (shape := tuple(map(_fixed, np.shape(args[0]))))):
         return
     axis = kwargs.get("axis", -1)
     length = shape[axis] if _is_int(axis) and -len(shape) <= axis < len(shape) else shape[-1]

@@ -122,4 +122,4 @@ def test_new_pickles_name_public_paths_only():
     for thing in things:
         Watching(io.BytesIO(cloudpickle.dumps(thing))).load()
     ours = {f"{module}.{name}".removeprefix("rowwise.") for module, name in named if module.startswith("rowwise")}
-    assert ours == released.public_objects().keys() - {"PerColumn", "PerRow", "Static"}
+    assert ours == released.public_objects().keys() - {"PerColumn", "PerRow", "Static", "Whole"}

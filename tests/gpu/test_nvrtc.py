@@ -75,7 +75,7 @@ def test_every_case_compiles_on_every_tier(case):
         assert context.tier == tier
         for compiled in compile_all([context.source], by_turns(ARCHITECTURES, turn)):
             assert compiled.spilled_bytes == 0, tier
-            assert not re.search(r"\batom\.|\bred\.", compiled.ptx), tier
+            assert not re.search(r"\s(atom|red)\.", compiled.ptx), tier
             if case.name not in NO_VECTORS and not (case.name in LARGE_STATES and axis == 0):
                 assert re.search(rf"ld\.global(\.nc)?\.{WIDE}", compiled.ptx), tier
 

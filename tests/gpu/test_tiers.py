@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from support.gpu import bodies
 from support.gpu.bodies import assert_all_close
+from support.row_by_row import unrolled
 
 import rowwise as rw
 from rowwise.gpu.access import reciprocal
@@ -63,6 +64,7 @@ def test_row_lengths_share_a_few_kernels():
 
 def test_a_long_body_is_not_unrolled(gpu):
     @rw.kernel
+    @unrolled
     def chain(x):
         y = x - np.max(x)
         for _ in range(1200):

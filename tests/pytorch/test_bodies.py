@@ -174,5 +174,5 @@ def test_a_handler_does_not_hide_that_pytorch_wants_a_real_array():
         except Exception:
             return np.nan
 
-    with pytest.raises(TypeError, match="The body caught this"):
+    with pytest.raises(rw.TraceError, match="from_numpy cannot take traced values"):
         rw.launch(body, X)

@@ -75,6 +75,9 @@ def test_what_the_table_excuses_takes_or_gives_no_float(name):
     function = getattr(np, name)
     if isinstance(function, np.ufunc):
         assert not any("d" in takes and "d" in gives for takes, gives in (loop.split("->") for loop in function.types))
+    elif name.endswith("packbits"):
+        with pytest.raises(TypeError):
+            function(np.ones(2))
     else:
         assert (
             np.asarray(function(np.ones(2), *[1] * (name in ("isclose", "argpartition", "searchsorted")))).dtype.kind

@@ -58,7 +58,7 @@ COUNTERPARTS = {
     "max": lambda x: x.amax(-1),
 } | {
     name: lambda x, name=name: getattr(x, name)(-1)
-    for name in ["softmax", "log_softmax", "logsumexp", "sum", "prod", "mean", "nansum"]
+    for name in ["softmax", "log_softmax", "logsumexp", "sum", "prod", "mean", "nansum", "cumsum", "cumprod"]
 }
 
 

@@ -294,6 +294,62 @@ rows("array_split", lambda x: x.split(2, -1), body=lambda x: tuple(np.array_spli
 two_rows = entries(ROW_PAIR, ROW_PAIRS)
 
 
+def running(reduce):
+    return lambda x: torch.cat([reduce(x[:, :stop]) for stop in (1, 2, 3)], -1)
+
+
+def moving(name, reduce, define=finite, stated=None):
+    """Of the two windows that are full."""
+    define(
+        name,
+        lambda x: torch.cat([reduce(x[:, :2]), reduce(x[:, 1:])], -1),
+        stated,
+        lambda x: getattr(rw, name)(x, 2)[1:],
+    )
+
+
+def running_product(x):
+    return torch.cat([x[:, :1], x[:, :1] * x[:, 1:2], product_of(x)], -1)
+
+
+def filled(x):
+    return torch.where(x.isnan(), x.roll(1, -1), x)
+
+
+def recurrence(a, b):
+    second = a[:, 1:2] * b[:, :1] + b[:, 1:2]
+    return torch.cat([b[:, :1], second, a[:, 2:] * second + b[:, 2:]], -1)
+
+
+def halving_mean(x):
+    weights = 2.0 ** torch.arange(x.shape[1])
+    return kept(torch.sum)(x * weights) / weights.sum()
+
+
+gappy = entries(ROW, (*FINITE_ROWS, (2, nan, 3)))
+distinct = entries(ROW, [(1, 2, 4), (-1, 0, 1), (2, 1, 0), (1, 4, 2)])
+finite("cumsum, cumulative_sum", running(kept(torch.sum)))
+finite("cumprod, cumulative_prod", running_product)
+gappy("nancumsum", running(skipping(torch.sum, 0)))
+gappy("nancumprod", lambda x: running_product(torch.where(x.isnan(), 1, x)))
+distinct("cummax", running(kept(torch.amax)))
+distinct("cummin", running(kept(torch.amin)))
+finite("logcumsumexp", running(lambda x: kept(torch.sum)(x.exp()).log()))
+gappy("ffill", filled)
+gappy("bfill", lambda x: filled(x.flip(-1)).flip(-1))
+finite("ewm_mean", running(halving_mean), body=lambda x: rw.ewm_mean(x, 0.5))
+two_rows("linear_recurrence", recurrence)
+moving("move_sum", kept(torch.sum))
+moving("move_mean", kept(torch.mean))
+moving("move_median", kept(torch.mean))
+moving("move_var", variance)
+moving("move_std", lambda x: variance(x).sqrt(), distinct)
+moving("move_min", kept(torch.amin), distinct)
+moving("move_max", kept(torch.amax), distinct)
+for _name in ("move_argmin", "move_argmax", "move_rank"):
+    moving(_name, flat)
+
+
 def after(write, *args):
     def body(a, b):
         write(a, *(each(b) if callable(each) else each for each in args))
@@ -316,7 +372,6 @@ finite("extract", positive_logs, body=lambda x: np.log(np.extract(x > 0, x)[::-1
 finite("trim_zeros", lambda x: kept(torch.sum)(x * x), {}, lambda x: (np.trim_zeros(x + 9) - 9) @ x)
 finite("delete", lambda x: x[:, [0, 2]], body=lambda x: np.delete(x, 1))
 finite("insert", lambda x: x[:, [0, 2, 1, 2]], body=lambda x: np.insert(x, 1, x[2]))
-distinct = entries(ROW, [(1, 2, 4), (-1, 0, 1), (2, 1, 0)])
 distinct("unique", lambda x: x.sort().values[:, 1:2] ** 2, body=lambda x: np.unique(x)[1] ** 2)
 distinct("unique_values", TABLE["unique"].reference, body=lambda x: np.unique_values(x)[1] ** 2)
 for _find in (np.unique_counts, np.unique_inverse, np.unique_all):

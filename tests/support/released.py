@@ -38,10 +38,11 @@ def surface():
     owners = public_objects() | {"kernel(body)": rw.kernel(weighted)}
     found = {}
     for path, owner in owners.items():
-        is_role = path in ("PerColumn", "PerRow", "Static")
-        has_signature = not is_role and owner not in (rw.Row, rw.RowCache, rw.TraceError)
+        is_role = path in ("PerColumn", "PerRow", "Static", "Whole")
+        is_error = owner in (rw.TraceError, getattr(rw, "FallbackWarning", None))
+        has_signature = not (is_role or is_error) and owner not in (rw.Row, rw.RowCache)
         found[path] = parameters(owner) if has_signature else None
-        for name in () if is_role or owner is rw.TraceError else dir(owner):
+        for name in () if is_role or is_error else dir(owner):
             if not name.startswith("_"):
                 member = getattr(owner, name)
                 is_function = inspect.isroutine(member) or isinstance(member, partial)

@@ -3,6 +3,7 @@
 import linecache
 import textwrap
 import warnings
+from types import FunctionType
 
 import numpy as np
 import pytest
@@ -59,3 +60,8 @@ def body_from(parameters, *lines):
     linecache.cache[filename] = len(source), None, source.splitlines(keepends=True), filename
     exec(compile(source, filename, "exec"), namespace)
     return namespace["body"]
+
+
+def unrolled(body):
+    """The same function with no source. It runs as it is, so Python goes through its loops."""
+    return FunctionType(body.__code__.replace(co_filename="<no source>"), body.__globals__, closure=body.__closure__)

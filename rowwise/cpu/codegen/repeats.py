@@ -59,6 +59,7 @@ def repeat(shared: Shared, loop: ir.Loop, scheduled: LoopSchedule, lower_passes:
     routine = Routine(shared, Area.ROW)
     _replace_rows(routine, loop, scheduled.updates, active)
     updates = {carried(loop, number): loop.updates[number] for number in per_row_numbers(loop)}
+    updates = {node: update for node, update in updates.items() if update is not node}
     for node in dict.fromkeys(updates.values()):
         if node in updates:  # As in a swap: it may be replaced before it is read.
             routine.op_by_op([(node, kept := routine.temporary(node.dtype))])

@@ -122,7 +122,7 @@ class _WholeFunction:
             name = self._locals.setdefault(view._replace(has_lanes=True), f"local{len(self._locals)}")
             # A row's stack lies over the entries of later rows, which are not yet in use.
             stride = f"sizeof *{name}" if view in self._stacks else 0 if view.has_lanes else view.lane_bytes
-            return f"RW_LOCAL({name}, {stride})"
+            return f"RW_LOCAL({name}, {stride}, {int(view.has_lanes)})"
         if view.shift != 0:
             shift = view.shift if isinstance(view.shift, int) else self._size(view.shift)
             place = f"{shift}, 0" if self._across else f"0, {shift}"

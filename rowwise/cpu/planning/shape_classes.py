@@ -56,6 +56,8 @@ def class_of(planner: Planner, arrays: Sequence[Strided], code: Code, address: A
     problem, program = planner.problem, planner.program
     if any(each.extent != PRIMARY for each in program.inputs[: program.argument_count]):
         return None
+    if any(each.shape for each in program.outputs) or any(0 in each.shape for each in problem.request.results):
+        return None
     layout, near = problem.layout, _lengths(planner, code)
     only = range(layout.length, layout.length + 1)
     for lengths in (near, only) if len(near) > 2 else (only,):

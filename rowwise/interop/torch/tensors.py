@@ -95,7 +95,8 @@ def as_array(tensor: Tensor) -> np.ndarray:
     dtype = checked_dtype(tensor)
     if not tensor.is_cpu:
         raise bad_call(ValueError, f"rowwise runs on CPU and CUDA tensors, not on {tensor.device}")
-    tensor = tensor.resolve_neg()
+    if tensor.is_neg():  # Under a transform, resolving would wrap any tensor.
+        tensor = tensor.resolve_neg()
     return array_at(address_of(tensor), tensor, dtype)
 
 

@@ -159,6 +159,8 @@ def _delete(arr: Any, obj: Any, axis: Any = None) -> Any:
     grid = fixed_grid(arr, "np.delete")
     grid, axis = (flattened(grid), 0) if axis is None else (grid, checked_axis(axis, grid.ndim))
     array = value_of(grid)
+    if type(obj) is tuple and len(obj) == 1 and rank_of(obj[0]):
+        (obj,) = obj  # As np.where(mask) gives it.
     if not isinstance(obj, Traced):
         return np.take(array, np.delete(np.arange(grid.shape[axis]), obj), axis)
     positions = counting(grid.tape, grid.shape[axis])

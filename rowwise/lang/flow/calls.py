@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ..dimensions import handler_for, has_dimensions
 from ..operands import tape_of, traced
 from ..sizes import Size
 from ..stand_ins import stand_in_of
@@ -140,6 +141,8 @@ def _with_targets_promoted(
 def _call_with_traced(flow: Flow, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     package = str(getattr(function, "__module__", None)).partition(".")[0]
     stand_in = stand_in_of(function)
+    if stand_in and type(function) is type(np.sum) and has_dimensions(function, args, kwargs) and handler_for(function):
+        stand_in = None  # It is for rows.
     takes_arrays = stand_in or package in ("numpy", "scipy", "rowwise") or isinstance(function, np.ufunc)
     takes_arrays = takes_arrays or isinstance(getattr(function, "__self__", None), Traced | Wrapped | np.ufunc)
 

@@ -25,22 +25,26 @@ def window_at(row: Any, place: int, size: int) -> Any:
     return row[place : place + 1 - size or None]
 
 
-def slid(row: Any, weights: Any, present: Any = None) -> Any:
-    """`np.correlate(row, weights, "valid")`, of fixed rows. With `present`, only the elements that it marks count."""
+def slid(row: Any, weights: Any, present: Any = None, padding: Any = None) -> Any:
+    """`np.correlate(row, weights, "valid")`, of fixed rows.
+
+    With `present`, only the elements that it marks count. With `padding`, that many of the first weights do not.
+    """
     row, taps = rows(row, weights)
 
-    def term(weight: Any, window: Callable[[Any], Any]) -> Any:
+    def term(place: Any, weight: Any, window: Callable[[Any], Any]) -> Any:
         product = weight * window(row)
+        product = product if padding is None else np.where(place < padding, 0, product)
         return product if present is None else np.where(window(present), product, 0)
 
     if is_shorter(taps, MAX_UNROLLED + 1):
         size = len(taps)
-        terms = [term(weights[place], partial(window_at, place=place, size=size)) for place in range(size)]
+        terms = [term(place, weights[place], partial(window_at, place=place, size=size)) for place in range(size)]
         return sum(terms[1:], terms[0])
     column = columns(row._tape, row._extent - taps._extent + 1)
 
     def add_term(place: Any, total: Any) -> list[Any]:
-        return [total + term(element_at(taps, place), partial(element_at, column=column + place))]
+        return [total + term(place, element_at(taps, place), partial(element_at, column=column + place))]
 
     return repeat(size_of(taps), add_term, [np.zeros_like(column, row.dtype)])[0]
 
@@ -68,9 +72,10 @@ def _convolved(a: Any, v: Any, mode: str, is_correlation: bool = False, keeps_fi
 
     def part(before: int, after: int) -> Any:
         padded = [None if each is None else extended(each, before, after, "constant") for each in (row, present)]
-        return slid(padded[0], compacted(weights, 0)[::-1], padded[1])
+        return slid(padded[0], compacted(weights, 0)[::-1], padded[1], padding)
 
     reach = len(compacted(weights)) - 1
+    padding = reach + 1 - size_of(weights) if is_selection(weights) and is_float(dtype) else None
     if is_selection(a) or is_selection(v):
         n, m = size_of(a), size_of(v)
         sizes = (m, n) if keeps_first_length else (np.minimum(n, m), np.maximum(n, m))

@@ -84,6 +84,7 @@ def cov(
     if aweights is not None:
         weights = double(paired(variables[0], aweights, error=RuntimeError)[1])
         fail_if(weights < 0, ValueError, "aweights cannot be negative")
+        fail_if(np.sum(weights) == 0, ZeroDivisionError, "aweights sum to zero")
         divisor = np.sum(weights) - lost * np.sum(weights * weights) / np.sum(weights)
     return _matrix(_covariances(variables, weights, divisor), dtype)
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import TraceError
+from ..creation import arange
 from ..monoids import as_dtype
 from ..operands import check_axis, dtype_name, name_of, tape_of
 from ..promotion import float_for, is_integer
@@ -23,7 +24,6 @@ from .arguments import (
     refuse,
     rows,
     size_of,
-    static,
     tape_among,
 )
 
@@ -43,7 +43,7 @@ def linspace(
     refuse("np.linspace", start=np.ndim(start), stop=np.ndim(stop), device=device not in (None, "cpu"))
     check_axis(axis)
     fail_if(num < 0, ValueError, "the number of samples cannot be negative")
-    column = columns(tape_among(start, stop, num), static(num, "num"))
+    column = arange(num) if tape_of(num) else columns(tape_among(start, stop), num)
     name = float_dtype(start, stop) if tape_of(start, stop) else np.linspace(start, stop, 0).dtype.name
     start, stop = (as_dtype(each, name) for each in all_traced(start, stop, column)[:2])
     steps = size_of(column) - int(endpoint)

@@ -39,7 +39,8 @@ typedef void rw_step(rw_tile *tile, const int32_t *args);
 #define RW_FROM(t, view, line, lane) \
     ((rw_view){RW_AT(t, view, line, lane), (view).stride, (view).ahead, (view).has_lanes, (view).bypasses})
 
-#define RW_LOCAL(array, line_stride) ((rw_view){.base = (char *)(array), .stride = (line_stride)})
+#define RW_LOCAL(array, line_stride, lanes) \
+    ((rw_view){.base = (char *)(array), .stride = (line_stride), .has_lanes = (lanes)})
 
 /* To the second cache: fetching to the first was slower, since few of its misses can be in flight. */
 #define RW_FETCH(at) __builtin_prefetch(at, 0, 2)
