@@ -287,7 +287,7 @@ def test_long_rows_are_cut_into_strided_slices():
     pairs=lambda x: (x[:, None] - x).sum(),
     product=lambda x: np.ones((1000, 1000)) @ x,
     lines=lambda x: np.argsort(np.stack([x, x]), axis=0),
-    unpacked=lambda x: [*x[:, None]][0],
+    unpacked=lambda x: np.concatenate([*x[:, None]]),
 )
 def test_an_array_that_is_not_small_is_refused(body):
     with pytest.raises(rw.TraceError, match=r"test_arrays.py:\d+: an array of shape .* more than 512 rows"):

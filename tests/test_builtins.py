@@ -238,10 +238,8 @@ def test_min_and_max_and_mean_of_squares():
 def test_every_builtin_is_documented_and_has_a_usual_call_that_agrees_with_its_body():
     builtins = {each for each in vars(rw).values() if isinstance(each, Builtin)}
     assert all(each.__doc__ for each in builtins)
-    of_whole_rows = {
-        each for module in (order, scans, windows) for each in vars(module).values() if each in [*builtins]
-    }
-    assert {builtin for builtin, _, _ in usual_calls(np.float32)} | of_whole_rows == builtins
+    others = {each for module in (order, scans, windows) for each in vars(module).values() if each in [*builtins]}
+    assert {builtin for builtin, _, _ in usual_calls(np.float32)} | others == builtins
     for builtin, args, kwargs in usual_calls(np.float32):
         row = [each[0] if isinstance(each, np.ndarray) and len(each) == 2 else each for each in args]
         for actual, expected in zip(

@@ -1,5 +1,6 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import linecache
 import re
 from pathlib import Path
 
@@ -20,8 +21,10 @@ def test_the_examples_run_from_top_to_bottom(page, tmp_path, monkeypatch):
     namespace = {"__name__": "__main__"}
     with planned_for(rw.get_num_threads()):
         for example in EXAMPLE.finditer(PAGES[page]):
-            lines_above = "\n" * PAGES[page].count("\n", 0, example.start(1))
-            exec(compile(lines_above + example[1], str(ROOT / page), "exec"), namespace)
+            line = PAGES[page].count("\n", 0, example.start(1))
+            source, name = "\n" * line + example[1], f"<{page}, from line {line + 1}>"
+            linecache.cache[name] = len(source), None, source.splitlines(keepends=True), name  # As a notebook does.
+            exec(compile(source, name, "exec"), namespace)
 
 
 def prose(text):

@@ -194,6 +194,7 @@ def attempt(name, function, r, args, kwargs):
     except (rw.TraceError, TypeError, ValueError, IndexError, ZeroDivisionError, AttributeError) as error:
         return error
     results = list(result) if isinstance(result, tuple | list) else [] if result is None else [result]
+    own = r if kwargs.get("overwrite_input") else own  # NumPy leaves that undefined.
     return [own, *(part for each in results for part in returnable(each, re.fullmatch(SELECTING, name)))]
 
 
@@ -293,7 +294,8 @@ def test_methods(name):
         return specified(name, row if result is None else result, args)
 
     worked = compare(name, call, parameters)
-    assert_worked(parameters, worked, HIDDEN.get(name, ()))
+    if name not in ("diagonal", "trace"):  # A row has none. tests/test_arrays.py tries them on matrices.
+        assert_worked(parameters, worked, HIDDEN.get(name, ()))
 
 
 @pytest.mark.parametrize("ufunc", UFUNC_OBJECTS, ids=lambda each: each.__name__)
@@ -308,8 +310,9 @@ def test_ufuncs(ufunc):
 def test_the_methods_of_ufuncs(method):
     worked, rows = set(), ROWS if method in ("reduce", "at") else ROWS[:1]
     binary = [each for each in UFUNC_OBJECTS if (each.nin, each.nout, each.signature) == (2, 1, None)]
+    binary = [each for each in binary if each is not scipy.special.xlogy or method != "outer"]  # It has no float16.
     for ufunc in (np.add, np.minimum, np.multiply) if method == "at" else binary:
         bound = getattr(ufunc, method)
         parameters = parameters_of(bound, method, [] if method == "at" else ["dtype"])
         worked |= compare(method, lambda r, *args, bound=bound, **kwargs: bound(*args, **kwargs), parameters, rows)
-    assert worked == ({each.name for each in parameters} if method in ("reduce", "at") else set())
+    assert worked == ({each.name for each in parameters} if method != "reduceat" else set())

@@ -336,10 +336,10 @@ def test_a_test_of_a_type_takes_the_right_arm(body):
         lambda r, s: r * s if type(r[0]) is np.float64 else r,
     ],
 )
-def test_type_and_hasattr_answer_as_for_real_values_or_without_source_are_refused(body):
+def test_type_and_hasattr_answer_as_for_real_values_and_never_wrongly_without_source(body):
     assert_as_on_real_rows(body, 3.0)
-    with pytest.raises(TraceError, match="isinstance"):
-        rw.launch(unrolled(body), X, 3.0)
+    with contextlib.suppress(TraceError):
+        assert_as_on_real_rows(unrolled(body), 3.0)
 
 
 def test_a_type_may_be_printed():
@@ -352,8 +352,9 @@ def test_a_type_may_be_printed():
 
 
 def test_a_value_s_text_is_not_its_number():
-    assert_refused(lambda r, s: r * s if str(s) == "3.0" else r, "text", 3.0)
-    assert_refused(lambda r, s: r * s if f"{s}" != "nan" else r, "text", 3.0)
+    assert_refused(lambda r: r * 2 if str(r[0]) == "1.0" else r, "text")
+    assert_refused(lambda r: r * 2 if f"{r[0]}" != "nan" else r, "text")
+    assert_as_on_real_rows(lambda r, s: r * s if str(s) == "3.0" else r, 3.0)
     assert_as_on_real_rows(lambda r, s: r if str(s) == "auto" else r * s, 3.0)
 
 

@@ -7,6 +7,8 @@ import pytest
 from support.row_by_row import assert_as_numpy, body_from, gappy
 from support.turns import EXHAUSTIVE
 
+import rowwise as rw
+
 NUMBERS = [
     "a",
     "b",
@@ -81,4 +83,9 @@ def test_a_random_program(seed, monkeypatch):
     print("\n".join(lines))
     length = writer.pick([3, 9, 13, 35])
     arrays = gappy(length, "int64", rows=19), gappy(length, "int64", seed=1, rows=19)
-    assert assert_as_numpy(body_from("x, y", *lines), *arrays, order=writer.pick("CF")) == 19
+    try:
+        assert assert_as_numpy(body_from("x, y", *lines), *arrays, order=writer.pick("CF")) == 19
+    except rw.TraceError as error:
+        if "may share its memory" not in str(error):
+            raise
+        pytest.skip("a row is rebound on one path and written to on another, which docs/masks.md says is refused")

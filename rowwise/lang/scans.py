@@ -35,7 +35,8 @@ def running(name: str, row: Any, reverse: bool = False, period: int = 0) -> Any:
     """A scan of `ir/scans.py`, in the row's dtype. Floats are added and multiplied in float64."""
     dtype = name_of(row)
     if not is_float(dtype):
-        name = {"sum": "max", "product": "min"}.get(name, name) if dtype == "bool" else name.removeprefix("nan")
+        name = name.removeprefix("nan")
+        name = {"sum": "max", "product": "min"}.get(name, name) if dtype == "bool" else name
     is_widened = is_float(dtype) and name in ("sum", "product")
     wide = "float64" if is_widened else "int32" if dtype == "bool" else COMPUTE_DTYPE_OF[dtype]
     lowest, highest = limits(dtype)

@@ -70,6 +70,8 @@ def _program(
         raise bad_call(TooDeep, message) from error.with_traceback(None)
     finally:
         tape.is_open = False
+        if was_interpreted := tape.flow is not None:
+            vars(tape.flow).clear()  # It is full of cycles, which would keep captured arrays alive.
     program = Program(
         inputs=(*inputs, *(Input(Role.PER_COLUMN, storage_name(array.dtype)) for array in tape.captured)),
         outputs=outputs,
@@ -80,7 +82,7 @@ def _program(
         notes=tuple(tape.notes),
         promotion=None if tape.asks_for_float64 else tape.promotion,
     )
-    if tape.flow:
+    if was_interpreted:
         program = program.with_roots(without_idle_values(program.roots))
     program = without_idle_buffers(program, tape.assumptions)
     program = replace(program, lengths=tape.assumptions.lengths)
@@ -131,9 +133,8 @@ def _output(tape: Tape, body: Callable[..., Any], value: Any) -> Output:
     if isinstance(value, tuple | list | dict):
         raise _bad_result(body, "nested containers")
     if not isinstance(value, Traced | int | float | complex | np.generic | np.ndarray):
-        raise _bad_result(
-            body, "None" if value is None else "text" if isinstance(value, str) else f"a {type(value).__name__}"
-        )
+        what = "text" if isinstance(value, str) else f"a {type(value).__name__}"
+        raise _bad_result(body, "None" if value is None else what)
     value = traced(tape, value)
     shape, inner_axis = value.shape if value.ndim > 1 else (), 0
     if shape:

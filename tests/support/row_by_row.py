@@ -64,4 +64,5 @@ def body_from(parameters, *lines):
 
 def unrolled(body):
     """The same function with no source. It runs as it is, so Python goes through its loops."""
-    return FunctionType(body.__code__.replace(co_filename="<no source>"), body.__globals__, closure=body.__closure__)
+    code = body.__code__.replace(co_filename="<no source>", co_name="unrolled")  # Code of one name would be equal.
+    return FunctionType(code, body.__globals__, closure=body.__closure__)

@@ -48,9 +48,15 @@ def _batch(count: int) -> list[Label]:
     return list(range(count - 1, -1, -1))
 
 
+def _refuse_options(options: dict[str, Any]) -> None:
+    for name in options:
+        raise unsupported(f"{name}= of a product of arrays")
+
+
 @n_d(np.matmul)
 @any_rank(np.linalg.matmul)
-def _matmul(x1: Any, x2: Any, /, *, dtype: Any = None) -> Any:
+def _matmul(x1: Any, x2: Any, /, *, dtype: Any = None, **others: Any) -> Any:
+    _refuse_options(others)
     a, b = grids_of(x1, x2)
     if not (a.ndim and b.ndim):
         raise fault(ValueError, "@ takes arrays, not numbers: use *")
@@ -63,7 +69,8 @@ def _matmul(x1: Any, x2: Any, /, *, dtype: Any = None) -> Any:
 
 
 @n_d(np.vecdot)
-def _vecdot(x1: Any, x2: Any, /, *, axis: int = -1) -> Any:
+def _vecdot(x1: Any, x2: Any, /, *, axis: int = -1, **others: Any) -> Any:
+    _refuse_options(others)
     grids = [grid.viewed(np.moveaxis, axis, -1) for grid in grids_of(x1, x2)]
     _check_sizes(grids[0], -1, grids[1], -1)
     return contracted(grids, [[*_batch(grid.ndim - 1), "j"] for grid in grids], _batch(max(g.ndim for g in grids) - 1))

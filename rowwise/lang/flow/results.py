@@ -76,6 +76,8 @@ def _of_arrays(flow: Flow, options: list[tuple[Node, Any]]) -> Any:
         if _is_array(value) != _is_array(other):
             return np.where(Traced(flow.tape, guard, "bool"), value, other)
         if type(result := merged(flow, guard, value, other)) is Choice:
+            for each in (value, other):
+                np.copy(each)  # This refuses a row that can no longer be read, and says why.
             raise untraceable("the body returns arrays of different shapes for different rows: pad them to one shape")
         return result
 
