@@ -12,7 +12,12 @@ import rowwise as rw
 from rowwise import recent
 from rowwise.compiler.buffers import MAX_RECOMPUTED
 from rowwise.dispatch.kernels import Builtin
+from rowwise.ir.dtypes import STORAGE_DTYPES
 from rowwise.lang import Traced, tape, values
+from rowwise.lang.arrays import memory
+from rowwise.lang.flow import entrance, functions, loops  # noqa: F401
+from rowwise.lang.library import frames  # noqa: F401
+from rowwise.lang.stand_ins import STAND_INS
 from rowwise.lang.ufuncs import SPECIAL, UFUNCS
 from rowwise.outside import contents, purity, recorder, walk
 
@@ -24,13 +29,13 @@ def page(name):
 
 
 def listed(heading):
-    """The names in the last column of the table under a heading of language.md."""
-    section = page("language.md").split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    """The names in the last column of the table under a heading of functions.md."""
+    section = page("functions.md").split(f"\n## {heading}\n")[1].split("\n## ")[0]
     rows = [line.split("|")[-2] for line in section.splitlines() if line.startswith("|")][2:]
     return set(re.findall(r"`([\w.]+)`", " ".join(rows)))
 
 
-def test_the_language_page_lists_the_overloads():
+def test_the_functions_page_lists_the_overloads():
     assert listed("Ufuncs") == set(UFUNCS) - {"clip"}
     assert listed("Special functions") == {*SPECIAL, "sigmoid"}
     functions = {attrgetter(name)(np) for name in listed("Functions")}
@@ -38,7 +43,17 @@ def test_the_language_page_lists_the_overloads():
     assert listed("Methods") == {name for name in vars(Traced) if not name.startswith("_")}
 
 
+def test_the_functions_page_lists_the_library():
+    rows = re.findall(r"^\| `([\w.]+)` \| (.*) \|$", page("functions.md").split("## Larger functions")[1], re.MULTILINE)
+    named = {(module, name) for module, names in rows for name in re.findall(r"\w+", names)}
+    present = {(module, name) for name, modules in STAND_INS.items() for module in modules}
+    assert named == {each for each in present if each[1] not in (*STORAGE_DTYPES, "len", "full_like")}
+
+
 def test_the_pages_state_the_limits():
+    assert f"nested {functions.MOST_DEPTH} deep" in page("language.md")
+    assert f"{loops.MOST_UNROLLED_ROUNDS:,} unrolled rounds" in page("language.md")
+    assert f"more than {memory.MOST_PIECES} rows" in page("arrays.md")
     assert f"{tape.MAX_OPERATIONS:,} operations" in page("bodies.md")
     assert f"{MAX_RECOMPUTED:,} operations" in page("bodies.md")
     assert f"{tape.MAX_CAPTURED_BYTES >> 20} MB" in page("bodies.md")

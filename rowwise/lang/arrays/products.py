@@ -11,6 +11,7 @@ import numpy as np
 from ..dimensions import rank_of
 from ..operands import name_of, refuse_out
 from ..tape import fault, untraceable
+from ..values import unsupported
 from .array import grids_of, value_of
 from .grids import Grid, checked_axes, checked_axis, mismatch, spelled
 from .tables import N_D, any_rank, n_d
