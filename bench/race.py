@@ -11,19 +11,24 @@ import json
 import re
 import sys
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
 from . import checking, contenders, report
 from .cases import CASES, Case
-from .contenders import BOUNDS, ENVIRONMENTS, LIBRARIES, LIMIT, OURS, ROWWISE, ROWWISE_OUT
+from .contenders import BOUNDS, LIBRARIES, LIMIT, OURS, ROWWISE, ROWWISE_OUT, environments_of
 from .report import Entry
 from .timing import fresh_process, seconds_per_call, seconds_used_by_others
 
+Prepare = Callable[[str, Case], contenders.Call | None]
 
-def enter(library: str, case: Case, want: list[checking.Sample], budget: float) -> Entry | None:
+
+def enter(
+    library: str, case: Case, want: list[checking.Sample], budget: float, prepare: Prepare | None = None
+) -> Entry | None:
     """Checks and times one library on one case."""
-    call = contenders.prepare(library, case)
+    call = (prepare or contenders.prepare)(library, case)
     if call is None:
         return None
     if library in BOUNDS:
@@ -35,19 +40,29 @@ def enter(library: str, case: Case, want: list[checking.Sample], budget: float) 
     return {"seconds": seconds_per_call(call, budget), "error": error}
 
 
-def race(libraries: list[str], cases: list[Case], budget: float) -> dict[str, dict[str, Entry]]:
+def race(
+    libraries: list[str],
+    cases: list[Case],
+    budget: float,
+    prepare: Prepare | None = None,
+    reference: Callable[[Case], list[checking.Sample]] = checking.reference,
+) -> dict[str, dict[str, Entry]]:
     """The libraries take turns on each case, since a shared machine's speed drifts from minute to minute.
 
-    One that is named twice keeps its better time. A fault has no time, and stands whatever another turn finds.
+    Each peer runs with both allocators. It keeps its better time, as does one that is named twice. A fault has no time,
+    and stands whatever another turn finds.
     """
     times: dict[str, dict[str, Entry]] = {library: {} for library in libraries}
     with ExitStack() as stack:
-        processes = {each: stack.enter_context(fresh_process(**ENVIRONMENTS.get(each, {}))) for each in times}
+        processes = {
+            each: [stack.enter_context(fresh_process(**environment)) for environment in environments_of(each)]
+            for each in times
+        }
         for case in cases:
             print(case.name, file=sys.stderr)
-            want = checking.reference(case)
-            for library in libraries:
-                outcome = processes[library].submit(enter, library, case, want, budget)
+            want = reference(case)
+            for library, process in ((each, process) for each in libraries for process in processes[each]):
+                outcome = process.submit(enter, library, case, want, budget, prepare)
                 error = outcome.exception()
                 fault = error and f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
                 if entry := Entry(fault=fault) if fault else outcome.result():

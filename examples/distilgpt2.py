@@ -1,4 +1,4 @@
-"""Scores a text with distilgpt2: NumPy does the matrix products, and rowwise the work on each row between them.
+"""Scores a text with distilgpt2, and continues it: NumPy does the matrix products, and rowwise the work on rows.
 
     pip install '.[examples]'
     python examples/distilgpt2.py                     a built-in passage
@@ -62,6 +62,16 @@ def token_stats(logits: Any, token: rw.PerRow) -> Any:
     return shifted[token] - np.log(total), np.log(total) - np.sum(terms * shifted) / total
 
 
+@rw.kernel
+def sample(logits: Any, draw: rw.PerRow, k: int = 50, p: float = 0.9, temperature: float = 0.8) -> Any:
+    """A token from the fewest of the `k` likeliest that hold `p` of their probability. `draw` is from 0 to 1."""
+    top, tokens = rw.top_k(logits, k)
+    probability = rw.softmax(top / temperature)
+    running = np.cumsum(probability)
+    nucleus = running[running - probability < p]
+    return tokens[np.searchsorted(nucleus[:-1], draw * nucleus[-1], side="right")]
+
+
 def numpy_layer_norm(x: np.ndarray, weight: np.ndarray, bias: np.ndarray, eps: float) -> np.ndarray:
     deviations = x - x.mean(-1, keepdims=True)
     return deviations / np.sqrt(np.mean(deviations * deviations, -1, keepdims=True) + eps) * weight + bias
@@ -103,7 +113,19 @@ class Model:
 
     def score(self, tokens: Sequence[int], operations: RowOperations = ROWWISE) -> tuple[np.ndarray, np.ndarray]:
         """For every token but the first: its log-probability, and the entropy of the prediction that it met."""
-        weights, heads, length = self.weights, self.config["n_head"], len(tokens) - 1
+        logits = self.states(tokens[:-1], operations) @ self.weights["wte.weight"].T
+        return operations.token_stats(logits, np.array(tokens[1:]))
+
+    def continued(self, tokens: Sequence[int], draws: np.ndarray) -> list[int]:
+        """The tokens, and one more for each draw."""
+        tokens = list(tokens)
+        for draw in draws:
+            tokens.append(int(sample(self.weights["wte.weight"] @ self.states(tokens)[-1], draw)))
+        return tokens
+
+    def states(self, tokens: Sequence[int], operations: RowOperations = ROWWISE) -> np.ndarray:
+        """The last layer's output at each token."""
+        weights, heads, length = self.weights, self.config["n_head"], len(tokens)
         positions, eps = np.arange(length), self.config["layer_norm_epsilon"]
 
         def norm(x: np.ndarray, name: str) -> np.ndarray:
@@ -112,14 +134,14 @@ class Model:
         def linear(x: np.ndarray, name: str) -> np.ndarray:
             return x @ weights[f"{name}.weight"] + weights[f"{name}.bias"]
 
-        x = weights["wte.weight"][list(tokens[:-1])] + weights["wpe.weight"][:length]
+        x = weights["wte.weight"][list(tokens)] + weights["wpe.weight"][:length]
         for layer in (f"h.{number}" for number in range(self.config["n_layer"])):
             projected = linear(norm(x, f"{layer}.ln_1"), f"{layer}.attn.c_attn")
             query, key, value = projected.reshape(length, 3, heads, -1).transpose(1, 2, 0, 3)
             attention = operations.causal_softmax(query @ key.mT, positions, query.shape[-1] ** -0.5)
             x = x + linear((attention @ value).transpose(1, 0, 2).reshape(length, -1), f"{layer}.attn.c_proj")
             x = x + linear(gelu(linear(norm(x, f"{layer}.ln_2"), f"{layer}.mlp.c_fc")), f"{layer}.mlp.c_proj")
-        return operations.token_stats(norm(x, "ln_f") @ weights["wte.weight"].T, np.array(tokens[1:]))
+        return norm(x, "ln_f")
 
 
 def wrapped(operations: RowOperations, wrapper: Callable[..., Any]) -> RowOperations:
@@ -186,6 +208,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         ("all", numpys.total(), ours.total()),
     ]:
         print(f"{name:<20}{theirs * 1e3:9.2f} ms{mine * 1e3:9.2f} ms{theirs / mine:9.1f}x")
+
+    continued = model.continued(tokens[:12], np.random.default_rng(0).random(24))
+    print(f"\nIts first words, continued by top-k and top-p sampling:\n{model.tokenizer.decode(continued)}")
 
 
 if __name__ == "__main__":

@@ -55,3 +55,12 @@ def test_it_refuses_what_it_cannot_score(arguments, cause, capsys):
     with pytest.raises(SystemExit):
         example.main(arguments)
     assert cause in capsys.readouterr().err
+
+
+def test_sampling_gives_the_distribution_of_transformers_filters():
+    logits = 3 * np.random.default_rng(0).normal(size=(1, 5000))
+    filters = transformers.TemperatureLogitsWarper(0.8), transformers.TopKLogitsWarper(50)
+    kept = transformers.LogitsProcessorList([*filters, transformers.TopPLogitsWarper(0.9)])(None, torch.tensor(logits))
+    draws = (np.arange(2000) + 0.5) / 2000
+    tokens = example.sample(np.broadcast_to(logits, (2000, 5000)), draws)
+    np.testing.assert_allclose(np.bincount(tokens, minlength=5000) / 2000, kept.softmax(-1)[0], rtol=0, atol=1e-3)

@@ -39,6 +39,13 @@ ENVIRONMENTS = {
     # Its pool of compiling processes would start up beside the timed calls.
     "torch.compile": {**PINNED, "TORCHINDUCTOR_COMPILE_THREADS": "1"},
 }
+# glibc's malloc then keeps freed pages, as rowwise's pool does, so that a large result costs no page faults.
+KEEPING_PAGES = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "8000000000"}
+
+
+def environments_of(library: str) -> list[dict[str, str]]:
+    own = ENVIRONMENTS.get(library, {})
+    return [own, own | KEEPING_PAGES] if library in PEERS else [own]
 
 
 def prepare(library: str, case: Case) -> Call | None:

@@ -53,5 +53,8 @@ def passes(inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> list[
 
 
 def prepare(case: Case) -> Call:
-    call = bind(case)
+    return of_call(bind(case))
+
+
+def of_call(call: partial) -> Call:
     return min(passes(call.args, leaves(call())), key=lambda each: min(seconds_once(each) for _ in range(4)))

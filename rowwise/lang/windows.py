@@ -163,14 +163,14 @@ def move_max(x: Any, window: int, count: Any) -> Any:
 
 
 def _age_of_largest(x: Any, window: int) -> Any:
-    """How many columns back each window's newest largest element is."""
-    columns = column_numbers(x, x._tape.index_dtype)
+    """How many columns back each window's newest largest element is. As in Bottleneck, NaN ties with -inf."""
+    x, columns = np.fmax(x, -np.inf), column_numbers(x, x._tape.index_dtype)
     starts, ends = (running("nanmax", x, reverse, window) for reverse in (False, True))
     newest = running("max", np.where(x == starts, columns, -1), period=window)
     # Going backwards, the newest largest is the last to have beaten all that were seen.
-    beats = (x == x) & (((columns + 1) % window == 0) | ~(x <= previous(ends, np.nan, -1)))
+    beats = ((columns + 1) % window == 0) | ~(x <= previous(ends, np.nan, -1))
     older = _at_start(running("min", np.where(beats, columns, np.iinfo(columns.dtype).max), True, window), window)
-    is_older = _reaches_back(x, window) & ((_at_start(ends, window) > starts) | np.isnan(starts))
+    is_older = _reaches_back(x, window) & (_at_start(ends, window) > starts)
     return columns - np.where(is_older, older, newest)
 
 

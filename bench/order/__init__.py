@@ -1,0 +1,1 @@
+"""The race of sorting, scans and windows: `python -m bench.order`."""
