@@ -1,13 +1,19 @@
 """Bottleneck's moving windows. Each ends at its column, skips NaN, and is NaN with under `min_count` numbers."""
 
+from collections.abc import Callable
 from typing import Any
 
 from ..calls.roles import Static
-from ..dispatch.kernels import builtin
+from ..dispatch.kernels import Builtin, builtin
 from ..lang import window_ranks, windows
 
 
-@builtin
+def _windowed(body: Callable[..., Any]) -> Builtin:
+    vars(body)["is_windowed"] = True  # Dask's adapter can then leave the axis chunked.
+    return builtin(body)
+
+
+@_windowed
 def move_sum(
     a: Any, window: Static, min_count: Static = None, axis: Any = -1, *, out: Any = None, target: Any = None
 ) -> Any:
@@ -15,7 +21,7 @@ def move_sum(
     return windows.move_sum(a, window, min_count)
 
 
-@builtin
+@_windowed
 def move_mean(
     a: Any, window: Static, min_count: Static = None, axis: Any = -1, *, out: Any = None, target: Any = None
 ) -> Any:
@@ -23,7 +29,7 @@ def move_mean(
     return windows.move_mean(a, window, min_count)
 
 
-@builtin
+@_windowed
 def move_var(
     a: Any,
     window: Static,
@@ -38,7 +44,7 @@ def move_var(
     return windows.move_var(a, window, min_count, ddof=ddof)
 
 
-@builtin
+@_windowed
 def move_std(
     a: Any,
     window: Static,
@@ -53,7 +59,7 @@ def move_std(
     return windows.move_std(a, window, min_count, ddof=ddof)
 
 
-@builtin
+@_windowed
 def move_min(
     a: Any, window: Static, min_count: Static = None, axis: Any = -1, *, out: Any = None, target: Any = None
 ) -> Any:
@@ -61,7 +67,7 @@ def move_min(
     return windows.move_min(a, window, min_count)
 
 
-@builtin
+@_windowed
 def move_max(
     a: Any, window: Static, min_count: Static = None, axis: Any = -1, *, out: Any = None, target: Any = None
 ) -> Any:
@@ -69,7 +75,7 @@ def move_max(
     return windows.move_max(a, window, min_count)
 
 
-@builtin
+@_windowed
 def move_argmin(
     a: Any, window: Static, min_count: Static = None, axis: Any = -1, *, out: Any = None, target: Any = None
 ) -> Any:
@@ -77,7 +83,7 @@ def move_argmin(
     return windows.move_argmin(a, window, min_count)
 
 
-@builtin
+@_windowed
 def move_argmax(
     a: Any, window: Static, min_count: Static = None, axis: Any = -1, *, out: Any = None, target: Any = None
 ) -> Any:
@@ -85,7 +91,7 @@ def move_argmax(
     return windows.move_argmax(a, window, min_count)
 
 
-@builtin
+@_windowed
 def move_median(
     a: Any, window: Static, min_count: Static = None, axis: Any = -1, *, out: Any = None, target: Any = None
 ) -> Any:
@@ -93,7 +99,7 @@ def move_median(
     return window_ranks.move_median(a, window, min_count)
 
 
-@builtin
+@_windowed
 def move_rank(
     a: Any, window: Static, min_count: Static = None, axis: Any = -1, *, out: Any = None, target: Any = None
 ) -> Any:

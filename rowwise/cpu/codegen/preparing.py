@@ -8,6 +8,7 @@ from ...ir import Level, Node
 from ...ir.extent import Extent
 from ...ir.loops import Labels
 from ...ir.program import Program
+from ...ir.scans import recurrence
 from ...ir.stores import Store, with_element
 from . import scan
 
@@ -21,14 +22,16 @@ def prepared(program: Program) -> Program:
 
 def _prepared(program: Program) -> Program | None:
     nodes = ir.walk(program.roots)
-    if not any(isinstance(node, ir.Sort) or (isinstance(node, ir.Scan) and not scan.has_step(node)) for node in nodes):
+    if not any(isinstance(node, ir.Sort) or _lacks_step(node) or _is_product_of_factors(node) for node in nodes):
         return None
     labels = count(max([0, *(node.label for node in nodes if isinstance(node, ir.Loop))]) + 1)
 
-    def with_loop(node: Node) -> Node:
-        return _as_loop(node, next(labels)) if isinstance(node, ir.Scan) and not scan.has_step(node) else node
+    def with_steps(node: Node) -> Node:
+        if isinstance(node, ir.Scan) and _lacks_step(node):
+            return _as_loop(node, next(labels))
+        return _as_recurrence(node.args[0]) if _is_product_of_factors(node) else node
 
-    roots = ir.rewrite(ir.without_surrogates(program.roots), with_loop)
+    roots = ir.rewrite(ir.without_surrogates(program.roots), with_steps)
     for number in count():
         readers = _readers(roots)
         sorts = [node for node in readers if isinstance(node, ir.Sort) and node.wanted == "all"]
@@ -39,6 +42,25 @@ def _prepared(program: Program) -> Program | None:
         else:
             roots = ir.rewrite(roots, lambda n: _whole(n) if isinstance(n, ir.Sort) and n.wanted == "all" else n)
     return program.with_roots(roots)
+
+
+def _lacks_step(node: Node) -> bool:
+    return isinstance(node, ir.Scan) and not scan.has_step(node)
+
+
+def _is_product_of_factors(node: Node) -> bool:
+    """An affine scan's step stores only its other row."""
+    match node:
+        case ir.Produced(ir.Scan(monoid), 0):
+            return monoid.name == "affine"
+    return False
+
+
+def _as_recurrence(node: Node) -> Node:
+    assert isinstance(node, ir.Scan)
+    factors, start = node.elements[0], ir.length(node.extent - 1 if node.reverse else 0)
+    terms = ir.apply("where", ir.apply("equal", ir.Index("int64"), start), factors, ir.constant(0, "float64"))
+    return recurrence(factors, terms, node.extent, node.reverse)
 
 
 def _readers(roots: list[Node]) -> dict[Node, list[Node | None]]:

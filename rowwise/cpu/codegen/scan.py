@@ -30,7 +30,7 @@ def fixed_steps() -> Iterator[FixedStep]:
 
 
 def lower(routine: Routine, node: ir.Scan) -> None:
-    """Of an affine map, only the terms are stored. Nothing reads the product of the factors."""
+    """Of an affine map, only the terms are stored."""
     sizes = map(routine.size, (node.extent, node.period, int(node.reverse)))
     rows = map(routine.strip, (ir.rows_of(node)[-1], *reversed(node.elements)))
     routine.on_rows(_step(str(node.monoid.name), node.elements[-1].dtype), *sizes, *rows)

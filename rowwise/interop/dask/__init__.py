@@ -4,7 +4,7 @@ pieces      cuts a program into folds of a chunk, joins of their states, and wha
 graph       lays those out over the chunks, and `reread` keeps its memory bounded
 tasks       runs one of them on a worker, to which `packing` carries the program
 
-`unknown_sizes` traces a call on arrays whose sizes only computing them will tell.
+`overlap` runs a moving window, and `unknown_sizes` traces a call on arrays whose sizes only computing them will tell.
 """
 
 import sys
@@ -25,7 +25,7 @@ from ...errors import bad_call
 from ...ir.program import Program
 from ...target.context import Context
 from ...target.request import Result, make_request
-from . import former_format, pieces, unknown_sizes
+from . import former_format, overlap, pieces, unknown_sizes
 from .graph import Graph
 
 # The names under which 26be1ce pickled a Dask array's tasks.
@@ -42,6 +42,17 @@ def adapt(call: Call, onward: Onward) -> Any:
     outlines = [Result(unknown_sizes.guessed(array.shape), (0,) * array.ndim, array.dtype) for array in arrays]
     program = for_length(program, row_length(outlines[0].shape, axes))
     make_request(program, outlines, axes)  # Raises now what the whole array would, such as for the max of nothing.
+    window = _window_of(call) if is_known and len(axes) == 1 and arrays[0].size else None
+    if window and len(arrays[0].chunks[axes[0]]) > 1:
+        if call.action is not Action.RUN:
+            context = onward(_on_rows_of(call, axes[0], max(*arrays[0].chunks[axes[0]], window)))
+            note = "Dask: the reduced axis stays chunked; each chunk borrows a window's columns"
+            return context and replace(context, notes=(*context.notes, note))
+
+        def program_for(length: int) -> Program:
+            return for_length(_on_rows_of(call, axes[0], length).trace(_checked).program, length)
+
+        return overlap.over_windows(call.name, arrays[0], axes[0], window, program_for, call.options.target)
     graph = Graph(call.name, with_flat_outputs(program), arrays, axes, call.options.target)
     if call.action is Action.RUN:
         pairs = zip(program.outputs, graph.outputs, strict=True)
@@ -57,6 +68,19 @@ def adapt(call: Call, onward: Onward) -> Any:
         for request in requests:
             target.compile(request)  # Workers that share this machine's disk cache find the code there.
     return None
+
+
+def _window_of(call: Call) -> int | None:
+    """If the call is of a built-in whose result at each column depends only on the window that ends there."""
+    is_windowed = getattr(call.body, "is_windowed", False)
+    return next(int(each.value) for each in call.arguments if each.name == "window") if is_windowed else None
+
+
+def _on_rows_of(call: Call, axis: int, length: int) -> Call:
+    """The same call on one chunk's rows, of that length."""
+    shape = [length if at == axis else size for at, size in enumerate(call.primary.chunksize)]
+    chunk = np.empty(shape, call.primary.dtype)  # Its pages are never touched.
+    return call.with_values(chunk if each is call.primary else each for each in call.values)
 
 
 def _explained(program: Program, graph: Graph, contexts: list[Context]) -> Context:

@@ -13,7 +13,7 @@ from ...ir.dtypes import numpy_dtype
 from ...ir.program import Output, Program, Role
 from ...target.layout import spanned_axes
 from .packing import packed
-from .pieces import Piece, Split, split, unsplit
+from .pieces import CARRIES, Piece, Split, split, unsplit
 from .reread import reread
 from .tasks import Feed, Pairing, Task
 from .unknown_sizes import guessed, is_unknown, refuse
@@ -46,7 +46,8 @@ class Graph:
         self.passes: list[tuple[Task, list[tuple[tuple[int, ...], np.dtype]]]] = []
 
         is_cut = [len(self._chunks[axis]) > 1 for axis in axes]
-        pieces = split(program, axes[:-1] if any(is_cut[1:]) else ()) if any(is_cut) else None
+        may_scan = len(axes) == 1 and all(size > 0 for size in self._chunks[axes[0]])
+        pieces = split(program, axes[:-1] if any(is_cut[1:]) else (), may_scan) if any(is_cut) else None
         self.is_split = pieces is not None
         self.gathers_rows = any(is_cut) and pieces is None
         if any(is_cut) and any(is_unknown(self._shape[axis]) for axis in axes) and _needs_column_numbers(pieces):
@@ -84,9 +85,12 @@ class Graph:
 
     def _split(self, pieces: Split) -> list[da.Array]:
         rounds, per_row, per_element = pieces
-        for number, (fold, join) in enumerate(rounds):
+        for number, fold, join, scan in rounds:
             ones = tuple((1,) * len(each) if axis in self._axes else each for axis, each in enumerate(self._chunks))
             partials = self._on_chunks(fold, self._chunks, ones, fold.record, "chunk")
+            if scan:
+                self._states["state", number] = Spread(self._carries(partials, join, scan.reverse), self._every_axis)
+                continue
             joining = partial(_join, self._task(join))
             options = {"dtype": join.record, "meta": partials._meta, "split_every": JOINED_AT_ONCE, "keepdims": True}
             joined = da.reduction(partials, _unchanged, joining, self._axes, name=f"{self._name}-fold", **options)
@@ -96,6 +100,14 @@ class Graph:
             True: iter(self._outputs(per_element, self._chunks)),
         }
         return [next(results[output.per_element]) for output in self._program.outputs]
+
+    def _carries(self, totals: da.Array, join: Piece, reverse: bool) -> da.Array:
+        """For each chunk, the join of the totals of those before it."""
+        fields = [(name, totals.dtype[name]) for name in totals.dtype.names]
+        record, lines = np.dtype([*fields, (CARRIES, bool)], align=True), totals.rechunk({self._axes[0]: -1})
+        carrying = partial(_carry, self._task(join), record, reverse)
+        carries = self._blockwise(carrying, [(lines, self._every_axis)], lines.chunks, record, "carry")
+        return carries.rechunk(totals.chunks)
 
     def _outputs(self, piece: Piece, chunks: Chunks, reads_primary: bool = True) -> list[da.Array]:
         outputs = piece.program.outputs
@@ -200,3 +212,13 @@ def _unchanged(partials: np.ndarray, axis: Any, keepdims: bool) -> np.ndarray:
 
 def _join(task: Task, partials: np.ndarray, axis: Any, keepdims: bool) -> np.ndarray:
     return task((), partials)
+
+
+def _carry(task: Task, record: np.dtype, reverse: bool, totals: np.ndarray) -> np.ndarray:
+    running, carries = task((), totals), np.zeros(totals.shape, record)
+    earlier, later = ((*[slice(None)] * task.axes[0], part) for part in (slice(-1), slice(1, None)))
+    source, target = (later, earlier) if reverse else (earlier, later)
+    for name, rows in zip(record.names or (), running if isinstance(running, tuple) else [running], strict=False):
+        carries[name][target] = rows[source]
+    carries[CARRIES][target] = True
+    return carries

@@ -30,7 +30,8 @@ def packed(program: Program) -> Packed:
 
 
 def _below(node: Node) -> tuple[Node, ...]:
-    return (*node.args, *node.monoid.identity, *node.monoid.join) if isinstance(node, ir.Fold) else node.args
+    monoid = getattr(node, "monoid", None)
+    return (*node.args, *monoid.identity, *monoid.join) if monoid else node.args
 
 
 def _pack(program: Program) -> Packed:

@@ -1,7 +1,8 @@
 """Cutting a program into pieces that each see one chunk of a row. It is the `split` tier, across machines.
 
 For each round of folds, one piece folds a chunk into a partial state, and another joins partial states. Later pieces
-read the joined states as per-row inputs. A chunk's position is a run-time input, so one program serves every chunk.
+read the joined states as per-row inputs. A scan is alike, but each chunk gets the join of those before it.
+A chunk's position is a run-time input, so one program serves every chunk.
 """
 
 from collections import defaultdict
@@ -45,8 +46,13 @@ class Piece(NamedTuple):
 
 
 class Round(NamedTuple):
+    number: int  # Of its state. A scan has a round to itself, with a negative one.
     fold: Piece
-    join: Piece
+    join: Piece  # For a scan, it gives the running join.
+    scan: ir.Scan | None = None
+
+
+CARRIES = "carries"  # The field of a scan's state that says whether any chunk comes before.
 
 
 class Split(NamedTuple):
@@ -59,7 +65,7 @@ def unsplit(program: Program) -> Piece:
     return Piece(program, tuple(Source("input", slot) for slot in range(program.argument_count)))
 
 
-def split(program: Program, skipping_axes: tuple[int, ...]) -> Split | None:
+def split(program: Program, skipping_axes: tuple[int, ...], may_scan: bool = False) -> Split | None:
     """None for a body that reads other columns, and so needs whole rows.
 
     `skipping_axes` are the reduced axes along which a step leaves the chunk's run of consecutive columns.
@@ -69,18 +75,22 @@ def split(program: Program, skipping_axes: tuple[int, ...]) -> Split | None:
         # No chunk can tell whether its row takes a branch, so the state of each holds both arms.
         flat = program.with_roots(without_branches(program.roots))
         uncached = schedule_of(without_buffers(flat, program.length or 0), staged=False).program
-        return None if _needs_whole_rows(uncached) else _Splitter(uncached, skipping_axes).split()
+        return None if _needs_whole_rows(uncached, may_scan) else _Splitter(uncached, skipping_axes).split()
 
-    return program.derive(("split", skipping_axes), make)
+    return program.derive(("split", skipping_axes, may_scan), make)
 
 
-def _needs_whole_rows(program: Program) -> bool:
+def _needs_whole_rows(program: Program, may_scan: bool) -> bool:
     def is_within_a_chunk(node: Node) -> bool:
         match node:
             case ir.Gather(ir.Load(slot)):
                 return node.level == Level.ROW or slot >= program.argument_count
             case ir.Fold():
                 return node.extent == PRIMARY
+            case ir.Scan():
+                return may_scan and node.extent == PRIMARY and not node.period
+            case ir.Produced(ir.Scan()):
+                return True
         return node.kind.reach in (Reach.NONE, Reach.OWN_COLUMN, Reach.COLUMN_NUMBER)
 
     other_extents = {each.extent for each in program.inputs}.union(each.extent for each in program.outputs) - {PRIMARY}
@@ -95,12 +105,16 @@ class _Splitter:
         self._skipping_axes = skipping_axes
         self._inputs = {Source("input", slot): spec for slot, spec in enumerate(program.inputs)}
         self._folds: defaultdict[int, list[ir.Fold]] = defaultdict(list)
+        self._scans: list[tuple[int, ir.Scan]] = []  # Each with the round that it goes beside.
         self._fields: dict[Node, list[Node]] = {}
         self._rounds: dict[Node, int] = {}  # How many rounds of folds must be joined before each node is known.
         self._local = program.with_roots(ir.rewrite(program.roots, self._for_a_chunk))
 
     def split(self) -> Split:
-        return Split(tuple(map(self._round, sorted(self._folds))), self._ending(False), self._ending(True))
+        rounds = [(number, self._round(number)) for number in self._folds]
+        rounds += [(number, self._scan_round(~at, scan)) for at, (number, scan) in enumerate(self._scans)]
+        in_order = tuple(each for _, each in sorted(rounds, key=lambda pair: pair[0]))
+        return Split(in_order, self._ending(False), self._ending(True))
 
     def _for_a_chunk(self, node: Node) -> Node:
         self._rounds[node] = number = max((self._rounds.get(arg, 0) for arg in node.args), default=0)
@@ -112,7 +126,10 @@ class _Splitter:
             case ir.Fold():
                 self._fields[node] = self._joined(node, number)
                 return node
-            case ir.Field(fold, field):
+            case ir.Scan():
+                self._fields[node] = self._carried_on(node, number)
+                return node
+            case ir.Field(fold, field) | ir.Produced(fold, field):
                 return self._fields[fold][field]
             case ir.Gather(ir.Load(slot, dtype), column) if slot >= self._program.argument_count:
                 table = ir.Load(self._declare(Source("table", slot), self._program.inputs[slot]), dtype)
@@ -122,7 +139,9 @@ class _Splitter:
                 return self._joined(self._pick(row, column), number)[1]
             case ir.Constant() | ir.Scalar() | ir.RowInput() | ir.Load() | ir.Apply() | ir.State() | ir.Other():
                 return node
-            case ir.Buffer() | ir.Remap() | ir.Sort() | ir.Scan() | ir.Scatter() | ir.Produced():
+            case ir.Buffer():
+                return node
+            case ir.Remap() | ir.Sort() | ir.Scatter():
                 raise TypeError(f"{node} needs whole rows")
             case ir.Loop() | ir.Carried() | ir.CarriedRow() | ir.Round() | ir.Final():
                 raise TypeError(f"{node} needs whole rows")
@@ -167,13 +186,42 @@ class _Splitter:
         self._rounds |= dict.fromkeys(joined, number + 1)
         return joined
 
+    def _carried_on(self, scan: ir.Scan, number: int) -> list[Node]:
+        """The rows of a chunk's own scan, joined to the state of the chunks before."""
+        state, own = ~len(self._scans), ir.rows_of(scan)
+        self._scans.append((number, scan))
+
+        def field(name: str, dtype: str) -> Node:
+            return ir.RowInput(self._declare(Source("state", state, name), Input(Role.PER_ROW, dtype)), dtype)
+
+        before = [field(f"scan{at}", each.dtype) for at, each in enumerate(own)]
+        left, right = (own, before) if scan.reverse else (before, own)
+        sides: dict[Node, Node] = {ir.State(at, each.dtype): each for at, each in enumerate(left)}
+        sides |= {ir.Other(at, each.dtype): each for at, each in enumerate(right)}
+        pairs = zip(ir.rewrite(scan.monoid.join, done=sides), own, strict=True)
+        rows = [ir.apply("where", field(CARRIES, "bool"), joined, alone) for joined, alone in pairs]
+        self._rounds |= dict.fromkeys(rows, number + 1)
+        return rows
+
+    def _scan_round(self, number: int, scan: ir.Scan) -> Round:
+        last = ir.constant(0, "int64") if scan.reverse else ir.length(PRIMARY - 1)
+        totals = [ir.Gather(ir.Produced(scan, at), last) for at in range(len(scan.elements))]
+        record = np.dtype([(f"scan{at}", each.dtype) for at, each in enumerate(totals)], align=True)
+        folding = self._piece([Output(each, each.dtype, False) for each in totals], ())
+        loads = tuple(ir.Load(at, each.dtype) for at, each in enumerate(totals))
+        running = ir.rows_of(ir.Scan(scan.monoid, PRIMARY, loads, scan.reverse, 0))
+        inputs = tuple(Input(Role.ELEMENT, each.dtype) for each in loads)
+        joining = Program(inputs, tuple(Output(each, each.dtype, True) for each in running))
+        sources = tuple(Source("state", number, name) for name in record.names or ())
+        return Round(number, folding._replace(record=record), Piece(joining, sources), scan)
+
     def _round(self, number: int) -> Round:
         folds = self._folds[number]
         fields = {name: field for position, fold in enumerate(folds) for name, field in _fields(fold, position).items()}
         record = np.dtype([(name, field.dtype) for name, field in fields.items()], align=True)
         folding = self._piece([Output(field, field.dtype, False) for field in fields.values()], ())
         sources = tuple(Source("state", number, name) for name in fields)
-        return Round(folding._replace(record=record), Piece(_joining(folds), sources, record))
+        return Round(number, folding._replace(record=record), Piece(_joining(folds), sources, record))
 
     def _ending(self, per_element: bool) -> Piece:
         outputs = [output for output in self._local.outputs if output.per_element == per_element]

@@ -1,0 +1,35 @@
+"""Gradients through branches, loops, masks, sorts and scans, against finite differences."""
+
+import numpy as np
+import pytest
+import torch
+from support.plain_bodies import BODIES
+
+import rowwise as rw
+
+X = np.random.default_rng(0).uniform(0.3, 4, (2, 11))
+ENDED_BY_DATA = ("sigma_clip", "stack")
+TOO_SLOW = ("many_whole_row_rounds", "two_buffers")  # To unroll.
+
+
+@pytest.mark.parametrize("name", sorted(BODIES.keys() - {"raises", *TOO_SLOW}))
+def test_a_plain_body(name):
+    kernel = rw.kernel(BODIES[name])
+
+    def floats(x):
+        results = kernel(x)
+        results = results if isinstance(results, tuple) else [results]
+        return x.sum() + sum(each.nan_to_num(0, 0, 0).sin().sum() for each in results if each.is_floating_point())
+
+    x = torch.tensor(X, requires_grad=True)
+    if name in ENDED_BY_DATA:
+        with pytest.raises(NotImplementedError, match="fixed limit"):
+            floats(x).backward()
+    else:
+        assert torch.autograd.gradcheck(floats, [x], fast_mode=True)
+
+
+def test_an_arm_that_is_not_taken_adds_nothing():
+    x = torch.tensor([[-1.0, 0.0], [4.0, 1.0]], requires_grad=True)
+    rw.launch(lambda r: np.sqrt(r[0]) / r[1] if r[0] > 0 else r[0], x).sum().backward()
+    assert x.grad.tolist() == [[1, 0], [0.25, -2]]
