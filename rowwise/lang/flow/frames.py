@@ -72,7 +72,8 @@ class Frame:
         if name in self.cells:
             message = f"cannot access the variable {name!r} where it is not associated with a value"
             return present(self.flow, self.cells[name].cell_contents, lambda: UnboundLocalError(message))
-        for namespace in (self.function.__globals__, self.function.__builtins__):  # type: ignore[attr-defined]
+        function: Any = self.function  # The stubs lack `__builtins__`.
+        for namespace in (function.__globals__, function.__builtins__):
             if name in namespace:
                 return namespace[name]
         raise fault(NameError, f"name {name!r} is not defined")
