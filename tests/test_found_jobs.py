@@ -17,6 +17,8 @@ def test_a_job_agrees_with_a_loop_and_is_fused_unless_it_cannot_be(name):
         found = rw.apply_along_axis(function, 1, rows)
     reasons = [str(each.message) for each in caught if each.category is rw.FallbackWarning]
     assert len(reasons) == (name in FALL_BACK), reasons
+    if name == "five_bins":  # docs/functions.md says why.
+        expected = expected.astype(float)
     if expected.dtype.kind == "f":
         np.testing.assert_allclose(found, expected, rtol=1e-8, atol=1e-10, strict=True)
     else:

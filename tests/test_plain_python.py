@@ -113,7 +113,7 @@ def test_type_tests_see_what_a_value_stands_for():
 
 REFUSED = {
     "never ends": ["while True:", "    x = x + 1"],
-    "300,000 rounds": ["i = 0", "while i >= 0:", "    i += 1", "return x"],
+    "100,000 rounds": ["i = 0", "while i >= 0:", "    i += 1", "return x"],
     "limit of 24": ["def halved(v):", "    return v if v < 1 else halved(v / 2)", "return halved(x[0])"],
     "from outside the body": ["rw.kept[0] = x[0]", "return x"],
     "for only some rows": ["seen = set()", "if x[0] > 0:", "    seen.add(1)", "return len(seen)"],
@@ -246,3 +246,13 @@ TABLE = np.arange(300.0).reshape(3, 100)
 )
 def test_one_line_of_plain_python(body):
     assert assert_as_numpy(body, TABLE / 7) == 3
+
+
+def test_a_long_static_loop_runs_as_plain_python():
+    def body(x):
+        total = 0
+        for step in range(150_000):
+            total += step % 3
+        return x * total
+
+    assert rw.launch(body, [1.0]).tolist() == [150_000]

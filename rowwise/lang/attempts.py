@@ -11,11 +11,11 @@ if TYPE_CHECKING:
 
 
 class TooDeep(TraceError):
-    """Python itself can nest calls further than the interpreter can."""
+    """Python itself can nest calls further than the interpreter can, and go round a loop more often."""
 
 
 class TooLong(TraceError):
-    """The trace has passed its limit of operations."""
+    """The trace has passed a limit, or would never end."""
 
 
 @dataclass(frozen=True)

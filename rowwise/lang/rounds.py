@@ -23,7 +23,7 @@ from .tape import Tape, untraceable
 from .values import Row, Traced
 
 
-def repeat(count: Traced, body: Callable[..., Sequence[Any]], initial: Sequence[Any]) -> list[Traced]:
+def repeat(count: Any, body: Callable[..., Sequence[Any]], initial: Sequence[Any]) -> list[Traced]:
     """`for i in range(count): carried = body(i, *carried)`."""
     return repeat_while(count._tape, lambda i, *_: i < count, body, initial)
 

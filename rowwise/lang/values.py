@@ -283,7 +283,7 @@ class Traced:
     def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise untraceable(
             f"a traced value is needed as a real array {_IN_REAL_CODE}. Write it with the functions of "
-            "docs/language.md, or compute it outside the body and pass the result as an argument"
+            "docs/functions.md, or compute it outside the body and pass the result as an argument"
         )
 
     __iter__: Any = None  # Like a number, it is no `Iterable`, although it can be indexed.

@@ -131,6 +131,7 @@ SIGNALS = {
 
 DISTANCES = {
     "euclidean": lambda x, y: (distance.euclidean(x, y), distance.minkowski(x, y, 3, times(x))),
+    "find_peaks": lambda x, y: peaks_found(x, y),
     "cityblock": lambda x, y: (distance.cityblock(x, y), distance.sqeuclidean(x, y), distance.chebyshev(x, y)),
     "hamming": lambda x, y: (distance.hamming(x, y), distance.braycurtis(x, y), distance.canberra(x, y)),
     "cosine": lambda x, y: (distance.cosine(x * 1.0, y), distance.correlation(x, y, times(x))),
@@ -147,3 +148,16 @@ def awkward(length, dtype):
     if "float" in dtype:
         x[4, 1::4], y[5, -1:], x[6], x[7, 2:3] = np.nan, np.nan, np.nan, np.inf
     return x.astype(dtype), y.astype(dtype)
+
+
+def peaks_found(x, y):
+    distinct = x + np.arange(len(x)) / 64  # SciPy's order of equal peaks is arbitrary.
+    sums = []
+    for row, options in (
+        (x, {}),
+        (y, {"height": (0, 3), "prominence": 1}),
+        (distinct, {"distance": 3, "threshold": 0}),
+    ):
+        peaks, properties = signal.find_peaks(row, **options)
+        sums += [np.sum(2.0**peaks), *(np.sum(each * peaks) for each in properties.values())]
+    return tuple(sums)

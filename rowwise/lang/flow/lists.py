@@ -12,6 +12,7 @@ import numpy as np
 
 from ... import ir
 from ...errors import TraceError
+from ...ir import Node
 from ...ir.extent import PRIMARY, Extent
 from ...ir.stores import Store, with_element
 from .. import build
@@ -25,6 +26,7 @@ from ..tape import fault, untraceable
 from ..values import Row, Traced
 from . import calls, loops, plain
 from .choices import Choice, common_type, for_each_option, is_number
+from .guards import both, either, is_possible, negated
 from .iteration import Distinct, Lazy, Range, as_operand
 from .memory import Slot, refuse_change
 from .numbers import python_number
@@ -140,12 +142,26 @@ def _append(flow: Flow, owner: RowList, new: Row) -> None:
         room += _SPARE
     kind = common_type(tape, old, Traced(tape, new._node, *new._type))
     predicate = TRUE if flow.memory.owns(owner) else tape.predicate
+    count, earlier = _before_other_arms(count, predicate)
     store = Store(count, build.convert(new._node, name_of(new), kind.dtype), predicate)
     node = with_element(packed_node(_retyped(old, kind), room), store, tape.index_dtype)
-    known = static_extent(Traced(tape, count, "int64")) if predicate is TRUE else None
-    count = op("add", count, build.cast(predicate, "int64")) if known is None else ir.length(known + 1)
+    has_grown = either(earlier, predicate)
+    has_grown = has_grown if is_possible(negated(has_grown)) else TRUE
+    known = static_extent(Traced(tape, count, "int64")) if has_grown is TRUE else None
+    count = op("add", count, build.cast(has_grown, "int64")) if known is None else ir.length(known + 1)
     items = Row(tape, node, *kind, extent=Subset.run(tape, room, count))
     flow.memory.replace(Slot(owner, "items", is_attribute=True), items)
+
+
+def _before_other_arms(count: Node, predicate: Node) -> tuple[Node, Node]:
+    """The count before the latest item, and who appended that, if none of these rows did.
+
+    So a list that grows in every arm of an `if` has the same length in every row.
+    """
+    before, last = count.args if ir.op_of(count) == "add" else (ir.constant(0, "int64"), count)
+    if ir.op_of(last) == "cast" and last.args[0].dtype == "bool" and not is_possible(both(last.args[0], predicate)):
+        return before, last.args[0]
+    return count, build.FALSE
 
 
 def _reserve(flow: Flow, owner: RowList, each_time: Extent) -> Extent:

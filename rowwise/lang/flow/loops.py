@@ -5,9 +5,10 @@ from typing import Any
 
 from ...ir import Node
 from ...ir.extent import Extent
+from ..attempts import TooDeep, TooLong
 from ..build import FALSE, TRUE
 from ..sizes import static_extent
-from ..tape import Tape, located, untraceable
+from ..tape import Tape, located, refusal, untraceable
 from . import iteration, rolling
 from .choices import Choice, for_each_option
 from .guards import negated
@@ -17,19 +18,21 @@ FEW_ROUNDS = 8
 # The operations that a loop may take unrolled. One that may follow the row's length gets fewer, so that a trace does
 # not grow with that. Others get more, since whole-row arithmetic fuses only if it is unrolled.
 _BUDGET, _BUDGET_ALONG_ROW = 600, 100
-MOST_UNROLLED_ROUNDS = 300_000  # In one trace.
+MOST_UNROLLED_ROUNDS = 100_000  # In one trace.
+_MOST_PLAIN_ROUNDS = 10**8  # A counted loop may then still run as plain Python, if the body needs no interpreter.
 
 
 def is_short(tape: Tape, count: Extent) -> bool:
     return tape.assumptions.is_less(count, FEW_ROUNDS + 1)
 
 
-def _count_round(flow: Flow) -> None:
+def _count_round(flow: Flow, is_sure_to_end: bool = False) -> None:
     flow.unrolled_rounds += 1
     if flow.unrolled_rounds > MOST_UNROLLED_ROUNDS:
-        raise untraceable(
+        raise refusal(
+            TooDeep if is_sure_to_end else TooLong,
             f"loops that do not depend on the data have passed the limit of {MOST_UNROLLED_ROUNDS:,} rounds while "
-            "tracing: see that this one ends, or compute its result outside the body"
+            "tracing: see that this one ends, or compute its result outside the body",
         )
 
 
@@ -63,7 +66,7 @@ def _over(flow: Flow, site: Hashable, source: iteration.Lazy, body: Callable[[An
     if extent is not None and (isinstance(extent, int) or not may_roll or is_short(tape, extent)):
         total, budget = tape.assumptions.fixed(extent), _BUDGET_ALONG_ROW if is_along_row else _BUDGET
         while done < total:
-            _count_round(flow)
+            _count_round(flow, total <= _MOST_PLAIN_ROUNDS)
             before = tape.operations
             one_round(done)
             done += 1

@@ -13,9 +13,10 @@ from ...ir import Node
 from ...ir.counters import closed_forms, with_counters
 from ...ir.program import Check
 from .. import ranges
+from ..attempts import TooLong
 from ..build import FALSE, TRUE, op
 from ..operands import node_as
-from ..tape import untraceable
+from ..tape import refusal, untraceable
 from ..values import Row, Traced
 from .carrying import Carrier
 from .choices import Choice, merged, options_of, present
@@ -129,7 +130,7 @@ class _Rolling:
     def _finish(self, leaves: list[Leaf], updates: list[Node], has_left: Node, checks: list[Check]) -> None:
         flow, tape, label, limit = self._flow, self._flow.tape, self._rolled.label, self._limit
         if limit is None and not self._exits and not checks:
-            raise untraceable("this loop never ends: nothing that it changes reaches its condition, or a break")
+            raise refusal(TooLong, "this loop never ends: nothing that it changes reaches its condition, or a break")
         faults = [ir.Carried(label, len(leaves) + number, "bool") for number in range(len(checks))]
         tests = [tape.predicate, negated(has_left), *([] if limit is None else [op("less", ir.Round(label), limit)])]
         if self._rolled.most_rounds is None:  # What a row holds after a fault could keep it going for ever.

@@ -17,6 +17,7 @@ from . import (  # noqa: F401
     distributions,
     linear_algebra,
     numerical,
+    peaks,
     polynomials,
     recursive,
     resizing,

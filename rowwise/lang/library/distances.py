@@ -1,15 +1,16 @@
 """scipy.spatial.distance's measures between two rows, and NumPy's tests of whether two are alike."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
 import numpy as np
 
 from ..monoids import as_dtype
-from ..operands import broadcast, check_axis, name_of
+from ..operands import broadcast, check_axis, name_of, traced
 from ..selections import compacted
 from ..stand_ins import stands_in_for
 from ..values import Row
-from .arguments import all_traced, double, fail_if, float_dtype, floating, paired, size_of, static
+from .arguments import all_traced, double, fail_if, float_dtype, floating, paired, refuse, size_of, static, tape_among
 from .samples import statistic
 from .special import rel_entr
 
@@ -118,3 +119,23 @@ def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> Any:
         a1, a2 = (Row(a1._tape, compacted(each, 0)._node, name_of(each), extent=common) for each in (a1, a2))
     alike = np.all((a1 == a2) | (np.isnan(a1) & np.isnan(a2)) if equal_nan else a1 == a2)
     return alike & is_as_long if a1.ndim else alike
+
+
+_OF_GAPS: dict[str, Callable[[Any], Any]] = {
+    "euclidean": lambda gaps: np.sqrt(np.sum(gaps * gaps, axis=-1)),
+    "sqeuclidean": lambda gaps: np.sum(gaps * gaps, axis=-1),
+    "cityblock": lambda gaps: np.sum(np.abs(gaps), axis=-1),
+}
+
+
+@stands_in_for("scipy.spatial.distance.cdist")
+def cdist(XA: Any, XB: Any, metric: Any = "euclidean") -> Any:
+    refuse("cdist and pdist", metric=metric not in _OF_GAPS)
+    a, b = (cast(Any, traced(tape_among(XA, XB), each)).astype(np.float64) for each in (XA, XB))
+    fail_if(a.ndim != 2 or b.ndim != 2 or a.shape[1] != b.shape[1], ValueError, "cdist takes two matrices of one width")
+    return _OF_GAPS[metric](a[:, None] - b)
+
+
+@stands_in_for("scipy.spatial.distance.pdist")
+def pdist(X: Any, metric: Any = "euclidean") -> Any:
+    return cdist(X, X, metric)[np.triu_indices(len(X), 1)]
