@@ -3,13 +3,15 @@
 from collections.abc import Callable
 from typing import Any
 
+import bottleneck
 import numpy as np
-from scipy import special
+from scipy import signal, special, stats
 
 from .contenders.formulas import along
 from .contenders.with_numpy import NumPy
 
 FORMULAS = NumPy()
+WINDOWS = [name for name in dir(bottleneck) if name.startswith("move_")]
 
 
 def _weight(x: np.ndarray, axis: Any) -> np.ndarray:
@@ -51,6 +53,16 @@ NUMPY_FORMS: dict[str, Callable[..., Any]] = {
     "softmax": special.softmax,
     "standardize": lambda x, axis: (x - x.mean(axis, keepdims=True)) / x.std(axis, keepdims=True),
     "vector_norm": np.linalg.vector_norm,
+    "bfill": lambda x, axis: np.flip(bottleneck.push(np.flip(x, axis), axis=axis), axis),
+    "cummax": np.maximum.accumulate,
+    "cummin": np.minimum.accumulate,
+    "ewm_mean": lambda x, alpha, axis: signal.lfilter([alpha], [1, alpha - 1], x, axis),
+    "ffill": bottleneck.push,
+    "linear_recurrence": lambda x, terms, axis: signal.lfilter([1], [1, -0.5], terms, axis),
+    "logcumsumexp": np.logaddexp.accumulate,
+    "rankdata": stats.rankdata,
+    "top_k": lambda x, k, axis: np.argpartition(x, -k, axis),
+    **{name: getattr(bottleneck, name) for name in WINDOWS},
 }
 
 # Functions of the array and the axis, which give the arguments after the array.
@@ -62,4 +74,9 @@ ARGUMENTS: dict[str, Callable[[np.ndarray, Any], tuple[Any, ...]]] = {
     "rms_norm": lambda x, axis: (_weight(x, axis),),
     "rms_norm_quantize": lambda x, axis: (_weight(x, axis), np.int8),
     "rms_norm_rope": lambda x, axis: (_weight(x, axis), *(along(_weight(x, axis), x, axis),) * 2),
+}
+ARGUMENTS |= {
+    **dict.fromkeys(["quantile", "nanquantile", "percentile", "nanpercentile", "ewm_mean"], lambda x, axis: (0.3,)),
+    **dict.fromkeys(["top_k", *WINDOWS], lambda x, axis: (min(x.shape[axis], 5),)),
+    "linear_recurrence": lambda x, axis: (x.copy(),),
 }

@@ -24,6 +24,13 @@ np.delete(a, slice({i}, {i}))
 np.insert(a, 0, {i})
 np.sort(a)
 np.cumsum(a)
+np.argsort(a, stable=True)
+np.maximum.accumulate(a)
+np.searchsorted(np.sort(a), a)
+a - np.median(np.append(a, 1))
+rw.top_k(np.append(a, [0, 1]), 2).indices
+rw.move_max(np.append(a, [0, 1, 2]), 3, 1)
+rw.move_sum(np.append(a, [0, 1]), 2, 1)
 np.unique(a)
 np.unique(a, return_counts=True)[1]
 np.trim_zeros(a)

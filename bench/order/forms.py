@@ -30,11 +30,7 @@ def data(case: Case) -> np.ndarray:
 
 
 def _moving(library: Any, names: str, **options: Any) -> Forms:
-    def form(name: str, x: Any, axis: int) -> Any:
-        own = options if name == "move_std" else {}
-        return getattr(library, name)(x, window=WINDOW, min_count=WINDOW, axis=axis, **own)
-
-    return {name: partial(form, name) for name in names.split()}
+    return {name: partial(getattr(library, name), window=WINDOW, min_count=WINDOW, **options) for name in names.split()}
 
 
 def with_rowwise() -> Forms:
@@ -148,7 +144,7 @@ def prepare(library: str, case: Case) -> Call | None:
     if library == LIMIT:
         from ..contenders.limit import of_call
 
-        return of_call(call)
+        return of_call(partial(lambda x: call(), *call.args))
     return call
 
 

@@ -88,9 +88,10 @@ class Tuning(NamedTuple):
     one_pass_group_share: float = 1 / 8  # Of the second, where it does not. Reasoned.
     transposed_group: int = 3 * KIB  # Only within some 50 cache lines does transposing overlap arithmetic. Reasoned.
 
-    # Loops. The first two decide, as `short_row` does, which way lanes run.
+    # Loops. The first three decide, as `short_row` does, which way lanes run.
     columns_per_walked_round: int = 8  # Visiting less of a row does not repay transposing it. Reasoned.
     most_walked_bytes: int = 8 * MIB  # For the strips of one vector of rows. Longer rows go a few at a time. Reasoned.
+    longest_network: int = 512  # Beyond this, gathering rows to sort each alone was quicker; at 1,000, by 2 to 4 times.
     unknown_rounds: int = 16  # The guess for a loop that only the data ends. Reasoned.
     fused_loop_rows: int = 32  # With two vectors or more, their rounds overlap. Reasoned.
     unfused_loop_rows: int = 256  # Enough to repay calling a step for each op. Reasoned.

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import ir
+from ..errors import TraceError
 from ..ir import Level, Node
 from ..ir.dtypes import COMPUTE_DTYPE_OF, NARROW_FLOATS, storage_name
 from ..ir.extent import PRIMARY, Extent
@@ -35,6 +36,10 @@ def tape_of(*values: Any) -> Tape | None:
     return tape
 
 
+class UntraceableDtype(TraceError, TypeError):
+    """Such as text, which a real row could become."""
+
+
 def dtype_name(dtype: Any) -> str:
     if type(dtype).__module__ == "torch":
         dtype = str(dtype).removeprefix("torch.")  # PyTorch's dtypes have NumPy's names.
@@ -43,7 +48,7 @@ def dtype_name(dtype: Any) -> str:
     try:
         return storage_name(np.dtype(dtype))
     except TypeError as error:
-        raise refusal(TypeError, str(error)) from None
+        raise refusal(UntraceableDtype, str(error)) from None
 
 
 def type_of(value: Value) -> Type:

@@ -22,7 +22,7 @@ def decided(kernel, shape, axis=-1, machine=ZEN_4, **thresholds):
     """The planner, and the tiling once the call is fused."""
     request = kernel._request((np.empty(shape, np.float32),), {"axis": axis})
     planner = Planner(request, machine, Tuning(**thresholds))
-    return planner, planner.tiling(lower(request.program, planner.variant, lambda step: True))
+    return planner, planner.tiling(lower(planner.program, planner.variant, lambda step: True))
 
 
 @pytest.mark.parametrize(
@@ -123,3 +123,8 @@ def test_calls_follow_the_record_in_force():
     with tuned(rw.sum, short_row=40):
         assert rw.sum.explain(x, axis=1).tier == "short"
         np.testing.assert_array_equal(rw.sum(x, axis=1), np.full(5, 40))
+
+
+@pytest.mark.parametrize("builtin", [rw.median, rw.sort, rw.cumsum])
+def test_long_strided_rows_go_a_few_at_a_time_if_they_must_be_stored(builtin):
+    assert decided(builtin, (10**6, 100), 0)[1].rows <= 4

@@ -95,9 +95,24 @@ def runs_across(request: Request, looping: Looping, tuning: Tuning) -> bool:
 
 
 def strips_fit_across(request: Request, tuning: Tuning) -> bool:
-    """A producer's rows cannot be recomputed, so if a vector of them is too large, rows go a few at a time."""
+    """A producer's rows cannot be recomputed, so if a vector of them is too large, rows go a few at a time.
+
+    So they do if they are too long for a sorting network.
+    """
+    sorts = any(isinstance(node, ir.Sort) for node in ir.walk(request.program.roots))
+    if sorts and request.layout.length > tuning.longest_network:
+        return False
+    return MOST_LANES * _produced_bytes(request) <= tuning.most_walked_bytes
+
+
+def most_produced_rows(request: Request, tuning: Tuning, threads: int) -> int:
+    """Of a block. Reading a strided array in short runs is better than strips of gigabytes."""
+    row_bytes = _produced_bytes(request)
+    return max(tuning.most_strip_bytes // threads // row_bytes, 1) if row_bytes else max(request.layout.row_count, 1)
+
+
+def _produced_bytes(request: Request) -> int:
+    """Of one row's strips; 0 if they can all be done without."""
     schedule = schedule_of(request.program, staged=True)
     has_producers = any(isinstance(row, ir.Produced) for row in schedule.strips)
-    return (
-        not has_producers or MOST_LANES * request.layout.length * sum(schedule.strip_bytes) <= tuning.most_walked_bytes
-    )
+    return has_producers * request.layout.length * sum(schedule.strip_bytes)

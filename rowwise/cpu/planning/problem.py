@@ -9,7 +9,7 @@ from .. import engine
 from ..codegen.code import Code
 from ..machine import Caches, caches
 from ..tuning import Tuning
-from .looping import looping_of, runs_across, strips_fit_across
+from .looping import looping_of, most_produced_rows, runs_across, strips_fit_across
 
 
 class Machine(NamedTuple):
@@ -53,7 +53,8 @@ class Problem:
         else:
             interleaved = any(0 < abs(each.rows[-1].stride) < abs(each.columns[0].stride) for each in operands)
             fewest = for_long_runs = tuning.interleaved_rows if interleaved else self.row_multiple
-        self.fewest_rows, self.rows_for_long_runs = min(fewest, self.segment), min(for_long_runs, self.segment)
+        most = self.segment if self.across else min(self.segment, most_produced_rows(request, tuning, machine.threads))
+        self.fewest_rows, self.rows_for_long_runs = min(fewest, most), min(for_long_runs, most)
 
         # What one thread's block may take and still be in a cache when its next phase comes.
         sizes, threads = machine.caches, machine.threads

@@ -72,12 +72,13 @@ def phase_by_phase(problem: Problem, code: Code, threads: int) -> Tiling:
     copies = sum(port.view.lane_bytes for port in keepable if not is_same_for_every_row(request.inputs[port.operand]))
     reads_again = sum(bool(each.loads) for each in code.phases) > 1 if looping.rounds else len(code.phases) > 1
     read = bytes_moved(request, code)[0] if reads_again or looping.element_work else 0
-    row_bytes = length * (strips + max(read, copies)) if reads_again or looping.rounds else 0
+    row_bytes = length * (strips + max(read, copies)) if reads_again or looping.rounds or strips else 0
     stays_in_cache = problem.rows_for_long_runs * row_bytes <= problem.strip_budget
     rows = _block_rows(problem, code, tile, row_bytes if stays_in_cache or strips else 0)
     rows = _for_loops(problem, code, rows, length * (strips + copies)) if looping.rounds else rows
     # One thread of a crew would run the loops of all its rows.
     may_split = bool(code.phases) and not walked and looping.row_work + looping.element_work <= length
+    may_split &= not code.producers or problem.layout.row_count < threads  # Likewise their sorts and scans.
     crews, crew = _crews(problem, rows, threads) if may_split else (threads, 1)
     is_split, threads = crew > 1, threads if problem.machine.forces_team else crews * crew
     rows = _even_blocks(problem, rows, crews, problem.row_multiple)

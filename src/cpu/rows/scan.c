@@ -93,6 +93,17 @@ RW_INLINE void scan_along(rw_tile *tile, scan s, const int words, joining join) 
     tile->due = due;
 }
 
+/* Some of one row's runs of a period, as if each were a row. */
+RW_INLINE scan runs_of(scan s, ptrdiff_t row, ptrdiff_t first, ptrdiff_t count, ptrdiff_t length) {
+    rw_strip *strips[] = {&s.result, &s.values, &s.factors};
+    for (int at = 0; at < 3; at++) {
+        strips[at]->base = AT(*strips[at], row, first * s.period);
+        strips[at]->row_step = s.period * strips[at]->column_step;
+    }
+    s.rows = count, s.length = length;
+    return s;
+}
+
 /* A few rows at once, so that none waits for its own last result. */
 #define SERIAL(type, count, next)                                                                             \
     for (; row + (count) <= s.rows; row += (count)) {                                                         \
@@ -131,15 +142,21 @@ RW_INLINE void scan_along(rw_tile *tile, scan s, const int words, joining join) 
 
 #define ORDERED_SCAN(name, expression, next, is_affine)                                 \
     JOIN(name, rf64, expression)                                                        \
-    RW_ROWS_STEP(rw_scan_##name) {                                                      \
-        const scan s = scan_of(tile, args, sizeof(f64), is_affine);                     \
+    static void serial_##name(rw_tile *tile, const scan s) {                            \
         ptrdiff_t row = 0, due = tile->due;                                             \
-        if (RW_IS_ACROSS) return scan_across(tile, s, sizeof(f64), join_##name, is_affine); \
-        if (!s.length) return;                                                          \
-        if (RW_SIZE(1)) return scan_along(tile, s, 2, join_##name);                     \
         SERIAL(f64, 4, next)                                                            \
         SERIAL(f64, 1, next)                                                            \
         tile->due = due;                                                                \
+    }                                                                                   \
+    RW_ROWS_STEP(rw_scan_##name) {                                                      \
+        const scan s = scan_of(tile, args, sizeof(f64), is_affine);                     \
+        if (RW_IS_ACROSS) return scan_across(tile, s, sizeof(f64), join_##name, is_affine); \
+        if (!s.length) return;                                                          \
+        if (!RW_SIZE(1)) return serial_##name(tile, s);                                 \
+        for (ptrdiff_t row = 0, whole = s.length / s.period; row < s.rows; row++) {     \
+            serial_##name(tile, runs_of(s, row, 0, whole, s.period));                   \
+            if (s.length % s.period) serial_##name(tile, runs_of(s, row, whole, 1, s.length % s.period)); \
+        }                                                                               \
     }
 
 /* Zero times anything is zero. */

@@ -24,6 +24,7 @@ enum {
     SORTED_OUTRIGHT = 320, /* Below this, NumPy's sort is quicker than another round of selection. */
     MOST_SAMPLED = 1024,
     MOST_BUCKETS = 4096,
+    SAMPLED_BEYOND = 1024, /* Columns for each that is wanted: a sample of such a row gives a good enough threshold. */
     NETWORK_BYTES = 24 << 10, /* What a network works on at once, so as to stay in the first cache. */
 };
 
@@ -31,6 +32,24 @@ RW_INLINE void set_column(sort s, ptrdiff_t row, ptrdiff_t at, int64_t column) {
     if (s.columns_are_wide) *AT(int64_t, s.columns, row, at) = column;
     else *AT(int32_t, s.columns, row, at) = (int32_t)column;
 }
+
+#if RW_AVX2
+/* What AVX-512 has instructions for. The table has, for each mask of eight lanes, the set lanes' numbers as nibbles. */
+#define SET_BELOW(mask, lane) __builtin_popcount((mask) & ((1 << (lane)) - 1))
+#define PLACED(mask, lane) ((uint32_t)((mask) >> (lane) & 1) * (lane) << 4 * SET_BELOW(mask, lane))
+#define ORDER(m) (PLACED(m, 1) | PLACED(m, 2) | PLACED(m, 3) | PLACED(m, 4) | PLACED(m, 5) | PLACED(m, 6) | PLACED(m, 7))
+#define ORDERS_4(m) ORDER(m), ORDER((m) + 1), ORDER((m) + 2), ORDER((m) + 3)
+#define ORDERS_16(m) ORDERS_4(m), ORDERS_4((m) + 4), ORDERS_4((m) + 8), ORDERS_4((m) + 12)
+#define ORDERS_64(m) ORDERS_16(m), ORDERS_16((m) + 16), ORDERS_16((m) + 32), ORDERS_16((m) + 48)
+static const uint32_t orders[256] = {ORDERS_64(0), ORDERS_64(64), ORDERS_64(128), ORDERS_64(192)};
+
+RW_INLINE unsigned lanes_at_least32(vi32 a, vi32 b) { return __builtin_ia32_movmskps256((vf32)(b > a)) ^ 255; }
+RW_INLINE unsigned lanes_at_least64(ri64 a, ri64 b) { return __builtin_ia32_movmskpd256((rf64)(b > a)) ^ 15; }
+RW_INLINE vi32 compressed32(vi32 v, unsigned mask) { return permute_32(v, splat_i32(orders[mask]) >> 4 * iota_i32(0) & 7); }
+RW_INLINE ri64 compressed64(ri64 v, unsigned mask) {
+    return (ri64)compressed32((vi32)v, 3 * ((mask & 1) | (mask & 2) << 1 | (mask & 4) << 2 | (mask & 8) << 3));
+}
+#endif
 
 #define PASTE(a, b) a##b
 #define JOINED(a, b) PASTE(a, b)
