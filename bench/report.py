@@ -65,7 +65,7 @@ def verdicts(everything: Sequence[Standing]) -> Iterator[Verdict]:
     if lead := _named((each.ratio(each.best(), ROWWISE), each) for each in everything):
         mean = geometric_mean(ratio for ratio, _ in lead)
         yield Verdict(f"Speed over the best peer: geometric mean of {len(lead)}", f"{mean:.2f}", "2 or more", mean >= 2)
-        yield Verdict("Speed over the best peer: worst", _listed(lead[:3]), "0.9 or more", lead[0][0] >= 0.9)
+        yield Verdict("Speed over the best peer: worst", _listed(lead[:3]), "0.95 or more", lead[0][0] >= 0.95)
     if excess := _named((each.ratio(ROWWISE_OUT, LIMIT), each) for each in large):
         mean = geometric_mean(ratio for ratio, _ in excess)
         measure = f"Time over the memory limit: geometric mean of {len(excess)} large"
@@ -74,7 +74,7 @@ def verdicts(everything: Sequence[Standing]) -> Iterator[Verdict]:
         least = geometric_mean(each.higher_bound() / each.seconds[LIMIT] for each in bounded)
         mean = geometric_mean(each.seconds[ROWWISE_OUT] / each.higher_bound() for each in bounded)
         yield Verdict("The higher of the limit and the arithmetic, over the limit", f"{least:.2f}", "", None)
-        yield Verdict("Time over the higher of the two", f"{mean:.2f}", "", None)
+        yield Verdict("Time over the higher of the two", f"{mean:.2f}", "1.3 or less", mean <= 1.3)
     if lead := _named((each.ratio("numpy", UNFUSED), each) for each in large):
         yield Verdict("No compiler, speed over NumPy: worst", _listed(lead[:1]), "over 1", lead[0][0] > 1)
     marked = [each for each in large if NO_COMPILER_CASES.match(each.case.name)]

@@ -17,6 +17,8 @@ GROUPS = {
     for group in (
         overheads.body_against_builtin,
         overheads.tiny_calls,
+        overheads.varying_shapes,
+        overheads.one_token,
         overheads.cold_start,
         overheads.extra_memory,
         overheads.ten_times_the_size,
