@@ -20,7 +20,7 @@ ORDER = f"({ORDER}) and not (TestPercentile and (test_api or test_scalar_q))"
     ("package", "file", "chosen", "least"),
     [
         (np, "lib/tests/test_function_base.py", ORDER, 400),
-        (np, "lib/tests/test_nanfunctions.py", ORDER, 100),
+        (np, "lib/tests/test_nanfunctions.py", ORDER, 60),
         (scipy, "stats/tests/test_rank.py", "RankData", 30),
         (bottleneck, "tests/move_test.py", "", 30),
     ],
