@@ -22,7 +22,7 @@ RW_INLINE Keys W(encoded)(sort s, Keys bits) {
 
 RW_INLINE Keys W(decoded)(sort s, Keys keys) {
     keys ^= (s.kind == UNSIGNED ? LOWEST : 0) ^ -(Key)s.descending;
-    return s.kind == FLOATING ? R(select)(keys < 0, ((keys ^ HIGHEST) + 1) | LOWEST, keys) : keys;
+    return s.kind == FLOATING ? R(select)(keys < 0, (((keys | LOWEST) ^ HIGHEST) + 1) | LOWEST, keys) : keys;
 }
 
 RW_INLINE Key W(key_at)(sort s, ptrdiff_t row, ptrdiff_t column) {
