@@ -1,7 +1,7 @@
 """The expression printer that both targets share: one C statement for each node."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -52,6 +52,11 @@ class Printer:
         if isinstance(node, ir.Constant) and node not in self.names:
             return self.dialect.constant.format(t=SHORT_NAME[node.dtype], value=literal(node.value, node.dtype))
         return self.names[node]
+
+    def define_new(self, nodes: Iterable[Node], expression: Callable[["Printer", Node], str]) -> list[str]:
+        """The lines for those that have no name yet. A constant needs none."""
+        unnamed = (node for node in nodes if node not in self.names and not isinstance(node, ir.Constant))
+        return [self.define(node, expression(self, node)) for node in unnamed]
 
     def define(self, node: Node, expression: str) -> str:
         """The statement that gives `node` a new name and this value."""

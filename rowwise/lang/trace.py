@@ -70,7 +70,7 @@ def _program(
         raise bad_call(TooDeep, message) from error.with_traceback(None)
     finally:
         tape.is_open = False
-        if was_interpreted := tape.flow is not None:
+        if tape.flow:
             vars(tape.flow).clear()  # It is full of cycles, which would keep captured arrays alive.
     program = Program(
         inputs=(*inputs, *(Input(Role.PER_COLUMN, storage_name(array.dtype)) for array in tape.captured)),
@@ -82,7 +82,7 @@ def _program(
         notes=tuple(tape.notes),
         promotion=None if tape.asks_for_float64 else tape.promotion,
     )
-    if was_interpreted:
+    if tape.flow:
         program = program.with_roots(without_idle_values(program.roots))
     program = without_idle_buffers(program, tape.assumptions)
     program = replace(program, lengths=tape.assumptions.lengths)

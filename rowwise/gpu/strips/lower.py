@@ -192,8 +192,7 @@ class _Lowering:
         return name
 
     def _define(self, printer: Printer, nodes: Sequence[Node]) -> list[str]:
-        unnamed = (node for node in nodes if node not in printer.names and not isinstance(node, ir.Constant))
-        return [printer.define(node, self._expression(printer, node)) for node in unnamed]
+        return printer.define_new(nodes, self._expression)
 
     def _expression(self, printer: Printer, node: Node) -> str:
         match node:

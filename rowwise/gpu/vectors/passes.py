@@ -188,8 +188,7 @@ class PassWriter:
         return lines
 
     def define(self, printer: Printer, nodes: Sequence[Node]) -> list[str]:
-        unnamed = (node for node in nodes if node not in printer.names and not isinstance(node, ir.Constant))
-        return [printer.define(node, self.expression(printer, node)) for node in unnamed]
+        return printer.define_new(nodes, self.expression)
 
     def expression(self, printer: Printer, node: Node) -> str:
         match node:

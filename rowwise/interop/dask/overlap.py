@@ -25,7 +25,7 @@ def over_windows(
         length: Task(packed(each.program), each.sources, None, array.shape, (axis,), target)
         for length, each in pieces.items()
     }
-    meta = np.empty((0,) * array.ndim, numpy_dtype(program_for(min(pieces)).outputs[0].dtype))
+    meta = np.empty((0,) * array.ndim, numpy_dtype(pieces[min(pieces)].program.outputs[0].dtype))
     results = extended.map_blocks(partial(_run, tasks, axis), meta=meta, token=f"{name}-window")
     return da.overlap.trim_internal(results, depth, "none").rechunk(array.chunks)
 

@@ -24,7 +24,6 @@ enum {
     SORTED_OUTRIGHT = 320, /* Below this, NumPy's sort is quicker than another round of selection. */
     MOST_SAMPLED = 1024,
     MOST_BUCKETS = 4096,
-    SAMPLED_BEYOND = 1024, /* Columns for each that is wanted: a sample of such a row gives a good enough threshold. */
     NETWORK_BYTES = 24 << 10, /* What a network works on at once, so as to stay in the first cache. */
 };
 

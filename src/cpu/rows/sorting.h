@@ -195,24 +195,23 @@ static void W(sort_pairs)(sort s, ptrdiff_t row, int64_t *pairs, ptrdiff_t count
     }
 }
 
-/* A key that at least `wanted` do not exceed, and few more: one of the least keys of some interleaved buckets.
- * It reads one in `stride` of the row's runs of `buckets` keys, and then lets about that many times more through. */
-RW_INLINE Key W(threshold)(sort s, ptrdiff_t row, ptrdiff_t wanted, ptrdiff_t stride) {
+/* A key that at least `wanted` do not exceed, and few more: one of the least keys of some interleaved buckets. */
+RW_INLINE Key W(threshold)(sort s, ptrdiff_t row, ptrdiff_t wanted) {
     Key least[MOST_BUCKETS];
     const ptrdiff_t whole = s.length - s.length % LANES;
     const ptrdiff_t buckets = LANES * rw_least(3 * wanted / LANES | 3, s.length / LANES / 2);
     if (buckets > MOST_BUCKETS || 2 * buckets < 3 * wanted) return HIGHEST;
     for (ptrdiff_t at = 0; at < buckets; at += LANES) STORE(least + at, R(splat)(HIGHEST));
-    for (ptrdiff_t first = 0; first < whole; first += stride * buckets)
+    for (ptrdiff_t first = 0; first < whole; first += buckets)
         for (ptrdiff_t at = 0; at < rw_least(buckets, whole - first); at += LANES)
             STORE(least + at, R(minimum)(LOAD(least + at), W(encoded)(s, LOAD(AT(Key, s.keys, row, 0) + first + at))));
     W(rw_sort_int)(least, buckets, NULL);
     return least[wanted - 1];
 }
 
-/* Makes a pair of each key up to `limit`, and counts them. It gives up once there are more than `most`. */
-RW_INLINE ptrdiff_t W(pairs_up_to)(sort s, ptrdiff_t row, Key limit, ptrdiff_t wanted, ptrdiff_t most, int column_bits) {
-    const Key *source = AT(Key, s.keys, row, 0);
+RW_INLINE void W(leading_columns)(sort s, ptrdiff_t row, ptrdiff_t wanted) {
+    const int column_bits = 64 - __builtin_clzll(s.length);
+    const Key *source = AT(Key, s.keys, row, 0), limit = W(threshold)(s, row, wanted);
     int64_t *pairs = (int64_t *)AT(char, s.pairs, row, 0);
     ptrdiff_t count = 0, ties = 0;
     for (ptrdiff_t at = 0; at < s.length; at += LANES) {
@@ -222,21 +221,7 @@ RW_INLINE ptrdiff_t W(pairs_up_to)(sort s, ptrdiff_t row, Key limit, ptrdiff_t w
             pairs[count] = W(pair_of)(keys[lane], 0, column_bits, at + lane);
             count += keys[lane] <= limit, ties += keys[lane] == limit;
         }
-        if (count > most) break;
     }
-    return count;
-}
-
-RW_INLINE void W(leading_columns)(sort s, ptrdiff_t row, ptrdiff_t wanted) {
-    const int column_bits = 64 - __builtin_clzll(s.length);
-    const Key *source = AT(Key, s.keys, row, 0);
-    int64_t *pairs = (int64_t *)AT(char, s.pairs, row, 0);
-    ptrdiff_t count, most, stride = s.length / wanted > SAMPLED_BEYOND ? 4 : 1;
-    do {
-        most = stride > 1 ? 16 * wanted : s.length;
-        count = W(pairs_up_to)(s, row, W(threshold)(s, row, wanted, stride), wanted, most, column_bits);
-        stride = 1;
-    } while (count > most);
     W(sort_pairs)(s, row, pairs, count, 0, column_bits);
     for (ptrdiff_t at = 0; at < wanted; at++) {
         const int64_t column = pairs[at] & (((int64_t)1 << column_bits) - 1);
