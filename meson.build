@@ -59,8 +59,11 @@ directives = 'boundscheck=False,wraparound=False,cdivision=True,initializedcheck
 needs = {
   'isas': [declare_dependency(sources: generated[0], link_with: isa_libraries), dependency('dl'), cc.find_library('m')],
   'teams': dependency('openmp'),
+  'ragged': dependency('openmp'),
+  'dealing': dependency('openmp'),
 }
-foreach module : ['isas', 'tileio', 'blocks', 'teams', 'pool', 'plans', 'resizing', 'spelling', 'shortcuts', 'tensors']
+modules = ['isas', 'tileio', 'blocks', 'teams', 'pool', 'plans', 'resizing', 'spelling', 'shortcuts', 'tensors']
+foreach module : modules + ['batches', 'ragged', 'dealing']
   python.extension_module(
     module,
     'src/cpu/engine' / module + '.pyx',

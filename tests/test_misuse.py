@@ -125,7 +125,7 @@ IN_A_CALL = [
     (lambda: rw.rms_norm_rope(X[:, 1:], None, 1.0, 0.0), ValueError, "even"),
     (lambda: rw.sum(np.ma.masked_less(X, 3)), TypeError, "where="),
     (lambda: rw.average(X, weights=np.ma.masked_less(X, 3)), TypeError, "where="),
-    (lambda: rw.sum(scipy.sparse.csr_array(X)), TypeError, "toarray"),
+    (lambda: rw.average(X, 1, scipy.sparse.csr_array(X)), TypeError, "toarray"),
     (lambda: rw.sum(X * 1j), TypeError, "imaginary"),
     (lambda: rw.launch(lambda x, y: x * y, X, 1j), TypeError, "imaginary"),
     (lambda: rw.sum(X.astype(object)), TypeError, "object"),

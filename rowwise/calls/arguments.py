@@ -1,5 +1,6 @@
 """Binding a call's values to a body's parameters, and deciding what each argument is."""
 
+import copy
 import inspect
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -16,6 +17,16 @@ from .roles import Mark, mark_of
 
 ARRAY_PROTOCOLS = ("__array__", "__dlpack__", "__cuda_array_interface__", "__array_interface__")
 DLPACK_GPU_MEMORY = (2, 13)  # CUDA, and CUDA managed.
+# Objects that hold an array: their packages, a part of their class's name, and what to write instead.
+WRAPPERS = (
+    (("xarray", "pandas", "polars"), "GroupBy", "pass the array itself, with its labels as by="),
+    (("xarray", "pandas"), "Resample", "pass the array itself, with each entry's period as by="),
+    (("xarray",), "Rolling", "call its .reduce(kernel)"),
+    (("xarray",), "Coarsen", "call its .reduce(kernel)"),
+    (("xarray",), "Weighted", "pass the array and its weights as two arguments"),
+    (("pandas",), "Rolling", "use a moving window such as rw.move_mean, or NumPy's sliding_window_view"),
+    (("anndata",), "AnnData", "pass its .X"),
+)
 
 
 class Options(NamedTuple):
@@ -28,9 +39,14 @@ class Options(NamedTuple):
     # Other libraries' words, which their adapters turn into ours. A body that can take one gets it instead.
     dim: Any = None
     keepdim: Any = None
+    keep_attrs: Any = None
+    # What a row is, if not a whole axis. Again, a body that can take one gets it instead.
+    offsets: Any = None
+    by: Any = None
 
 
-BORROWED_OPTIONS = ("dim", "keepdim")
+GROUPING_OPTIONS = ("offsets", "by")
+BORROWED_OPTIONS = ("dim", "keepdim", "keep_attrs", *GROUPING_OPTIONS)
 
 
 class WeakInt(np.int64):
@@ -59,6 +75,7 @@ class Binding(NamedTuple):
     places: list[Argument]  # The primary's first. They have no roles yet, and no values but the defaults.
     defaults: Options
     option_origins: dict[str, int]
+    may_group: bool  # It has `offsets=` or `by=`, though perhaps as None.
 
 
 class _Origin(int):
@@ -82,6 +99,14 @@ class Parameters:
         given = [(name, each.default) for name, each in self._signature.parameters.items()]
         roles = [(value, _role_of(value, self._marks.get(name))) for name, value in given]
         return [value for value, role in roles if role], [value for value, role in roles if not role]
+
+    def for_groups(self) -> "Parameters":
+        """Each group has columns of its own, so what is per column is, to a group, per element."""
+        if Mark.PerColumn not in self._marks.values():
+            return self
+        other = copy.copy(self)
+        other._marks = {name: None if mark is Mark.PerColumn else mark for name, mark in self._marks.items()}
+        return other
 
     def bind(self, count: int, keywords: Iterable[str]) -> Binding:
         """For calls with `count` values by position, and then these keywords."""
@@ -137,7 +162,7 @@ class Parameters:
         if not places:
             raise bad_call(TypeError, f"{self._name}() needs an array to run on, as its first argument")
         origins = {name: int(value) for name, value in options.items() if isinstance(value, _Origin)}
-        return Binding(places, Options(**options), origins)
+        return Binding(places, Options(**options), origins, not origins.keys().isdisjoint(GROUPING_OPTIONS))
 
 
 def _place(name: str, value: Any, by_keyword: bool) -> Argument:
@@ -202,6 +227,13 @@ def is_foreign(value: Any) -> bool:
     return hasattr(type(value), "__dlpack__") and not isinstance(value, np.ndarray)
 
 
+def refuse_wrappers(kind: type, name: str) -> None:
+    """NumPy would iterate over these, which can take long, and then fail."""
+    for packages, word, advice in WRAPPERS:
+        if word in kind.__name__ and not packages_of(kind).isdisjoint(packages):
+            raise bad_call(TypeError, f"{name} is a {kind.__name__}, not an array: {advice}")
+
+
 def as_numpy(value: Any, name: str) -> np.ndarray:
     """`value` as a plain array, without a copy if it is one. What NumPy would misread is refused."""
     if type(value) is not np.ndarray:
@@ -210,6 +242,7 @@ def as_numpy(value: Any, name: str) -> np.ndarray:
         if is_masked(value):
             advice = f"pass {name}.data and ~np.ma.getmaskarray({name}), and reduce with where="
             raise bad_call(TypeError, f"{name!r} is a masked array, whose mask would be ignored: {advice}")
+        refuse_wrappers(type(value), repr(name))
         warn_of_own_rules(value, repr(name))
         value = np.asarray(value)
     try:

@@ -70,6 +70,10 @@ class Call:
         origin = self.binding.option_origins.get("out")
         return None if origin is None else self.values[origin]
 
+    @property
+    def is_grouped(self) -> bool:
+        return self.binding.may_group and (self.options.by is not None or self.options.offsets is not None)
+
     @cached_property
     def options(self) -> Options:
         given = {name: self.values[origin] for name, origin in self.binding.option_origins.items()}
@@ -85,10 +89,31 @@ class Call:
         kwargs = dict(zip(self.kwargs, values[count:], strict=True)) if self.kwargs else self.kwargs
         return Call(self.body, self.traces, values[:count], kwargs, self.action, self.binding)
 
+    def with_arguments(self, convert: Callable[[Argument], Any]) -> "Call":
+        """The call, with each run-time argument that it gives converted."""
+        values = list(self.values)
+        for argument in self.arguments:
+            if argument.role and argument.origin is not None:
+                values[argument.origin] = convert(argument)
+        return self.with_values(values)
+
     def with_keyword(self, name: str, value: Any, instead_of: str) -> "Call":
         """The call, with another library's option in our words."""
         kwargs = {key: each for key, each in self.kwargs.items() if key != instead_of} | {name: value}
         return Call(self.body, self.traces, self.args, kwargs, self.action)
+
+    def with_options(self, **options: Any) -> "Call":
+        """The call, with these options changed or added. One that becomes None is left out, but for `axis`."""
+        args, kwargs = list(self.args), dict(self.kwargs)
+        for name, value in options.items():
+            origin = self.binding.option_origins.get(name)
+            if origin is not None and origin < len(args):
+                args[origin] = value
+            elif value is not None or name == "axis":
+                kwargs[name] = value
+            elif origin is not None:
+                del kwargs[name]
+        return Call(self.body, self.traces, tuple(args), kwargs, self.action)
 
     def wrapped(self, results: Any, wrap: Callable[[Any, Hashable], Any]) -> Any:
         """What the call returns, given what the call that was handed on did. See `map_outputs`."""
@@ -122,9 +147,18 @@ class Call:
         read: Callable[[Argument], Any],
         outline: Callable[[list[Any]], Sequence[Strided]],
     ) -> TracedCall:
+        options, (arguments, arrays) = self.options, self.broadcast(arguments, read)
+        program, axes = self.traces.program(self.body, arguments, options.axis, outline(arrays))
+        inputs = [argument for argument in arguments if argument.role]
+        return TracedCall(program, inputs, arrays, axes, bool(options.keepdims), flatten_out(options.out, program))
+
+    def broadcast(self, arguments: list[Argument], read: Callable[[Argument], Any]) -> tuple[list[Argument], list[Any]]:
+        """The arguments in their final roles, and the run-time ones' arrays, with the primary's grown to their rows."""
         options, broadcasting = self.options, self.traces.broadcasting
         if options.dim is not None:
             raise bad_call(TypeError, "dim= is for tensors and xarray's DataArrays: for other arrays use axis=")
+        if options.keep_attrs is not None:
+            raise bad_call(TypeError, "keep_attrs= is for xarray's objects")
         if options.keepdim is not None:
             raise bad_call(TypeError, "keepdim= is for tensors: for other arrays use keepdims=")
         if options.target not in (None, "cpu", "gpu"):
@@ -136,9 +170,7 @@ class Call:
             broadcasting.apply(arguments, arrays, options.axis)
         else:
             arrays[0] = with_rows_of_all(arguments, arrays, options.axis)
-        program, axes = self.traces.program(self.body, arguments, options.axis, outline(arrays))
-        inputs = [argument for argument in arguments if argument.role]
-        return TracedCall(program, inputs, arrays, axes, bool(options.keepdims), flatten_out(options.out, program))
+        return arguments, arrays
 
 
 Onward = Callable[[Call], Any]  # The rest of the way to a target.

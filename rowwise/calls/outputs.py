@@ -47,6 +47,16 @@ def unflattened(results: Sequence[Any], program: Program, axes: tuple[int, ...])
     return program.structure.pack(shaped)
 
 
+def listed(outputs: Any) -> list[Any]:
+    return (
+        [*outputs.values()]
+        if isinstance(outputs, dict)
+        else [*outputs]
+        if isinstance(outputs, tuple | list)
+        else [outputs]
+    )
+
+
 def map_outputs(convert: Callable[[Any, Hashable], Any], outputs: Any, out: Any = None) -> Any:
     """`convert(array, name)` for each array; the name is its key or field, if it has one.
 

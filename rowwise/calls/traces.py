@@ -59,6 +59,7 @@ class Traces:
         self._static_values = StaticValues()
         self._shared_as: Hashable = None
         self._key_bytes = 0
+        self._for_groups: Traces | None = None
 
     @cached_property
     def shortcuts(self) -> "Shortcuts":
@@ -66,6 +67,13 @@ class Traces:
         from ..cpu import engine
 
         return engine.Shortcuts()
+
+    @property
+    def for_groups(self) -> "Traces":
+        parameters = self.parameters.for_groups()
+        if parameters is not self.parameters and self._for_groups is None:
+            self._for_groups = Traces(parameters, self._num_phases, self.broadcasting)
+        return self._for_groups or self
 
     def program(
         self, body: Body, arguments: Sequence[Argument], axis: Any, arrays: Sequence[Strided]

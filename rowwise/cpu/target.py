@@ -2,12 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
 
 from ..compiler.schedule import schedule_of
 from ..ir import described
 from ..target import Plan
 from ..target.context import Context
 from ..target.layout import Strided
+from ..target.ragged import RaggedRequest
 from ..target.request import Request
 from . import engine, tuning
 from .codegen.source import source_file
@@ -78,6 +82,26 @@ def explain(request: Request) -> Context:
         notes=(*request.program.notes, *unfused),
         source=source_file({f"step{number}": step for number, step in enumerate(code.fused)}),
     )
+
+
+def run_ragged(request: RaggedRequest) -> list[np.ndarray]:
+    from .ragged import Ragged
+
+    return Ragged(request).run(plan)
+
+
+def explain_ragged(request: RaggedRequest) -> Context:
+    from .ragged import Ragged
+
+    context = explain(Ragged(request).requests()[-1])
+    return replace(context, axis=request.axis, notes=(*context.notes, request.note))
+
+
+def compile_ragged(request: RaggedRequest) -> None:
+    from .ragged import Ragged
+
+    for each in Ragged(request).requests():
+        compile(each)
 
 
 def simd_width(dtypes: Sequence[str]) -> int:

@@ -28,7 +28,31 @@ class TeamTuning(NamedTuple):
     slowest_waking_seconds: float = 2e-3
 
 
+class Batching(NamedTuple):
+    """For groups of unequal length. `planning/batches.py` has the terms."""
+
+    window_elements: int = 2**14  # A window stays in the second cache while its groups are taken by length.
+    fewest_window_columns: int = 512  # So that a window of many rows still has several groups of one length. Reasoned.
+    group_columns: int = 4  # What a group costs besides its elements. Reasoned.
+    longest_batched: int = 256  # Beyond it, copying a group costs more than starting a batch for it. Reasoned.
+    longest_across: int = 32  # `short_row`, so that lanes run as they would in a dense array.
+    batch_elements: int = 2**12  # A batch stays in the first cache.
+    most_short_rows: int = 240
+    # Where rows lie side by side, a batch is as wide as the second cache allows, so that it is read in long runs.
+    tiled_rows: int = 1008
+    tiled_batch_elements: int = 2**16
+    few_rows: int = 16
+    # A group that has more elements than this, or more than a fair share, is a call of its own, on every thread.
+    longest_in_scratch: int = 2**20
+    shares_per_thread: int = 4
+    least_alone: int = 2**18  # Planning such a call takes as long as running this many. Reasoned.
+    seconds_to_pack: float = 5e-10  # Of an element. Reasoned.
+    most_plans: int = 2048  # That are kept for one program: about 10 MB.
+
+
 class Tuning(NamedTuple):
+    batching: Batching = Batching()
+
     # Which code runs.
     short_row: int = 32  # Up to this length, transposing costs less than joining each row's lanes. Reasoned.
     longest_whole_row: int = 2**18  # A whole step cannot hear Ctrl-C within a row, and its stack is limited. Reasoned.

@@ -41,7 +41,7 @@ _set_aside: list[_SetAside] = []
 def trace_call(body: Body, num_phases: int | None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """`body` may be a kernel."""
     values = [*args, *kwargs.values()]
-    if not any(isinstance(value, Tensor) for value in values):
+    if not any(isinstance(value, Tensor) for value in values) or _has_groups(kwargs):
         return _outside_graph(body, num_phases, args, kwargs)
     for function in (body, *values):
         _depend_on_closure(function)
@@ -53,6 +53,11 @@ def trace_call(body: Body, num_phases: int | None, args: tuple[Any, ...], kwargs
         _guard_what_is_read(number)
     keys = _keys_of(number)
     return dict(zip(keys, result, strict=True)) if keys else result
+
+
+def _has_groups(kwargs: dict[str, Any]) -> bool:
+    """Their values decide the shapes of the results."""
+    return kwargs.get("by") is not None or kwargs.get("offsets") is not None
 
 
 def _is_plain(value: Any) -> bool:
@@ -116,7 +121,7 @@ def _kernel(body: Body, num_phases: int | None) -> Kernel:
     return body if isinstance(body, Kernel) and num_phases is None else Kernel(body, num_phases)
 
 
-@torch.compiler.disable(reason="rowwise runs on NumPy arrays outside the graph: pass tensors instead")
+@torch.compiler.disable(reason="rowwise runs outside the graph on NumPy arrays, and with offsets= or by=")
 def _outside_graph(body: Body, num_phases: int | None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     return _kernel(body, num_phases)(*args, **kwargs)
 

@@ -142,7 +142,7 @@ def _inline(call: Call) -> Any:
     values = [argument.value for argument in call.arguments]
     is_n_d = rank_of(values[0]) > 1
     if (not is_n_d and axis not in (None, 0, -1, (0,), (-1,))) or any(option is not None for option in others):
-        message = "inside a body a kernel runs on the one row at hand: leave out axis=, out=, target= and dim="
+        message = "inside a body a kernel runs on the one row at hand: leave out axis=, out=, target=, dim= and by="
         raise untraceable(message)
 
     def on_row(row: Any) -> Any:

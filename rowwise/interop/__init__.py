@@ -11,13 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from ..calls.arguments import ARRAY_PROTOCOLS, is_foreign, is_on_gpu, packages_of
+from ..calls.arguments import ARRAY_PROTOCOLS, GROUPING_OPTIONS, is_foreign, is_on_gpu, packages_of
 from ..calls.call import Call, Onward
 
 # Outermost first. A call only ever moves down this list.
 ADAPTERS = (
     "xarray",  # Takes the labels off, and puts them back.
-    "pandas",  # Refuses.
+    "pandas",  # Likewise.
+    "arrow",  # Views columns as NumPy arrays, and lists as runs of one. It serves polars too.
+    "sparse",  # Last: runs a rewritten program on the stored values.
+    "groups",  # Checks `offsets=`, or finds the groups of `by=`. Those below each run groups in their own way.
     "dask",  # Last: builds a graph, whose tasks give requests to a target.
     "torch",  # Records the call for autograd, a transform or a graph, or else views CPU tensors as NumPy arrays.
     "jax",  # Gives the call to jit, vmap or grad as one operation, or else views CPU arrays as NumPy's.
@@ -25,15 +28,23 @@ ADAPTERS = (
     "dlpack",  # Views any other library's arrays as NumPy's.
     "numpy",  # Last: gives a request to a target.
 )
-# Those that are named for the package that defines their arrays' classes.
-BY_PACKAGE = ADAPTERS[:5]
+# By the package that defines their arrays' classes.
+BY_PACKAGE = {name: name for name in ("xarray", "pandas", "dask", "torch", "jax")} | dict.fromkeys(
+    ("pyarrow", "polars"), "arrow"
+)
 
 _PLAIN = frozenset({np.ndarray, float, int, bool, str, tuple, type(None)})
 
 
 def hand_on(call: Call, adapters: tuple[str, ...] = ADAPTERS) -> Any:
     """Gives the call to the first of `adapters` that one of its values needs."""
-    needed = [_needed_by(value, adapters) for value in call.values if type(value) not in _PLAIN]
+    values = call.values
+    if is_grouped := call.is_grouped:  # Whose labels they are does not decide whose results it returns.
+        labels = [call.binding.option_origins.get(name) for name in GROUPING_OPTIONS]
+        values = tuple(value for origin, value in enumerate(values) if origin not in labels)
+    needed = [_needed_by(value, adapters) for value in values if type(value) not in _PLAIN]
+    if is_grouped:
+        needed.append("groups")
     for name in adapters if needed else ():
         if name in needed:
             return _adapter(name)(call)
@@ -55,6 +66,9 @@ def _needed_by(value: Any, adapters: tuple[str, ...]) -> str | None:
 
 @lru_cache(256)
 def _by_package(kind: type) -> str | None:
+    packages = packages_of(kind)
+    if "scipy" in packages and hasattr(kind, "tocsr"):
+        return "sparse"
     if not any(hasattr(kind, protocol) for protocol in ARRAY_PROTOCOLS):
         return None
-    return next((name for name in BY_PACKAGE if name in packages_of(kind)), None)
+    return next((name for package, name in BY_PACKAGE.items() if package in packages), None)

@@ -16,6 +16,10 @@ from ..target.request import Request
 
 
 def adapt(call: Call, onward: Onward) -> Any:
+    if call.is_grouped:
+        from .groups import host
+
+        return host.run(call)
     # The kernel has asked too, but only now are other libraries' arrays unwrapped.
     if call.action is Action.RUN and (result := call.traces.shortcuts.run(call.args, call.kwargs)) is not None:
         return result

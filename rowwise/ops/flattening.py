@@ -6,6 +6,7 @@ from typing import Any, ParamSpec
 
 import numpy as np
 
+from ..calls.arguments import refuse_wrappers
 from ..calls.shapes import Broadcasting
 from ..dispatch.kernels import Builtin
 
@@ -21,7 +22,7 @@ class Flattening(Builtin[P]):
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         axis = args[self._axis_position] if len(args) > self._axis_position else kwargs.get("axis", self._default_axis)
-        if axis is None and kwargs.get("dim") is None:
+        if axis is None and all(kwargs.get(name) is None for name in ("dim", "by", "offsets")):
             if args:
                 args = (_flat(args[0]), *args[1:])
             elif self._primary in kwargs:
@@ -30,10 +31,12 @@ class Flattening(Builtin[P]):
 
 
 def _flat(array: Any) -> Any:
-    if getattr(array, "ndim", None) == 1 or hasattr(array, "toarray"):
+    if getattr(array, "ndim", None) == 1 or hasattr(array, "toarray") or hasattr(array, "data_vars"):
         return array
+    refuse_wrappers(type(array), "the array")
     array = array.data if hasattr(array, "dims") else array  # xarray's labels do not survive.
-    return array.reshape(-1) if hasattr(array, "reshape") and not isinstance(array, np.matrix) else np.ravel(array)
+    has_own_way = hasattr(array, "reshape") and hasattr(array, "ndim") and not isinstance(array, np.matrix)
+    return array.reshape(-1) if has_own_way else np.ravel(array)
 
 
 def flattening(body: Callable[P, Any]) -> Builtin[P]:

@@ -64,7 +64,7 @@ class Quantiles(Builtin[P]):
         results = [
             each for at in range(0, len(padded), size) for each in self._each(a, *padded[at : at + size], **options)
         ]
-        return _stacked(results[: len(flat)], q, out, self.__name__.removeprefix("nan"))
+        return _stacked(results[: len(flat)], a, q, out, self.__name__.removeprefix("nan"))
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any], action: Any) -> Any:
         """`explain` and `compile` take an array of `q` too."""
@@ -91,13 +91,18 @@ def _is_several(q: Any) -> bool:
     return isinstance(q, list | tuple | range) or getattr(q, "ndim", 0) > 0
 
 
-def _stacked(results: list[Any], q: Any, out: Any, name: str) -> Any:
+def _stacked(results: list[Any], a: Any, q: Any, out: Any, name: str) -> Any:
     """`results` has an entry even for no `q`, to give the shape."""
     like, count = results[0], len(q.reshape(-1))
     if hasattr(like, "dims"):
         if q.ndim > 1:
             raise bad_call(ValueError, f"for a DataArray, q must be a number or have one dimension, not {q.ndim}")
-        stacked = sys.modules["xarray"].concat(results, name)[:count].assign_coords({name: q})
+        stacked = sys.modules["xarray"].concat(results, name, **_only_reduced(like, a))
+        stacked = stacked.isel({name: slice(count)}).assign_coords({name: q})
+    elif "pandas" in packages_of(type(like)):
+        pd = sys.modules["pandas"]  # As in pandas' own, `q` labels the rows of a frame.
+        labels = pd.Index(np.ravel(q), name=name)
+        stacked = pd.DataFrame(results[:count], labels) if like.ndim == 1 else pd.concat(results[:count], keys=labels)
     else:
         library = sys.modules["torch"] if "torch" in packages_of(type(like)) else _namespace(like)
         stacked = library.stack(results)[:count].reshape((*q.shape, *like.shape))
@@ -110,6 +115,13 @@ def _stacked(results: list[Any], q: Any, out: Any, name: str) -> Any:
     else:
         out[...] = stacked
     return out
+
+
+def _only_reduced(result: Any, a: Any) -> dict[str, Any]:
+    """A Dataset's variables that lack the dimension stay as they are."""
+    if not hasattr(a, "data_vars"):
+        return {}
+    return {"data_vars": [name for name, each in result.data_vars.items() if each.sizes != a[name].sizes]}
 
 
 def _namespace(array: Any) -> Any:

@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from .context import Context
+from .ragged import RaggedRequest
 from .request import Request
 
 
@@ -25,6 +26,13 @@ class Target(Protocol):
 
     def compile(self, request: Request) -> None:
         """Generates and compiles now what a run would use."""
+
+    def run_ragged(self, request: RaggedRequest) -> list[np.ndarray]:
+        """Runs on groups of the columns of NumPy arrays."""
+
+    def explain_ragged(self, request: RaggedRequest) -> Context: ...
+
+    def compile_ragged(self, request: RaggedRequest) -> None: ...
 
     def simd_width(self, dtypes: Sequence[str]) -> int:
         """The elements in a vector, for a primary of the first dtype and other operands of the rest."""

@@ -54,7 +54,7 @@ def make_request(
         spanned = tuple(range(ndim)) if output.per_element or keepdims else layout.kept_axes
         result = _fresh_result(output, layout, spanned)
         if out is not None:
-            _check_out(out, result)
+            check_out(out, result)
             result = Result(out.shape, out.strides, out.dtype)
         results.append(result)
         outputs.append(
@@ -104,7 +104,7 @@ def _fresh_result(output: Output, layout: Layout, spanned: tuple[int, ...]) -> R
     return Result(tuple(dim.size for dim in dims), tuple(dim.stride for dim in dims), dtype)
 
 
-def _check_out(out: Strided, result: Result) -> None:
+def check_out(out: Strided, result: Result) -> None:
     if out.shape != result.shape:
         raise bad_call(ValueError, f"out= has shape {out.shape}, but the result has shape {result.shape}")
     # ml_dtypes' own casting table is not by kind, so every float stands in as float32.

@@ -381,3 +381,12 @@ def on_two_devices():
 
 def test_devices_shards_and_callbacks():
     isolated(on_two_devices, JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES=2)
+
+
+def test_groups_under_jit_and_grad():
+    x, labels = jnp.arange(6.0), np.array([1, 0, 1, 1, 0, 4])
+    np.testing.assert_array_equal(rw.sum(x, by=jnp.asarray(labels)), [5, 5, 5])
+    np.testing.assert_array_equal(jax.jit(lambda x: rw.cumsum(x, by=labels))(x), [0, 1, 2, 5, 5, 5])
+    np.testing.assert_allclose(jax.grad(lambda x: rw.mean(x, by=labels).sum())(x), 1 / np.bincount(labels)[labels])
+    with pytest.raises(TypeError, match="capture"):
+        jax.jit(lambda x, by: rw.sum(x, by=by))(x, labels)

@@ -1,4 +1,4 @@
-"""JAX, arrays that speak nothing but DLPack, and pandas."""
+"""JAX, and arrays that speak nothing but DLPack."""
 
 import subprocess
 import sys
@@ -81,16 +81,6 @@ def test_an_input_is_read_in_place(jnp, dtype):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < x.nbytes / 4
-
-
-def test_pandas_is_refused_with_ways_round_that_work():
-    frame = pytest.importorskip("pandas").DataFrame(X)
-    for call in (lambda: rw.softmax(frame), lambda: rw.rms_norm(X, frame.iloc[0]), lambda: rw.sum.explain(frame)):
-        with pytest.raises(TypeError, match=r"to_numpy\(\).*xarray.DataArray"):
-            call()
-    labelled = rw.softmax(pytest.importorskip("xarray").DataArray(frame)).to_pandas()
-    assert labelled.columns.equals(frame.columns)
-    np.testing.assert_array_equal(labelled, rw.softmax(frame.to_numpy()))
 
 
 def test_a_numpy_call_imports_no_other_adapter():

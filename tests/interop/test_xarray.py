@@ -111,7 +111,7 @@ def test_explain_names_the_axis(cube):
         (lambda x: rw.sum(x, dim="depth"), ValueError, "not among"),
         (lambda x: rw.sum(x, dim=["lat", "lat"]), ValueError, "twice"),
         (lambda x: rw.sum(x, 0, dim="lat"), ValueError, "not both"),
-        (lambda x: rw.sum(x.to_dataset(), dim="lat"), TypeError, "dataset.map"),
+        (lambda x: rw.rms_norm(x, x.to_dataset(), dim="lat"), TypeError, "variables"),
         (lambda x: rw.rms_norm(x.data, x.lon), TypeError, "no dimension names"),
         (lambda x: rw.rms_norm(x, x.lat, dim="lon"), ValueError, "rw.PerColumn"),
         (lambda x: rw.rms_norm(x, x.lon[1:], dim="lon"), ValueError, "labels along 'lon'"),

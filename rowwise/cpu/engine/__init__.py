@@ -13,8 +13,11 @@ __path__ = extend_path(__path__, __name__)
 
 try:
     from . import isas, teams
+    from .batches import BatchPlan
+    from .dealing import Dealer, tally_lengths
     from .isas import Library, compiler_flags, isa, lanes, leaf_columns, shipped_steps, supported_isas
     from .plans import KINDS, LINE, MOST_FETCHES, STORAGES, Meter, Plan
+    from .ragged import new_array, run_ragged
     from .resizing import Resizer
     from .shortcuts import Shortcuts
     from .spelling import MOST_AXES

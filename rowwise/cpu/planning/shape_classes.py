@@ -58,21 +58,21 @@ def class_of(planner: Planner, arrays: Sequence[Strided], code: Code, address: A
         return None
     if any(each.shape for each in program.outputs) or any(0 in each.shape for each in problem.request.results):
         return None
-    layout, near = problem.layout, _lengths(planner, code)
+    layout, near = problem.layout, alike_lengths(planner, code)
     only = range(layout.length, layout.length + 1)
     for lengths in (near, only) if len(near) > 2 else (only,):
         longest = copy.copy(planner)
-        longest.problem = _with_length(problem, lengths[-1])
+        longest.problem = with_length(problem, lengths[-1])
         tiling, seconds = longest.tiling(code), longest.seconds(code)
         if tiling.chunk or tiling.bypasses or seconds > problem.tuning.longest_class_seconds:
             continue
         capacity, sampled = longest.problem.longest_phase(code), (*lengths[:2], *lengths[2:][-1:])
-        samples = [Tables(_with_length(problem, each), code, tiling, address, False, capacity) for each in sampled]
-        if len(lengths) == 1 or _are_linear(samples, len(lengths) - 1):
+        samples = [Tables(with_length(problem, each), code, tiling, address, False, capacity) for each in sampled]
+        if len(lengths) == 1 or are_linear(samples, len(lengths) - 1):
             segment = _merged_axes(problem, [Dim(problem.segment, 0)], layout.row_axes)[0]
             rules = list(_dim_rules(problem, samples[0], arrays)), list(_size_rules(problem))
             axes = _bits(layout.kept_axes), _bits(layout.axes), segment
-            return ShapeClass(_octave(layout.row_count), lengths, *axes, *rules, samples[:2], seconds)
+            return ShapeClass(octave(layout.row_count), lengths, *axes, *rules, samples[:2], seconds)
     return None
 
 
@@ -80,7 +80,7 @@ def _bits(axes: Sequence[int]) -> int:
     return sum(1 << axis for axis in axes)
 
 
-def _octave(count: int) -> range:
+def octave(count: int) -> range:
     most = 1 << (count - 1).bit_length()
     return range(most // 2 + 1, most + 1)
 
@@ -97,10 +97,10 @@ def _extents(problem: Problem) -> list[Extent | None]:
     ]
 
 
-def _lengths(planner: Planner, code: Code) -> range:
+def alike_lengths(planner: Planner, code: Code) -> range:
     """Those near this one that have the same trace and code, and in which the same dims merge."""
     problem, program = planner.problem, planner.program
-    served, near = program.lengths, _octave(problem.layout.length)
+    served, near = program.lengths, octave(problem.layout.length)
     lengths = range(max(near.start, served.shortest), min(near.stop, served.longest + 1))
     counts = (node.extent for node in code.constants if isinstance(node, ir.Length))
     varying = [each for each in (*counts, *code.extents, *_extents(problem)) if isinstance(each, Expression)]
@@ -109,12 +109,12 @@ def _lengths(planner: Planner, code: Code) -> range:
         return range(0)
     if any(size_of(each, lengths[0]) < 2 for each in _extents(problem) if isinstance(each, Expression)):
         return range(0)
-    ends = (_with_length(problem, each).request for each in (lengths[0], lengths[-1]))
+    ends = (with_length(problem, each).request for each in (lengths[0], lengths[-1]))
     is_alike = all(Planner(each, problem.machine, problem.tuning).variant == planner.variant for each in ends)
     return lengths if is_alike else range(0)
 
 
-def _with_length(problem: Problem, length: int) -> Problem:
+def with_length(problem: Problem, length: int) -> Problem:
     """It keeps every decision, and every stride."""
 
     def resized(operand: Operand, extent: Extent | None) -> Operand:
@@ -135,7 +135,7 @@ def _numbers(value: Any) -> list[Any]:
     return [value]
 
 
-def _are_linear(samples: list[Tables], steps: int) -> bool:
+def are_linear(samples: list[Tables], steps: int) -> bool:
     """The samples are for the shortest length, the next, and that many steps on."""
     numbers = [_numbers([table for name, table in vars(each).items() if name[0] != "_"]) for each in samples]
     if len(set(map(len, numbers))) > 1:

@@ -4,11 +4,13 @@ pieces      cuts a program into folds of a chunk, joins of their states, and wha
 graph       lays those out over the chunks, and `reread` keeps its memory bounded
 tasks       runs one of them on a worker, to which `packing` carries the program
 
-`overlap` runs a moving window, and `unknown_sizes` traces a call on arrays whose sizes only computing them will tell.
+`overlap` runs a moving window, and `groups` a call with `offsets=` or `by=`. `unknown_sizes` traces a call on arrays
+whose sizes only computing them will tell.
 """
 
 import sys
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import dask
@@ -25,7 +27,7 @@ from ...errors import bad_call
 from ...ir.program import Program
 from ...target.context import Context
 from ...target.request import Result, make_request
-from . import former_format, overlap, pieces, unknown_sizes
+from . import former_format, groups, overlap, pieces, unknown_sizes
 from .graph import Graph
 
 # The names under which 26be1ce pickled a Dask array's tasks.
@@ -37,6 +39,8 @@ def adapt(call: Call, onward: Onward) -> Any:
         _check_collection(value)
     if call.out is not None:
         raise bad_call(TypeError, "a call on Dask arrays is lazy, so it takes no out=: use dask.array.store")
+    if call.is_grouped:
+        return groups.run(call, _checked, partial(adapt, onward=onward), onward)
     is_known = not any(isinstance(value, da.Array) and np.isnan(value.size) for value in call.values)
     program, _, arrays, axes, keepdims, _ = call.trace(_checked) if is_known else unknown_sizes.trace(call, _checked)
     outlines = [Result(unknown_sizes.guessed(array.shape), (0,) * array.ndim, array.dtype) for array in arrays]

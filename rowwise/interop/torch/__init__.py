@@ -7,11 +7,13 @@ repeats     is the short path, for a plain call that is like a recent one
 tracing     finds the passes of a call that cannot just be handed on
 passes      runs the forward and backward programs of such a call
 autograd    makes those one function to autograd and torch.func, and `batching` adds vmap's dimension to them
+groups      takes a call with `offsets=` or `by=` that cannot just be handed on
 operators   are the two passes as operators of torch.library, for graphs
 
 A call on plain tensors imports no private name of PyTorch's, and works without those that it looks for.
 """
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -36,6 +38,11 @@ def adapt(call: Call, onward: Onward) -> Any:
     tensors = tensors_in(call.values)
     form, widens = form_of(tensors), autocast_widens(call)
     records = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
+    if call.is_grouped:
+        from . import groups
+
+        is_seen = records or widens or form is not Form.PLAIN
+        return groups.run(call, partial(adapt, onward=onward)) if is_seen else _hand_on(call, onward)
     if records or widens or form is not Form.PLAIN:
         results = run_traced(call, onward, form, records, widens)
     else:

@@ -1,8 +1,9 @@
-from .tables cimport Header, Job, Phase, Range, Region, Worker
+from .tables cimport Header, Job, Phase, Range, Region, Tables, Worker
 from .tileio cimport move_rects
 
 
-cdef void start_worker(Worker *w, Job *job, int thread, int leader, bint hears_signals) noexcept nogil
+cdef void start_worker(Worker *w, Job *job, bint hears_signals) noexcept nogil
+cdef void take_tables(Worker *w, const Tables *tables, char **arrays, char *scratch, char *leaders) noexcept nogil
 cdef void poll_signals(Worker *w) noexcept nogil
 cdef void run_routine(Worker *w, Range routine) noexcept nogil
 cdef bint run_columns(Worker *w, const Phase *phase, Py_ssize_t block, Py_ssize_t first, Py_ssize_t stop) noexcept nogil

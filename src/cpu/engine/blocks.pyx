@@ -7,7 +7,7 @@ from .groups cimport run_groups
 from .movers cimport RW_LINE, rw_fetch, rw_tile, rw_view
 from .platform cimport rw_load_acquire, rw_seconds, rw_signal_raised, rw_store_release
 from .tables cimport (
-    CALL, CHAIN, GATHER, LOAD, REPEAT, Constant, Field, Gather, Instruction, Place, PortState, Repeat, Tables, Window,
+    CALL, CHAIN, GATHER, LOAD, REPEAT, Constant, Field, Gather, Instruction, Place, PortState, Repeat, Window,
     has_any
 )
 from .tileio cimport gather, gather_column, load_tile, look_a_block_ahead, open_tile, prefetch, store_tile
@@ -19,19 +19,23 @@ cdef Py_ssize_t WORK_BETWEEN_CLOCKS = 1 << 20
 cdef Py_ssize_t CALL_WORK = 100  # Calling a step takes as long as an addition for so many rows.
 
 
-cdef void start_worker(Worker *w, Job *job, int thread, int leader, bint hears_signals) noexcept nogil:
-    cdef const Tables *tables = job.tables
+cdef void start_worker(Worker *w, Job *job, bint hears_signals) noexcept nogil:
+    w.job, w.first_check = job, 0
+    w.hears_signals, w.work_until_clock, w.next_poll = hears_signals, WORK_BETWEEN_CLOCKS, 0
+
+
+cdef void take_tables(Worker *w, const Tables *tables, char **arrays, char *scratch, char *leaders) noexcept nogil:
+    """`leaders` is the scratch of the first thread of the worker's crew."""
     cdef const Header *header = &tables.header
     cdef const Place *place
     cdef const Constant *constant
     cdef Py_ssize_t number
-    cdef char *own_scratch = scratch_of(job, thread) + tables.bookkeeping_bytes
-    w.job, w.tables, w.isa = job, tables, tables.isa
-    w.crew_scratch = scratch_of(job, leader) + tables.bookkeeping_bytes
-    w.views = <rw_view *>(scratch_of(job, thread) + RW_LINE)
+    cdef char *own_scratch = scratch + tables.bookkeeping_bytes
+    w.tables, w.arrays, w.isa = tables, arrays, tables.isa
+    w.crew_scratch = leaders + tables.bookkeeping_bytes
+    w.views = <rw_view *>(scratch + RW_LINE)
     w.ports = <PortState *>(w.views + tables.place_count)
     w.depth = w.subtrees = 0
-    w.hears_signals, w.work_until_clock, w.next_poll = hears_signals, WORK_BETWEEN_CLOCKS, 0
     memset(w.ports, 0, tables.port_count * sizeof(PortState))
     memset(w.prefetcher.fetches, 0, header.fetch_count * sizeof(rw_fetch))
     w.prefetcher.count, w.prefetcher.clock, w.prefetcher.allowance = header.fetch_count, 0, 1 << 30
@@ -185,7 +189,7 @@ cdef void finish_block(Worker *w) noexcept nogil:
         return  # Its loops may not have ended.
     for check in range(header.checks.stop - header.checks.first):
         if any_row(w, w.tables.numbers[header.checks.first + check]):
-            rw_store_release(&w.job.failed_check, check)
+            rw_store_release(&w.job.failed_check, w.first_check + check)
             rw_store_release(&w.job.stopped, True)
             return
     move_row_values(w, header.row_stores, True)

@@ -13,7 +13,7 @@ from .tables cimport (
     CALL, CHAIN, GATHER, LOAD, PHASE, REPEAT, Constant, Dim, Field, Header, Instruction, Job, Phase, Pick, Place, Port,
     PortState, Span, Window
 )
-from .teams cimport forcing_teams, offered_threads, run_job
+from .teams cimport forcing_teams, offered_threads, raise_if_interrupted, run_job
 
 from .isas import leaf_columns
 
@@ -113,7 +113,9 @@ cdef class Plan:
     cdef int execute(self, char **arrays) except -1:
         cdef const Header *header = &self.tables.header
         cdef Py_ssize_t worker_bytes = self.tables.bookkeeping_bytes + header.scratch_bytes
-        cdef Job job = Job(&self.tables, arrays, NULL, worker_bytes, header.threads, 0, False, False, -1, 0, 0)
+        cdef Job job = Job(
+            &self.tables, arrays, NULL, worker_bytes, header.threads, 0, False, False, -1, 0, 0, NULL, NULL
+        )
         job.scratch = <char *>take_scratch(worker_bytes * job.threads)
         if not job.scratch:
             raise MemoryError(f"rowwise could not allocate {worker_bytes * job.threads} bytes of scratch")
@@ -122,8 +124,7 @@ cdef class Plan:
         give_memory(NULL, job.scratch, 0)
         if self.meter is not None:
             self.meter.seconds_left -= rw_seconds() - started
-        if job.interrupted:
-            return -1  # What the signal handler raised is pending.
+        raise_if_interrupted(&job)
         if job.failed_check >= 0:
             check = self.checks[job.failed_check]
             raise check.error(check.message)

@@ -176,11 +176,16 @@ cdef struct Job:
     int64_t stopped, interrupted, failed_check
     int64_t departed  # The threads that have finished.
     double caller_done_at
+    # A job that has no tables has this for each thread to run instead.
+    void (*own_work)(Worker *, int thread) noexcept nogil
+    void *context
 
 
 cdef struct Worker:
     Job *job
     const Tables *tables
+    char **arrays
+    Py_ssize_t first_check  # What the job calls the first check of these tables.
     const rw_isa *isa
     rw_tile tile
     rw_prefetcher prefetcher

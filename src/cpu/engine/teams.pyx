@@ -6,7 +6,8 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
 from .blocks cimport (
-    enter_block, finish_block, move_row_values, poll_signals, run_block, run_columns, run_per_row, start_worker
+    enter_block, finish_block, move_row_values, poll_signals, run_block, run_columns, run_per_row, scratch_of,
+    start_worker, take_tables
 )
 from .crews cimport Crew, claim, counters_of, crew_from
 from .platform cimport (
@@ -193,7 +194,7 @@ cdef void share_columns(Worker *w, Crew *crew, Py_ssize_t block, Py_ssize_t bloc
         block += block_step
 
 
-cdef void work_in_crews(Worker *w, Job *job, int thread, bint hears_signals) noexcept nogil:
+cdef void work_in_crews(Worker *w, Job *job, int thread) noexcept nogil:
     """The split tier. After its own crew's blocks, a thread takes on those of any crew that has not begun."""
     cdef int size = min(job.tables.header.crew_threads, job.threads), crews = job.threads // size, turn, number
     cdef Crew crew
@@ -201,19 +202,22 @@ cdef void work_in_crews(Worker *w, Job *job, int thread, bint hears_signals) noe
         number = (thread // size + turn) % crews
         crew = crew_from(job, number * size, size, thread, forcing_teams)
         if not turn or not rw_load_acquire(&crew.counters.has_begun):
-            start_worker(w, job, thread, crew.first, hears_signals)
+            take_tables(w, job.tables, job.arrays, scratch_of(job, thread), scratch_of(job, crew.first))
             share_columns(w, &crew, number, crews)
 
 
 cdef void work(Job *job, int thread, int team, bint hears_signals) noexcept nogil:
     cdef rw_float_state found = rw_enter_ieee()
     cdef Worker w
-    if job.tables.header.chunk_columns:
-        work_in_crews(&w, job, thread, hears_signals)
+    start_worker(&w, job, hears_signals)
+    if not job.tables:
+        job.own_work(&w, thread)
+    elif job.tables.header.chunk_columns:
+        work_in_crews(&w, job, thread)
     else:
-        start_worker(&w, job, thread, thread, hears_signals)
+        take_tables(&w, job.tables, job.arrays, scratch_of(job, thread), scratch_of(job, thread))
         share_blocks(&w, thread)
-    if job.tables.header.bypasses:
+    if job.tables and job.tables.header.bypasses:
         w.isa.fence()
     rw_leave_ieee(found)
     if team > 1 and rw_fetch_add(&job.departed, 1) >= 0 and thread == 0:

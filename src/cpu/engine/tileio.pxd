@@ -61,7 +61,7 @@ cdef inline Stretch mapped_stretch(
 
 
 cdef inline char *memory_of(Worker *w, const Port *port) noexcept nogil:
-    return w.views[port.strip].base if port.array < 0 else w.job.arrays[port.array]
+    return w.views[port.strip].base if port.array < 0 else w.arrays[port.array]
 
 
 cdef inline Region region_of(Worker *w, const Port *port) noexcept nogil:

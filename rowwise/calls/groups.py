@@ -1,0 +1,79 @@
+"""The groups that `offsets=` or `by=` make of an axis."""
+
+from typing import Any
+
+import numpy as np
+
+from ..cpu import engine
+from ..errors import bad_call
+from ..recent import cached_property
+from ..target.ragged import Runs
+
+# Each part of a deal counts into a table of its own, so it should have some elements for each entry, and thread.
+ELEMENTS_PER_PILE, SMALLEST_PART = 4, 2**15
+
+
+class Groups:
+    """Checked, and ready for any array whose grouped axis has `size` columns."""
+
+    def __init__(self, offsets: np.ndarray, size: int, labels: Any = None, dealer: engine.Dealer | None = None) -> None:
+        self.offsets, self.size = offsets, size
+        self.labels = labels  # Of the groups. None if they came from offsets.
+        self.dealer = dealer  # None if the columns are in order as they are.
+        self.lengths, self.counts = engine.tally_lengths(offsets)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def dealt(self) -> Runs:
+        """The groups of an array that the dealer has put in order."""
+        return Runs(self.offsets, None, self.lengths, self.counts)
+
+    @cached_property
+    def runs(self) -> Runs:
+        if self.dealer is None:
+            return self.dealt
+        order = engine.new_array((self.size,), (8,), np.dtype(np.int64))
+        self.dealer.number(order)
+        return self.dealt._replace(order=order)
+
+    def check_size(self, size: int, axis: int) -> None:
+        if size != self.size:
+            given = f"offsets= ends at {self.size}" if self.labels is None else f"by= has {self.size} labels"
+            raise bad_call(ValueError, f"{given}, but axis {axis} of the array has length {size}")
+
+
+def from_offsets(given: np.ndarray) -> Groups:
+    if given.ndim != 1 or not len(given):
+        message = "offsets= must have one axis, with an entry for each row and one more"
+        raise bad_call(ValueError, f"{message}, but has shape {given.shape}")
+    if given.dtype.kind not in "iu":
+        raise bad_call(TypeError, f"offsets= must be integers, not {given.dtype}")
+    if given[0] != 0:
+        raise bad_call(ValueError, f"offsets= must start at 0, not {given[0]}")
+    offsets = np.require(given, np.int64, ["C", "A"])
+    groups = Groups(offsets, int(offsets[-1]))
+    if groups.lengths[:1] == [-1]:
+        at = int(np.argmax(offsets[1:] < offsets[:-1]))
+        raise bad_call(ValueError, f"offsets= must never fall, but goes from {given[at]} to {given[at + 1]} at {at}")
+    return groups
+
+
+def from_codes(codes: np.ndarray, labels: Any) -> Groups:
+    """`codes` are positions in `labels`, or -1 for a missing label. A label that does not occur makes no group."""
+    dealer = dealer_of(codes, 0, len(labels))
+    return from_dealer(dealer, len(codes), labels[np.flatnonzero(dealer.sizes[:-1])])
+
+
+def dealer_of(codes: np.ndarray, lowest: int, span: int) -> engine.Dealer:
+    codes = np.require(codes, np.int32 if np.can_cast(codes.dtype, np.int32) else np.int64, ["C", "A"])
+    parts = min(engine.offered_threads(), len(codes) // max(ELEMENTS_PER_PILE * span, SMALLEST_PART))
+    return engine.Dealer(codes, lowest, span, engine.offered_threads() if engine.teams_are_forced() else max(parts, 1))
+
+
+def from_dealer(dealer: engine.Dealer, size: int, labels: Any) -> Groups:
+    sizes = dealer.sizes[:-1]
+    offsets = np.zeros(len(labels) + 1, np.int64)
+    np.cumsum(sizes if len(sizes) == len(labels) else sizes[sizes > 0], out=offsets[1:])
+    return Groups(offsets, size, labels, None if dealer.is_in_order else dealer)

@@ -1,0 +1,18 @@
+import numpy as np
+
+from ..planning.batches import Windows
+from .batches import BatchPlan
+
+def run_ragged(
+    plans: list[tuple[BatchPlan, int]],
+    windows: Windows,
+    offsets: np.ndarray,
+    order: np.ndarray | None,
+    arguments: list[np.ndarray],
+    packings: list[tuple[np.ndarray, int, int, int]],
+    slots: np.ndarray,
+    dims: np.ndarray,
+    threads: int,
+    expected_seconds: float,
+) -> None: ...
+def new_array(shape: tuple[int, ...], strides: tuple[int, ...], dtype: np.dtype) -> np.ndarray: ...

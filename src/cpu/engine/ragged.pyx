@@ -1,0 +1,307 @@
+"""Running rows of unequal length. A thread claims a window of them, and runs those of each length as one batch."""
+
+cimport numpy as cnp
+from libc.stdint cimport int32_t, int64_t
+
+from .batches cimport (
+    BatchPlan, BatchTables, copy_for_length, rw_batch, rw_pack, rw_packing, rw_piece, rw_piece_at, rw_unpack
+)
+from .blocks cimport run_block, scratch_of, take_tables
+from .crews cimport Crew, claim, crew_from
+from .movers cimport RW_LINE
+from .pool cimport Blank, give_memory, take_scratch
+from .tables cimport Header, Job, Tables, Worker
+from .teams cimport forcing_teams, raise_if_interrupted, run_job
+
+cnp.import_array()
+
+
+cdef struct Windows:
+    # `rowwise.cpu.planning.batches` gives their values and their meanings.
+    Py_ssize_t columns, rows, group_columns, longest_batched
+
+
+cdef struct Ragged:
+    Windows windows
+    Py_ssize_t group_windows, window_count
+    const int64_t *offsets
+    const int64_t *order
+    Py_ssize_t group_count
+    BatchTables *plans  # By length. A length that none has is skipped.
+    Py_ssize_t plan_count
+    char **arguments
+    Py_ssize_t argument_count
+    # The arrays that have rows: some of the arguments, and then all of the results.
+    rw_packing *arrays
+    const int64_t *slots  # Of those arguments.
+    Py_ssize_t input_count, array_count
+    # The axes that count rows, outermost first: their sizes, and then each array's strides.
+    const int64_t *dims
+    Py_ssize_t dim_count, row_count
+    # Where the parts of a thread's scratch start.
+    Py_ssize_t words_at, arrays_at, addresses_at, stretches_at, pieces_at, chains_at, packed_at, plan_at
+
+
+cdef struct Hand:
+    # One thread's work in hand.
+    Worker *worker
+    const Ragged *call
+    char *scratch
+    const BatchTables *plan
+    Py_ssize_t planned_length
+    rw_batch batch
+    rw_packing *arrays
+    Py_ssize_t *stretches  # The rows in each, and then each array's offset of each.
+    Py_ssize_t stretch_count, first_row
+
+
+cdef bint take_length(Hand *h, Py_ssize_t length) noexcept nogil:
+    """False if no plan serves it."""
+    cdef const Ragged *call = h.call
+    cdef Py_ssize_t low = 0, high = call.plan_count, middle, number
+    h.batch.length = length
+    if h.plan and h.planned_length <= length <= h.plan.longest:
+        return True
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if call.plans[middle].longest < length else (low, middle)
+    if low == call.plan_count or call.plans[low].shortest > length:
+        return False
+    h.plan = &call.plans[low]
+    for number in range(call.array_count):
+        h.arrays[number].packed_row = h.plan.packed[number].row_stride
+        h.arrays[number].packed_column = h.plan.packed[number].column_stride
+        h.arrays[number].packed_at = call.packed_at + h.plan.packed[number].at
+    return True
+
+
+cdef inline bint lies_as_packed(const rw_packing *array, const rw_batch *batch) noexcept nogil:
+    cdef Py_ssize_t columns = batch.length if array.columns < 0 else array.columns
+    return (
+        batch.count == 1
+        and (array.columns >= 0 or not batch.order)
+        and (columns == 1 or array.column_stride == array.packed_column)
+        and (batch.rows == 1 or array.row_stride == array.packed_row)
+    )
+
+
+cdef inline const Py_ssize_t *stretches_of(Hand *h, Py_ssize_t array) noexcept nogil:
+    return h.stretches + (array + 1) * (h.call.windows.rows + 1)
+
+
+cdef bint run_batch(Hand *h) noexcept nogil:
+    """False if the call was stopped."""
+    cdef const Ragged *call = h.call
+    cdef char **addresses = <char **>(h.scratch + call.addresses_at)
+    cdef Tables *tables = <Tables *>(h.scratch + call.words_at)
+    cdef Header *header = &tables.header
+    cdef Py_ssize_t first_result = call.argument_count + h.plan.captured_count, number, slot, block
+    cdef rw_packing *array
+    for number in range(h.plan.captured_count):
+        addresses[call.argument_count + number] = h.plan.captured[number]
+    for number in range(call.array_count):
+        array = &h.arrays[number]
+        slot = call.slots[number] if number < call.input_count else first_result + number - call.input_count
+        if lies_as_packed(array, &h.batch):
+            addresses[slot] = rw_piece_at(array, stretches_of(h, number), h.batch.pieces, True)
+        else:
+            addresses[slot] = h.scratch + array.packed_at
+            if number < call.input_count:
+                rw_pack(array, stretches_of(h, number), &h.batch, addresses[slot])
+
+    if h.planned_length != h.batch.length:
+        h.planned_length = h.batch.length
+        copy_for_length(h.plan, h.batch.length, <int64_t *>tables)
+    header.row_count = header.segment = h.batch.rows
+    header.block_count = header.segment_blocks = (h.batch.rows - 1) // header.block_rows + 1
+    take_tables(h.worker, tables, addresses, h.scratch + call.plan_at, h.scratch + call.plan_at)
+    h.worker.first_check = h.plan.first_check
+    for block in range(header.block_count):
+        if not run_block(h.worker, block):
+            return False
+    if header.bypasses:
+        h.worker.isa.fence()
+
+    for number in range(call.input_count, call.array_count):
+        array = &h.arrays[number]
+        if not lies_as_packed(array, &h.batch):
+            rw_unpack(array, stretches_of(h, number), &h.batch, h.scratch + array.packed_at)
+    h.batch.count = h.batch.rows = 0
+    return True
+
+
+cdef inline bint add_group(Hand *h, Py_ssize_t group) noexcept nogil:
+    """Adds its rows in the window to the batch, which runs whenever it is full."""
+    cdef Py_ssize_t stretch, done, rows
+    for stretch in range(h.stretch_count):
+        done = 0
+        while done < h.stretches[stretch]:
+            rows = min(h.stretches[stretch] - done, h.plan.most_rows - h.batch.rows)
+            h.batch.pieces[h.batch.count] = rw_piece(group, h.call.offsets[group], stretch, done, rows)
+            h.batch.count += 1
+            h.batch.rows += rows
+            done += rows
+            if h.batch.rows == h.plan.most_rows and not run_batch(h):
+                return False
+    return True
+
+
+cdef void find_stretches(Hand *h, Py_ssize_t row) noexcept nogil:
+    """Cuts the window's rows, which start at this one, into runs along the innermost axis."""
+    cdef const Ragged *call = h.call
+    cdef Py_ssize_t stop = min(row + call.windows.rows, call.row_count), inner = call.dims[call.dim_count - 1]
+    cdef Py_ssize_t number, dim, left, offset
+    h.first_row, h.stretch_count = row, 0
+    while row < stop:
+        for number in range(call.array_count):
+            left, offset = row, 0
+            for dim in reversed(range(call.dim_count)):
+                offset += left % call.dims[dim] * call.dims[(number + 1) * call.dim_count + dim]
+                left //= call.dims[dim]
+            (<Py_ssize_t *>stretches_of(h, number))[h.stretch_count] = offset
+        h.stretches[h.stretch_count] = min(inner - row % inner, stop - row)
+        row += h.stretches[h.stretch_count]
+        h.stretch_count += 1
+
+
+cdef Py_ssize_t first_group_of(const Ragged *call, Py_ssize_t window) noexcept nogil:
+    cdef Py_ssize_t low = 0, high = call.group_count, middle
+    while low < high:
+        middle = (low + high) // 2
+        if call.offsets[middle] + middle * call.windows.group_columns < window * call.windows.columns:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+cdef bint run_window(Hand *h, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+    """Long groups run in their order. The others are chained by length: `chains` has the next of the same."""
+    cdef const int64_t *offsets = h.call.offsets
+    cdef Py_ssize_t longest = h.call.windows.longest_batched, group, length, link
+    cdef int32_t *heads = <int32_t *>(h.scratch + h.call.chains_at)
+    cdef int32_t *chains = heads + longest + 2
+    for length in range(longest + 2):
+        heads[length] = -1
+    for group in reversed(range(first, stop)):
+        length = min(offsets[group + 1] - offsets[group], longest + 1)
+        chains[group - first], heads[length] = heads[length], group - first
+
+    for length in range(longest + 1):
+        link = heads[length]
+        if link < 0 or not take_length(h, length):
+            continue
+        while link >= 0:
+            if not add_group(h, first + link):
+                return False
+            link = chains[link]
+        if h.batch.rows and not run_batch(h):
+            return False
+    link = heads[longest + 1]
+    while link >= 0:
+        if take_length(h, offsets[first + link + 1] - offsets[first + link]):
+            if not add_group(h, first + link) or (h.batch.rows and not run_batch(h)):
+                return False
+        link = chains[link]
+    return True
+
+
+cdef void share_windows(Worker *w, int thread) noexcept nogil:
+    cdef const Ragged *call = <Ragged *>w.job.context
+    cdef char *scratch = scratch_of(w.job, thread)
+    cdef Py_ssize_t each = (call.window_count - 1) // w.job.threads + 1, number, window, row, first, stop = 0, next = -1
+    cdef rw_batch batch = rw_batch(<rw_piece *>(scratch + call.pieces_at), 0, 0, 0, call.order, 0)
+    batch.ahead = call.windows.columns if call.group_windows > 1 else 0
+    cdef Hand h = Hand(
+        w, call, scratch, NULL, -1, batch, <rw_packing *>(scratch + call.arrays_at),
+        <Py_ssize_t *>(scratch + call.stretches_at), 0, -1,
+    )
+    for number in range(call.array_count):
+        h.arrays[number] = call.arrays[number]
+    for number in range(call.argument_count):
+        (<char **>(scratch + call.addresses_at))[number] = call.arguments[number]
+
+    cdef Crew crew = crew_from(w.job, 0, w.job.threads, thread, forcing_teams)
+    cdef Py_ssize_t claimed = claim(w.job, &crew, each, 0)
+    while claimed >= 0:
+        if claimed < call.window_count:
+            row, window = claimed // call.group_windows * call.windows.rows, claimed % call.group_windows
+            first = stop if window == next else first_group_of(call, window)
+            stop, next = first_group_of(call, window + 1), window + 1
+            if row != h.first_row:
+                find_stretches(&h, row)
+            if first < stop and not run_window(&h, first, stop):
+                return
+        claimed = claim(w.job, &crew, each, 0)
+
+
+cdef Py_ssize_t reserve(Py_ssize_t *used, Py_ssize_t size) noexcept:
+    cdef Py_ssize_t start = used[0]
+    used[0] += (size + RW_LINE - 1) & -RW_LINE
+    return start
+
+
+def run_ragged(
+    list plans, windows, cnp.ndarray offsets, cnp.ndarray order, list arguments, list packings, cnp.ndarray slots,
+    cnp.ndarray dims, int threads, double expected_seconds,
+):
+    """`plans` come with the longest group that each is to run.
+
+    `packings` has, for each array with rows: itself, its strides by group and by column, and its own columns.
+    """
+    cdef Ragged call
+    cdef BatchPlan plan
+    cdef cnp.ndarray array
+    cdef Py_ssize_t number, words = 0, captured = 0, rows = 0, packed = 0, scratch = 0, used = RW_LINE
+    cdef bytearray tables = bytearray(len(plans) * sizeof(BatchTables))
+    cdef bytearray addresses = bytearray(len(arguments) * sizeof(char *))
+    cdef bytearray arrays = bytearray(len(packings) * sizeof(rw_packing))
+    cdef list checks = []
+    call.windows, call.offsets, call.group_count = windows._asdict(), <int64_t *>offsets.data, len(offsets) - 1
+    call.order = NULL if order is None else <int64_t *>order.data
+    call.plans, call.plan_count = <BatchTables *><char *>tables, len(plans)
+    call.arguments, call.argument_count = <char **><char *>addresses, len(arguments)
+    call.arrays, call.array_count = <rw_packing *><char *>arrays, len(packings)
+    call.slots, call.input_count = <int64_t *>slots.data, len(slots)
+    call.dims, call.dim_count, call.row_count = <int64_t *>dims.data, dims.shape[1], dims[0].prod()
+    call.group_windows = (
+        call.offsets[call.group_count] + call.group_count * call.windows.group_columns
+    ) // call.windows.columns + 1
+    call.window_count = call.group_windows * ((call.row_count - 1) // call.windows.rows + 1)
+    for number, (plan, longest) in enumerate(plans):
+        call.plans[number] = plan.tables
+        call.plans[number].longest, call.plans[number].first_check = longest, len(checks)
+        checks += plan.checks
+        words, captured = max(words, plan.tables.word_count), max(captured, plan.tables.captured_count)
+        rows, packed = max(rows, plan.tables.most_rows), max(packed, plan.packed_bytes)
+        scratch = max(scratch, plan.scratch_bytes)
+    for number, array in enumerate(arguments):
+        call.arguments[number] = array.data
+    for number, (array, group_stride, column_stride, columns) in enumerate(packings):
+        call.arrays[number] = rw_packing(
+            array.data, group_stride, call.dims[(number + 2) * call.dim_count - 1], column_stride, columns,
+            array.itemsize, 0, 0, 0,
+        )
+
+    call.words_at, call.arrays_at = reserve(&used, 8 * words), reserve(&used, len(arrays))
+    call.addresses_at = reserve(&used, (len(arguments) + captured + len(packings)) * sizeof(char *))
+    call.stretches_at = reserve(&used, (len(packings) + 1) * (call.windows.rows + 1) * sizeof(Py_ssize_t))
+    call.pieces_at = reserve(&used, rows * sizeof(rw_piece))
+    links = call.windows.longest_batched + 3 + call.windows.columns // call.windows.group_columns
+    call.chains_at = reserve(&used, links * sizeof(int32_t))
+    call.packed_at, call.plan_at = reserve(&used, packed), reserve(&used, scratch)
+
+    cdef Job job = Job(NULL, NULL, NULL, used, threads, 0, False, False, -1, 0, 0, share_windows, &call)
+    job.scratch = <char *>take_scratch(used * threads)
+    if not job.scratch:
+        raise MemoryError(f"rowwise could not allocate {used * threads} bytes of scratch")
+    run_job(&job, expected_seconds)
+    give_memory(NULL, job.scratch, 0)
+    raise_if_interrupted(&job)
+    if job.failed_check >= 0:
+        raise checks[job.failed_check].error(checks[job.failed_check].message)
+
+
+def new_array(tuple shape, tuple strides, cnp.dtype dtype):
+    """An empty result, from the pool if it is large."""
+    return Blank(shape, strides, dtype).new_array()
