@@ -24,7 +24,7 @@ class Vectors(NamedTuple):
 
     across: bool  # They are one column of adjacent rows, not adjacent columns of one row.
     width: int
-    peeled: bool  # They follow the primary's alignment, so the first and last of a row may hang over its ends.
+    peeled: bool  # They follow the primary's alignment, which leaves a few elements over at each edge of a row.
 
 
 class Indexing(NamedTuple):
@@ -49,9 +49,9 @@ class Indexing(NamedTuple):
 
 class Access(NamedTuple):
     dtype: str
-    # How a vector is moved: not at all, in one aligned piece, so unless it is at an edge, as one element for all, or
-    # element by element.
-    kind: Literal["by value", "aligned", "peeled", "repeated", "scattered"]
+    # How a vector is moved: not at all, in one aligned piece, so if it turns out to be aligned, as one element for
+    # all, or element by element.
+    kind: Literal["by value", "aligned", "contiguous", "repeated", "scattered"]
     rows: Indexing
     columns: Indexing
     reused: bool  # Neighbouring rows or columns read the same elements, so they come from cache.
@@ -96,8 +96,22 @@ def choose_access(operand: Operand, alignment: int, vectors: Vectors) -> Access:
     if inner.stride == 0 and (not outer or (inner.size % width == 0 and not peeled)):
         return access._replace(kind="repeated")
     if peeled:
-        return access._replace(kind="peeled") if inner.stride == size and not outer else access
+        return access._replace(kind="contiguous") if inner.stride == size and not outer else access
     return access._replace(kind="aligned") if width == 1 or _is_aligned(operand, alignment, across, width) else access
+
+
+def choose_accesses(operands: Sequence[Operand], alignments: Sequence[int], vectors: Vectors) -> tuple[Access, ...]:
+    """Peeling aligns the primary, which is first, and with it any operand whose rows start at the same elements."""
+
+    def starts(operand: Operand) -> list[tuple[int, int]]:
+        return [(dim.size, dim.stride // operand.dtype.itemsize) for dim in operand.rows]
+
+    accesses = []
+    for slot, (operand, alignment) in enumerate(zip(operands, alignments, strict=True)):
+        access = choose_access(operand, alignment, vectors)
+        is_in_step = not slot or (alignment == alignments[0] == VECTOR_BYTES and starts(operand) == starts(operands[0]))
+        accesses.append(access._replace(kind="aligned") if access.kind == "contiguous" and is_in_step else access)
+    return tuple(accesses)
 
 
 def stride_arguments(operands: Sequence[Operand], alignments: Sequence[int]) -> list[int]:

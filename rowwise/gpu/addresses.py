@@ -1,6 +1,7 @@
 """The C++ for a kernel's operands: their parameters, and the expressions that read and write them.
 
-They use the kernel's variables `row`, `column`, `end` and `e`, the position within a vector.
+They use the kernel's variables `row`, `column`, `end` and `e`, the position within a vector. In a peeled row, `past` is
+how far `column` is beyond that of the thread's first whole vector.
 """
 
 from collections.abc import Container, Sequence
@@ -13,6 +14,8 @@ from ..ir.extent import Extent, spelled
 from ..ir.program import Program
 from .access import Access, Vectors
 from .plan import KERNEL_NAME
+
+IS_IN_ROW = "rw::inside<Column>(column + e, end)"
 
 
 def storage_type(dtype: str) -> str:
@@ -59,33 +62,35 @@ class Address(NamedTuple):
     def assign(self, value: str, column: str | None = None) -> str:
         return f"{self.element(column)} = rw::narrow<{storage_type(self.access.dtype)}>({value});"
 
-    def load(self, columns: ColumnMap | None, vector_maps: Container[ColumnMap]) -> str:
-        """The vector at `column`, which is below `end`, or at the column that a map sends it to."""
+    def load(self, columns: ColumnMap | None, vector_maps: Container[ColumnMap], at_edge: bool = False) -> str:
+        """The vector at `column`, or at the column that a map sends it to. One `at_edge` hangs over 0 or `end`."""
         across, width, peeled = self.vectors
         kind, stored = self.access.kind, storage_type(self.access.dtype)
         if columns == ():
             return f"rw::Vector<{stored}, {width}>{{}}"
-        if columns and not across and width > 1 and (peeled or columns not in vector_maps):
+        if at_edge or (columns and not across and width > 1 and (peeled or columns not in vector_maps)):
             kind = "scattered"
-        if kind == "aligned":
-            return f"rw::load<{width}>({self.name}_at + ({self._column_offset(mapped('column', columns))}))"
-        if kind == "peeled":
-            is_aligned = ", true" * (self.name == "in0")  # The vectors follow the primary's alignment.
-            return f"rw::load_peeled<{width}{is_aligned}>({self.name}_at, column, end)"
+        if kind in ("aligned", "contiguous"):
+            function = "load" if kind == "aligned" else "load_anywhere"
+            return f"rw::{function}<{width}>({self._vector_address(columns)})"
         element = self.element(mapped("column" if across or kind == "repeated" else "(column + e)", columns))
-        if peeled and kind == "scattered":
-            element = f"rw::inside<Column>(column + e, end) ? {element} : {stored}()"
+        if at_edge:
+            element = f"{IS_IN_ROW} ? {element} : {stored}()"
         return f"rw::load_each<{width}>([&](int e) {{ return {element}; }})"
 
-    def store(self, vector: str) -> str:
-        across, width, peeled = self.vectors
-        if self.access.kind == "aligned":
-            return f"rw::store({self.name}_at + ({self._column_offset('column')}), {vector});"
-        if self.access.kind == "peeled":
-            return f"rw::store_peeled({self.name}_at, column, end, {vector});"
-        guard = "if (rw::inside<Column>(column + e, end)) " if peeled else ""
+    def store(self, vector: str, at_edge: bool = False) -> str:
+        across, width, _ = self.vectors
+        if self.access.kind in ("aligned", "contiguous") and not at_edge:
+            function = "store" if self.access.kind == "aligned" else "store_anywhere"
+            return f"rw::{function}({self._vector_address(None)}, {vector});"
+        guard = f"if ({IS_IN_ROW}) " * at_edge
         element = self.element("column" if across else "(column + e)")
         return f"RW_UNROLL for (int e = 0; e < {width}; ++e) {guard}{element} = {vector}.stored(e);"
+
+    def _vector_address(self, columns: ColumnMap | None) -> str:
+        if self.vectors.peeled:
+            return f"{self.name}_own + past"
+        return f"{self.name}_at + ({self._column_offset(mapped('column', columns))})"
 
     def _column_offset(self, column: str) -> str:
         return self.access.columns.offset(f"{self.name}_column", column)
@@ -110,6 +115,11 @@ class Addresses:
 
     def row_pointers(self) -> list[str]:
         return [each.row_pointer() for each in self.inputs + self.outputs if not each.by_value]
+
+    def lane_pointers(self) -> list[str]:
+        """To the thread's first whole vector of a peeled row."""
+        moved = (each.name for each in self.inputs + self.outputs if each.access.kind in ("aligned", "contiguous"))
+        return [f"const auto {name}_own = rw::settled({name}_at + head + lane * WIDTH);" for name in moved]
 
     def gathered(self, node: ir.Gather, column: str) -> str:
         program, slot = self._program, ir.slot_of(node)

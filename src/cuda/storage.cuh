@@ -91,6 +91,21 @@ template <class T, int N> struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16
     }
 };
 
+template <class T> RW_INLINE Vector<T, 2> larger(Vector<T, 2> a, Vector<T, 2> b) {
+    Vector<T, 2> pair{};
+    RW_UNROLL for (int e = 0; e < 2; ++e) pair.set(e, maximum(a[e], b[e]));
+    return pair;
+}
+#if __CUDA_ARCH__ >= 800
+#define RW_LARGER(T)                                                             \
+    RW_INLINE Vector<T, 2> larger(Vector<T, 2> a, Vector<T, 2> b) {              \
+        asm("max.NaN." #T "x2 %0, %0, %1;" : "+r"(a.words[0]) : "r"(b.words[0])); \
+        return a;                                                                \
+    }
+RW_LARGER(f16)
+RW_LARGER(bf16)
+#endif
+
 template <class Column> RW_INLINE bool inside(Column column, Column end) {
     return Unsigned<Column>(column) < Unsigned<Column>(end);
 }
@@ -117,32 +132,39 @@ template <int N, class Read> RW_INLINE auto load_each(Read read) {
     return vector;
 }
 
-// Whether a vector that starts before a row's end hangs over either end.
-template <int N, class Column> RW_INLINE bool hangs_over(Column column, Column end) {
-    return !inside<Column>(column, maximum<Column>(end - (N - 1), 0));
+// A peeled row is a head, whole vectors that are aligned in the primary, and a tail. This is the head's length.
+template <int N, class T> RW_INLINE int head_of(const T* row) { return (N - misalignment<N>(row)) % N; }
+template <int N, class Column> RW_INLINE Column whole_vectors(int head, Column length) {
+    return Unsigned<Column>(maximum<Column>(length - head, 0)) / N;
 }
 
-// For a vector that may hang over, or be misaligned. Only such a one goes element by element.
-template <int N, bool IS_ALIGNED = false, class T, class Column>
-RW_INLINE Vector<T, N> load_peeled(const T* row, Column column, Column end) {
-    const T* const at = row + column;
-    if (RW_RARELY(hangs_over<N>(column, end) || (!IS_ALIGNED && misalignment<N>(at)))) {
-        Vector<T, N> vector{};
-        RW_UNROLL for (int e = 0; e < N; ++e)
-            if (inside<Column>(column + e, end)) vector.put(e, at[e]);
-        return vector;
-    }
-    return load<N>(at);
+// Hides how an address in device memory was made. Otherwise the compiler makes each that is a constant away afresh.
+template <class T> RW_INLINE T* settled(T* address) {
+#ifdef __CUDA_ARCH__
+    asm("" : "+l"(address));
+    __builtin_assume(__isGlobal(address));
+#endif
+    return address;
 }
-template <int N, class T, class Column>
-RW_INLINE void store_peeled(T* row, Column column, Column end, Vector<T, N> vector) {
-    T* const at = row + column;
-    if (RW_RARELY(hangs_over<N>(column, end) || misalignment<N>(at))) {
-        RW_UNROLL for (int e = 0; e < N; ++e)
-            if (inside<Column>(column + e, end)) at[e] = vector.stored(e);
+
+// For a vector whose alignment is not known until now. Only a misaligned one goes element by element.
+template <int N, class T> RW_INLINE Vector<T, N> load_anywhere(const T* address) {
+    if (misalignment<N>(address)) return load_each<N>([&](int e) { return address[e]; });
+    return load<N>(address);
+}
+template <int N, class T> RW_INLINE void store_anywhere(T* address, Vector<T, N> vector) {
+    if (misalignment<N>(address)) {
+        RW_UNROLL for (int e = 0; e < N; ++e) address[e] = vector.stored(e);
     } else {
-        store(at, vector);
+        store(address, vector);
     }
+}
+
+// The largest of a vector of 16-bit floats. Comparing them in pairs spares widening each.
+template <class T, int N> RW_INLINE f32 largest(Vector<T, N> vector) {
+    Vector<T, 2> pair{{vector.words[0]}};
+    RW_UNROLL for (int word = 1; word < N / 2; ++word) pair = larger(pair, Vector<T, 2>{{vector.words[word]}});
+    return maximum(pair[0], pair[1]);
 }
 
 }  // namespace rw

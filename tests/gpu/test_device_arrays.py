@@ -362,8 +362,8 @@ def test_explain_and_compile_see_the_real_alignment_and_run_nothing(library, dou
     aligned, misaligned = library.put(base[:, :1024]), library.put(base[:, 1:1025])
     double.take_events()
     assert rw.softmax.explain(aligned).target == "gpu"
-    assert "rw::load_peeled" not in rw.softmax.explain(aligned).source
-    assert "rw::load_peeled<4, true>" in rw.softmax.explain(misaligned).source
+    assert "rw::head_of" not in rw.softmax.explain(aligned).source
+    assert "rw::head_of<4>" in rw.softmax.explain(misaligned).source
     assert rw.standardize.compile(misaligned) is None
     assert double.take_events() == []
     with mock.patch("rowwise.gpu.nvrtc.cubin", side_effect=AssertionError("compiled again")):

@@ -81,13 +81,19 @@ class _Lowering(PassWriter):
             *self.addresses.row_pointers(),
         ]
         if self.vectors.peeled:
-            lines.append("const int overhang = rw::misalignment<WIDTH>(in0_at);")
+            lines += ["const int head = rw::head_of<WIDTH>(in0_at);", *self.addresses.lane_pointers()]
         for name, kept in self.kept.values():
             if not self.is_shared(kept):
                 lines.append(f"{self.vector_type(kept.dtype)} {name}[STEPS];")
+            if self.vectors.peeled and not kept.in_strip:
+                lines.append(f"{self.vector_type(kept.dtype)} {name}_edge{{}};")
         if self.has_limit:
             lines += ["i64 rounds_left[ROWS];", *self.each_row([f"rounds_left[{self.own_row}] = round_limit;"])]
-        lines += self._passes(Passes(self.schedule.phases, self.schedule.epilogue), "live")
+        # Only the lane that stores needs the last values, but all must go through a loop, where they may meet.
+        epilogue = self.schedule.epilogue
+        split = max((at + 1 for at, node in enumerate(epilogue) if isinstance(node, ir.Loop)), default=0)
+        lines += self._passes(Passes(self.schedule.phases, epilogue[:split]), "live")
+        last = self._per_row(epilogue[split:], "live")
         stores = [
             address.assign(self.result(self.printer, output.value))
             for address, output in zip(self.outputs, self.program.outputs, strict=True)
@@ -95,7 +101,9 @@ class _Lowering(PassWriter):
         ]
         stores += [f"if (rounds_left[{self.own_row}] < 0) *reinterpret_cast<u32*>(scratch) = 1;"] * self.has_limit
         if stores:
-            lines += block(f"if (live && lane == 0{' && blockIdx.y == 0' * self.is_split})", self.each_row(stores))
+            lines += block(
+                f"if (live && lane == 0{' && blockIdx.y == 0' * self.is_split})", last + self.each_row(stores)
+            )
         if any(kept.in_strip for _, kept in self.kept.values()):
             lines.append("rw::sync_lanes<LANES * SPACING>();  // The next row may overwrite the strips.")
         return lines

@@ -2,8 +2,11 @@
 
 A thread takes `STEPS` vectors at a time. With the row in registers those are all that it has of the row, and what a
 later pass needs stays in an array that unrolling turns into registers. Otherwise it loops over chunks of that size.
+
+Two lanes take the edges of a peeled row first, so that nothing else has to ask whether an element is in the row.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple, assert_never
 
@@ -14,7 +17,7 @@ from ...ir import Node
 from ...ir.columns import ColumnMap
 from .. import states
 from ..access import Access, Vectors
-from ..addresses import Addresses, in_columns, mapped, storage_type
+from ..addresses import IS_IN_ROW, Addresses, in_columns, mapped, storage_type
 from ..loops import has_limit, unless_given_up
 from ..states import block, rounds
 from ..tuning import RUN
@@ -68,12 +71,35 @@ class PassWriter:
 
     def share(self, number: int, phase: Phase) -> list[str]:
         """A thread's share of one pass over the row. It leaves its states in the phase's total."""
+        if not self.vectors.peeled:
+            return self._whole_vectors(number, phase)
         total, state = f"total{number}", f"States{number}"
-        lines = [_end(phase)]
+        lines = block("", self._edges(number, phase)) + self._whole_vectors(number, phase)
+        if not phase.folds:
+            return lines
+        # The edges have a state of their own, since an update may count on its columns coming in order.
+        return [f"{state} of_edge = {state}::identity();", *lines, f"{total} = {state}::join({total}, of_edge);"]
+
+    def _edges(self, number: int, phase: Phase) -> list[str]:
+        """The vector that ends with the head, and the one that starts with the tail."""
+        loaded = [*self._fresh(number, phase), *self.footprint.cached(phase)]
+        sources = {node: f"edge{position}" for position, node in enumerate(loaded)}
+        lines = [f"const auto {name} = {self._load(node, at_edge=True)};" for node, name in sources.items()]
+        lines += self._in_blocks(phase, "of_edge", "1", self._step(number, phase, sources, "of_edge", at_edge=True))
+        has_edge = f"lane < 2{' && blockIdx.y == 0' * self.is_split} && column + WIDTH > 0 && column < end"
+        return [
+            f"const Column end = {_length(phase)};",
+            f"const Column vector = lane ? rw::whole_vectors<WIDTH>(head, end) : -1, column = {self._column('vector')};",
+            *block(f"if (RW_RARELY({has_edge}))", lines),
+        ]
+
+    def _whole_vectors(self, number: int, phase: Phase) -> list[str]:
+        total, state = f"total{number}", f"States{number}"
+        lines = [self._end(phase)]
         if not self.loops:
             return lines + self._chunk(number, phase, total)
         start, stride = ("Column(blockIdx.y) * LANES * STEPS", "Column(parts) * ") if self.is_split else ("0", "")
-        within = f"{self._column('chunk')} < end"
+        within = f"{self._column('(chunk + lane)')} < end"
         loop = f"RW_NO_UNROLL for (Column chunk = {start}; {within}; chunk += {stride}LANES * STEPS)"
         loads = self.fresh_loads(number, phase)
         if not rounds(phase):
@@ -103,14 +129,17 @@ class PassWriter:
         else:
             group += block(steps, self._step(number, phase, sources, total))
         lines = block(f"RW_UNROLL for (int group = 0; group < STEPS; group += {size})", group)
+        return self._in_blocks(phase, total, "STEPS", lines)
+
+    def _in_blocks(self, phase: Phase, total: str, steps: str, lines: list[str]) -> list[str]:
         for fold, folded in enumerate(phase.folds):
             if not _is_serial(folded):
-                lines = self._around_block(fold, folded, total, lines)
+                lines = self._around_block(fold, folded, total, steps, lines)
         return lines
 
-    def _around_block(self, fold: int, folded: ir.Fold, total: str, chunk: list[str]) -> list[str]:
+    def _around_block(self, fold: int, folded: ir.Fold, total: str, steps: str, chunk: list[str]) -> list[str]:
         """The chunk only gathers this fold's elements. Then their maximum shifts them all."""
-        kind = f"rw::Block<{storage_type(folded.contribution.dtype)}, STEPS * WIDTH / ROWS>"
+        kind = f"rw::Block<{storage_type(folded.contribution.dtype)}, {steps} * WIDTH / ROWS>"
         is_rough = states.truth(has_narrow_results(self.program))
         lines = [f"const auto sums = rw::shifted_sums<{is_rough}>(block{fold}[{self.own_row}]);"]
         for number, name in zip(range(len(folded.updates)), ("top", "total", "lesser"), strict=False):
@@ -124,37 +153,50 @@ class PassWriter:
 
     def fresh_loads(self, number: int, phase: Phase) -> list[str]:
         every_step = "RW_UNROLL for (int step = 0; step < STEPS; ++step)"
-        scope = [] if self.loops else [_end(phase)]
+        scope = [] if self.loops else [self._end(phase)]
         return self._loads(self._fresh(number, phase), self.mapping.steps, "step", every_step, scope)
 
     def _group_size(self, cached: Sequence[Node]) -> int:
         columns = self.vectors.width // self.thread_rows
         vector_bytes = self.footprint.bytes_of(cached) * self.vectors.width
         most = max(min(GROUP_ELEMENTS // columns, GROUP_BYTES // max(vector_bytes, 1), self.mapping.steps), 1)
-        return 1 << most.bit_length() - 1
+        return math.gcd(1 << most.bit_length() - 1, self.mapping.steps)
 
     def _loads(self, arrays: dict[Node, str], count: int, place: str, loop: str, scope: list[str]) -> list[str]:
         declarations, loads = [], []
         for node, name in arrays.items():
-            vector, address = self.vector_type(self.footprint.dtype(node)), self.inputs[ir.slot_of(node)]
+            vector = self.vector_type(self.footprint.dtype(node))
             declarations.append(f"{vector} {name}[{count}];")
-            load = address.load(ir.columns_of(node), self.variant.vector_maps)
-            loads.append(f"{name}[{place}] = column < end ? {load} : {vector}{{}};")
+            loads.append(f"{name}[{place}] = column < end ? {self._load(node)} : {vector}{{}};")
         return declarations + block(loop, [*scope, self._position(), *loads]) if loads else []
 
-    def _step(self, number: int, phase: Phase, sources: dict[Node, str], total: str) -> list[str]:
+    def _load(self, node: Node, at_edge: bool = False) -> str:
+        return self.inputs[ir.slot_of(node)].load(ir.columns_of(node), self.variant.vector_maps, at_edge)
+
+    def _step(
+        self, number: int, phase: Phase, sources: dict[Node, str], total: str, at_edge: bool = False
+    ) -> list[str]:
         """Computes one vector."""
-        printer = self.printer.scope("x")
-        before, reads, each = [self._position()], [], []
+        printer, read = self.printer.scope("x"), {}
+        before: list[str] = []
+        reads, each = [], []
         writes: list[str] = []
         after: list[str] = []
-        needed = dict.fromkeys([*self.footprint.loads(phase), *phase.restores])
-        for position, node in enumerate(needed):
-            source = sources.get(node) or f"{self._slot(node, phase)}.again()"
-            reads.append(f"const auto read{position} = {source};")
-            each.append(printer.define(node, f"read{position}[e]"))
+        for position, node in enumerate(dict.fromkeys([*self.footprint.loads(phase), *phase.restores])):
+            read[node], source = f"read{position}", sources.get(node) or f"{self._slot(node, phase, at_edge)}.again()"
+            reads.append(f"const auto {read[node]} = {source};")
+            each.append(printer.define(node, f"{read[node]}[e]"))
         each += self.define(printer, phase.values)
-        updates = self._updates(printer, phase, total)
+        updates = [f"auto& state = {total}.row[{self.own_row}];"] * any(map(_is_serial, phase.folds))
+        for fold, folded in enumerate(phase.folds):
+            if not _is_serial(folded):
+                place = "e" if at_edge else "step" if self.thread_rows > 1 else "step * WIDTH + e"
+                updates.append(f"block{fold}[{self.own_row}].values[{place}] = {printer.name(folded.contribution)};")
+            elif folded.contribution in read and self._compares_in_pairs(folded) and not at_edge:
+                top = f"{total}.row[0].{states.member(fold, 0)}"
+                reads.append(f"{top} = rw::maximum({top}, rw::largest({read[folded.contribution]}));")
+            else:
+                updates += states.update(printer, fold, folded)
 
         for name, kept in self.kept.values():
             if kept.first == number:
@@ -164,28 +206,26 @@ class PassWriter:
                     before.append(f"{self.vector_type(kept.dtype)} {vector}{{}};")
                     each.append(f"{vector}.set(e, {printer.name(kept.node)});")
                 # Registers are set whether or not the vector is in the row, or they would seem live from the start.
-                (writes if self.is_shared(kept) else after).append(f"{self._slot(kept.node, phase)} = {vector};")
+                (writes if self.is_shared(kept) else after).append(
+                    f"{self._slot(kept.node, phase, at_edge)} = {vector};"
+                )
         for position in phase.outputs:
             output = self.program.outputs[position]
             reads.append(f"{self.vector_type(output.dtype)} result{position}{{}};")
             each.append(f"result{position}.set(e, {self.result(printer, output.value)});")
-            writes.append(self.outputs[position].store(f"result{position}"))
-        every_element = "RW_UNROLL for (int e = 0; e < WIDTH; ++e)"
-        elements = block(every_element, each + updates)
-        if self.vectors.peeled and updates:
-            at_edge = block(every_element, each + block("if (rw::inside<Column>(column + e, end))", updates))
-            elements = block("if (RW_RARELY(rw::hangs_over<WIDTH>(column, end)))", at_edge) + block("else", elements)
-        return before + block("if (column < end)", reads + elements + writes) + after
+            writes.append(self.outputs[position].store(f"result{position}", at_edge))
+        each += block(f"if ({IS_IN_ROW})", updates) if at_edge and updates else updates
+        work = reads + block("RW_UNROLL for (int e = 0; e < WIDTH; ++e)", each) + writes
+        return (
+            before + work + after if at_edge else [self._position(), *before, *block("if (column < end)", work), *after]
+        )
 
-    def _updates(self, printer: Printer, phase: Phase, total: str) -> list[str]:
-        lines = [f"auto& state = {total}.row[{self.own_row}];"] * any(map(_is_serial, phase.folds))
-        for fold, folded in enumerate(phase.folds):
-            if _is_serial(folded):
-                lines += states.update(printer, fold, folded)
-            else:
-                place = "step" if self.thread_rows > 1 else "step * WIDTH + e"
-                lines.append(f"block{fold}[{self.own_row}].values[{place}] = {printer.name(folded.contribution)};")
-        return lines
+    def _compares_in_pairs(self, folded: ir.Fold) -> bool:
+        """Whether it is the maximum of an input's 16-bit floats, which lie two in a register."""
+        row, (across, width, _) = folded.contribution, self.vectors
+        if across or width < 2 or self.footprint.dtype(row) not in ("float16", "bfloat16"):
+            return False
+        return folded.updates == (ir.apply("maximum", ir.State(0, row.dtype), row),)
 
     def define(self, printer: Printer, nodes: Sequence[Node]) -> list[str]:
         return printer.define_new(nodes, self.expression)
@@ -223,14 +263,25 @@ class PassWriter:
         if self.vectors.across:
             return f"{name}[{column} * TEAMS + team][{self.own_row}]"
         strip = f"reinterpret_cast<const {storage_type(kept.dtype)}*>({name} + team * strip_vectors)"
-        return f"rw::widen({strip}[{column}{' + overhang' * self.vectors.peeled}])"
+        return f"rw::widen({strip}[{column}{' + WIDTH - head' * self.vectors.peeled}])"
 
     def _position(self) -> str:
-        vector = f"{'chunk + ' * self.loops}step * LANES + lane"
-        return f"const Column vector = {vector}, column = {self._column('vector')};"
+        vector = f"const Column vector = {'chunk + ' * self.loops}step * LANES + lane"
+        if not self.vectors.peeled:
+            return f"{vector}, column = {self._column('vector')};"
+        return (
+            f"{vector}, past = ({'chunk + ' * self.loops}step * LANES) * WIDTH, column = {self._column('lane')} + past;"
+        )
+
+    def _end(self, phase: Phase) -> str:
+        """Of the whole vectors."""
+        end = (
+            self._column(f"rw::whole_vectors<WIDTH>(head, {_length(phase)})") if self.vectors.peeled else _length(phase)
+        )
+        return f"const Column end = {end};"
 
     def _column(self, vector: str) -> str:
-        return vector if self.vectors.across else f"{vector} * WIDTH{' - overhang' * self.vectors.peeled}"
+        return vector if self.vectors.across else f"{vector} * WIDTH{' + head' * self.vectors.peeled}"
 
     def _was_kept(self, node: Node, number: int, phase: Phase) -> bool:
         return (node, phase.extent) in self.kept and self.kept[node, phase.extent][1].first < number
@@ -238,12 +289,16 @@ class PassWriter:
     def is_shared(self, kept: Kept) -> bool:
         return kept.in_strip or self.mapping.row_in == "shared memory"
 
-    def _slot(self, node: Node, phase: Phase) -> str:
+    def _slot(self, node: Node, phase: Phase, at_edge: bool) -> str:
         """Where the thread keeps the vector at hand."""
         name, kept = self.kept[node, phase.extent]
+        if at_edge and not kept.in_strip:  # The next row's threads may share out its slot otherwise.
+            return f"{name}_edge"
         if not self.is_shared(kept):
             return f"{name}[step]"
-        return f"{name}[vector * TEAMS + team]" if self.vectors.across else f"{name}[team * strip_vectors + vector]"
+        if self.vectors.across:
+            return f"{name}[vector * TEAMS + team]"
+        return f"{name}[team * strip_vectors + vector{' + 1' * self.vectors.peeled}]"
 
     def vector_type(self, dtype: str) -> str:
         return f"rw::Vector<{storage_type(dtype)}, WIDTH>"
@@ -253,5 +308,5 @@ def _is_serial(folded: ir.Fold) -> bool:
     return folded.monoid.name != SHIFTED_SUMS
 
 
-def _end(phase: Phase) -> str:
-    return f"const Column end = live ? Column{in_columns(phase.extent)} : 0;"
+def _length(phase: Phase) -> str:
+    return f"live ? Column{in_columns(phase.extent)} : 0"

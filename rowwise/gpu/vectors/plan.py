@@ -11,7 +11,7 @@ from ...ir.program import Program
 from ...target.context import Context
 from ...target.request import Request
 from .. import plan
-from ..access import BY_VALUE, choose_access, choose_vectors, stride_arguments
+from ..access import BY_VALUE, choose_accesses, choose_vectors, stride_arguments
 from ..addresses import moves_whole_vectors
 from ..loops import has_limit, is_branch, phases_in, round_limit
 from ..plan import SCRATCH_HEADER, Grid, Launches, Plan, counts_like
@@ -30,7 +30,7 @@ class VectorPlan(Plan):
         self.request, self._alignments, self._machine = request, alignments, machine
         length = request.layout.length
         work, mapping = self._mapped(program)
-        if mapping.row_in != "registers":
+        if tiers.fills_a_multiprocessor(work, mapping, machine.tuning) or mapping.row_in == "device memory":
             fewer = program.derive("in one pass", lambda: in_one_pass(program))
             # Joining its states costs more, which pays only if that spares a read of the row, or the room to keep it.
             if fewer is not program and (
@@ -56,14 +56,14 @@ class VectorPlan(Plan):
         most_rows = machine.tuning.most_state_bytes // max([1, *map(state_bytes, plain.all_phases)])
         in_memory = [operand for operand, alignment in zip(operands, alignments, strict=True) if alignment != BY_VALUE]
         vectors = choose_vectors(in_memory, alignments[0], lengths, most_rows)
-        accesses = tuple(choose_access(*each, vectors) for each in zip(operands, alignments, strict=True))
+        accesses = choose_accesses(operands, alignments, vectors)
         self._inputs, self._outputs = accesses[: len(request.inputs)], accesses[len(request.inputs) :]
 
         self._longest, width = max(lengths, default=0), vectors.width
         if vectors.across:
             counts = layout.row_count // width, self._longest
-        else:
-            counts = layout.row_count, -(-(self._longest + (width - 1) * vectors.peeled) // width)
+        else:  # A peeled row's edges take two lanes.
+            counts = layout.row_count, max(self._longest // width, 2 * vectors.peeled)
         footprints = Footprint(plain, self._inputs), Footprint(staged, self._inputs)
         work = Work(vectors, operands[0].dtype.itemsize, *counts, *footprints)
         return work, tiers.choose_mapping(work, machine)

@@ -28,7 +28,7 @@ class Work(NamedTuple):
     vectors: Vectors
     itemsize: int  # The primary's.
     team_count: int  # Rows, or vectors of rows.
-    vector_count: int  # In the longest pass over a row.
+    vector_count: int  # The whole ones in the longest pass over a row.
     plain: Footprint
     staged: Footprint
 
@@ -58,9 +58,9 @@ def _along(work: Work, machine: Machine) -> Iterator[Mapping]:
             # Four vectors a thread keep enough loads in flight, and pay for a join.
             spread = max(power_of_two(count, 4), min(power_of_two(count), tuning.fewest_warp_lanes))
             lanes = min(max(lanes, spread), tuning.most_warp_lanes)
-            yield Mapping("warp", lanes, tuning.small_block // lanes, power_of_two(count, lanes), "registers", staged)
+            yield Mapping("warp", lanes, tuning.small_block // lanes, _share(count, lanes), "registers", staged)
         lanes = min(max(lanes, tuning.small_block), tuning.large_block)
-        steps = power_of_two(count, lanes)
+        steps = _share(count, lanes)
         if footprint.kept and steps <= _steps(work, footprint.register_bytes, tuning.most_thread_bytes, tuning):
             yield Mapping("block", lanes, 1, steps, "registers", staged)
     yield from _in_shared_memory(work, "block", 1, tuning)
@@ -110,10 +110,22 @@ def _is_split(work: Work, blocks: int, machine: Machine) -> bool:
     return long and blocks < machine.multiprocessors * tuning.split_below_blocks
 
 
+def _share(count: int, lanes: int) -> int:
+    """Of a row's vectors, for one thread. It is rounded up so that many lengths share a kernel, but few steps idle."""
+    steps = power_of_two(count, lanes)
+    return steps * 3 // 4 if steps >= 8 and steps * 3 // 4 * lanes >= count else steps
+
+
 def _steps(work: Work, column_bytes: int, thread_bytes: int, tuning: Tuning) -> int:
     """How many vectors fit in `thread_bytes`: a power of two, and at least one."""
     columns = min(thread_bytes // column_bytes, tuning.most_instructions // max(work.staged.instructions, 1))
     return min(1 << max(columns // work.vectors.width, 1).bit_length() - 1, tuning.most_steps)
+
+
+def fills_a_multiprocessor(work: Work, mapping: Mapping, tuning: Tuning) -> bool:
+    """With the rows of one block, so that nothing loads while it computes."""
+    held_bytes = mapping.steps * work.vectors.width * work.footprint(mapping).register_bytes
+    return mapping.row_in == "shared memory" or (mapping.tier == "block" and held_bytes > tuning.thread_bytes)
 
 
 def row_thresholds(mapping: Mapping, machine: Machine) -> list[int]:
@@ -147,7 +159,7 @@ def join_bytes(footprint: Footprint, vectors: Vectors, mapping: Mapping) -> int:
 
 def strip_vectors(work: Work) -> int:
     """The vectors that a team has room for, of each value in shared memory. A multiple of 16 keeps the next aligned."""
-    return -(-max(work.vector_count, 1) // 16) * 16
+    return -(-max(work.vector_count + 2 * work.vectors.peeled, 1) // 16) * 16
 
 
 def shared_bytes(work: Work, mapping: Mapping) -> int:
