@@ -14,6 +14,7 @@ WORD = 0xFFFFFFFF
 
 Modifiers = frozenset[str]
 Words = np.ndarray
+Meaning = Callable[..., list[Words]]
 
 _ORDERS = {name.upper(): getattr(operator, name) for name in ("lt", "le", "gt", "ge", "eq", "ne")}
 _JOINS = {"AND": operator.and_, "OR": operator.or_, "XOR": operator.xor}
@@ -68,12 +69,16 @@ def _logic(how: Modifiers, a: Words, b: Words, c: Words, table: Words, _: Words)
     return [word, word != 0]
 
 
-def _compare(how: Modifiers, a: Words, b: Words, other: Words, of_low_words: Words | None = None) -> list[Words]:
-    (order,), (join,) = how & _ORDERS.keys(), how & _JOINS.keys()
+def _compare(how: Modifiers, a: Words, b: Words, of_low_words: Words | None = None) -> list[Words]:
+    (order,) = how & _ORDERS.keys()
     holds = _ORDERS[order](_number(how, a), _number(how, b))
-    if of_low_words is not None:
-        holds = np.where(a == b, of_low_words, holds)
-    return [_JOINS[join](holds, other), _JOINS[join](holds ^ 1, other)]
+    return [holds if of_low_words is None else np.where(a == b, of_low_words, holds)]
+
+
+def joined(how: Modifiers, holds: Words, other: Words) -> list[Words]:
+    """What a comparison writes, given its own outcome and another predicate."""
+    (join,) = how & _JOINS.keys()
+    return [_JOINS[join](holds, other) & 1, _JOINS[join](~holds, other) & 1]
 
 
 def _extreme(how: Modifiers, a: Words, b: Words, is_least: Words) -> list[Words]:
@@ -88,7 +93,7 @@ def _as_word(number: np.ndarray) -> Words:
     return number.astype(np.float32).view(np.uint32).astype(np.int64)
 
 
-MEANINGS: dict[str, Callable[..., list[Words]]] = {
+MEANINGS: dict[str, Meaning] = {
     **dict.fromkeys(("MOV", "LDC", "S2R", "S2UR", "CS2R", "R2UR"), lambda how, source: [source]),
     **dict.fromkeys(("IADD3", "VIADD"), lambda how, *terms: _with_carries(sum(terms))),
     "IMAD": _multiply_add,

@@ -4,18 +4,16 @@ So every loop over a row, every edge and every address is worked out. A branch t
 to the end, which makes the counts a lower bound for a kernel that searches, merges or masks.
 """
 
-import operator
 import re
 import struct
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import reduce
 from itertools import chain, product, repeat
 from typing import NamedTuple
 
 import numpy as np
 
-from .integers import MEANINGS, WORD
+from .integers import MEANINGS, WORD, Meaning, Modifiers, joined
 from .machine_code import INSTRUCTION_BYTES, Instruction
 
 WARP = 32
@@ -134,17 +132,10 @@ class _Block:
             return targets, []
         adds_pair = name == "IMAD" and bool(how & {"WIDE", "HI"})
         values = [self._read(each, "64" in how or (adds_pair and at == 2)) for at, each in enumerate(sources)]
-        results = [each.astype(np.int64) for each in meaning(how, *(value.words for value in values))]
-        unknown = reduce(operator.or_, (value.unknown for value in values))
-        if name not in ("LOP3", "PLOP3", "MOV") or not unknown.any():
-            return targets, [Value(each, -(unknown != 0).astype(np.int64)) for each in results]
-        # These work bit by bit, and one register may hold flags of both kinds.
-        choices = ([words, words ^ unsure][: 1 + unsure.any()] for words, unsure in values)
-        others = zip(*(meaning(how, *each) for each in product(*choices)), strict=True)
-        return targets, [
-            Value(each, reduce(operator.or_, (each ^ other for other in own)))
-            for each, own in zip(results, others, strict=True)
-        ]
+        if name == "ISETP":
+            other = values.pop(2)
+            return targets, _bit_by_bit(joined, how, [*_all_or_nothing(meaning, how, values), other])
+        return targets, (_bit_by_bit if name in ("LOP3", "PLOP3", "MOV") else _all_or_nothing)(meaning, how, values)
 
     def _read(self, operand: str, is_pair: bool = False) -> Value:
         if operand in self._fixed:
@@ -178,6 +169,18 @@ class _Block:
             *np.unique(np.where(unknown, 0, words)[here] >> BUFFER_BITS, return_counts=True), strict=True
         ):
             counts[int(buffer)] += size * int(count)
+
+
+def _all_or_nothing(meaning: Meaning, how: Modifiers, sources: Sequence[Value]) -> list[Value]:
+    unknown = -np.any([each.unknown for each in sources], 0).astype(np.int64)
+    return [Value(each.astype(np.int64), unknown) for each in meaning(how, *(each.words for each in sources))]
+
+
+def _bit_by_bit(meaning: Meaning, how: Modifiers, sources: Sequence[Value]) -> list[Value]:
+    """A bit is known if no unknown bit can change it. One register may hold flags of both kinds."""
+    choices = ([words, words ^ unknown][: 1 + unknown.any()] for words, unknown in sources)
+    outcomes = np.array([meaning(how, *each) for each in product(*choices)], np.int64)
+    return list(map(Value, outcomes[0], np.bitwise_or.reduce(outcomes ^ outcomes[0])))
 
 
 def _split(name: str, operands: tuple[str, ...]) -> tuple[tuple[str, ...], tuple[str, ...]]:

@@ -43,6 +43,50 @@ def test_a_sort_is_stable_and_puts_nan_last(team):
             np.testing.assert_array_equal(descending, shape[1] - 1 - np.argsort(x[:, ::-1], -1, stable=True)[:, ::-1])
 
 
+@rw.kernel
+def selecting(x, rank: rw.PerRow):
+    """The first sort is read at ranks that are apart, adjacent and the same, and the others at their first few."""
+    ordered = np.sort(x)
+    return ordered[rank], ordered[rank + 1], ordered[len(x) // 2], *rw.top_k(x, 5), *rw.top_k(x[1:], 1, largest=False)
+
+
+@placements.each_team(1)
+def test_a_few_ranks_are_those_of_a_stable_sort(team, monkeypatch):
+    for dtype, is_long in by_turns(
+        [("float32", False), ("float64", True), ("int8", False)], placements.TEAMS.index(team)
+    ):
+        monkeypatch.setattr(plan, "LONG_ROW", 0 if is_long else plan.LONG_ROW)
+        for rows, length in shapes(team)[1:]:
+            x, rank = halves(rows, length, dtype), np.array([0, length - 2, length // 2 - 1, 1] * rows)[:rows]
+            x[3] = 7
+            if x.dtype.kind == "f":
+                x[0], x[1, ::3], x[2, ::2] = np.random.default_rng(0).standard_normal(length), np.nan, -np.inf
+            ordered, largest = np.sort(x), length - 1 - np.argsort(x[:, ::-1], -1, stable=True)[:, :-6:-1]
+            least = np.argsort(x[:, 1:], -1, stable=True)[:, :1]
+            expected = [ordered[np.arange(rows), each] for each in (rank, rank + 1, length // 2)]
+            expected += [np.take_along_axis(x, largest, -1), largest, np.take_along_axis(x, least + 1, -1), least]
+            assert_same(selecting(x, rank, target="gpu"), expected)
+
+
+def test_a_long_row_is_neither_sorted_nor_copied_for_a_few_ranks():
+    x = np.empty((1000, 2**17), np.float32)
+    for context, function in (
+        (rw.top_k.explain(x, 50, target="gpu"), "first"),
+        (rw.median.explain(x, 1, target="gpu"), "ranks"),
+    ):
+        assert f"rw::select_{function}<" in context.source
+        assert not any(each.startswith("cache") for each in context.cached)
+
+
+@pytest.mark.parametrize("library", ["torch"], indirect=True)
+def test_a_sort_sees_the_input_that_an_output_replaces(library):
+    x = halves(3, 100)
+    with placements.TeamPlacement("block", False).forced():
+        there = library.put(x)
+        _, middle, _ = rw.launch(lambda row: (-row, np.sort(row)[50], row.sum()), there, out=(there, None, None))
+    assert_same([library.get(there), library.get(middle)], [-x, np.sort(x)[:, 50]])
+
+
 def test_rows_of_one_column_and_of_none(gpu):
     for length in 0, 1:
         x = halves(3, length)

@@ -13,17 +13,18 @@ from ...compiler.scopes import RowValue
 from ...ir import Node
 from ...ir.loops import carried
 from .. import states
-from ..access import Access, Vectors
+from ..access import Access, Indexing, Vectors
 from ..addresses import Addresses, in_columns, mapped
 from ..loops import cost_of_round, has_limit, unless_given_up
 from ..plan import SCRATCH_HEADER, with_headers
 from ..states import block
 from ..tuning import RUN
-from .producers import Names, Producer, call_of
+from .producers import Names, Producer, call_of, input_of, read_in_place
 from .teams import ALIGNMENT, Team
 
-HEADERS = ("ops", "storage", "joins", "teams", "strips", "scan", "sort", "scatter")
+HEADERS = ("ops", "storage", "joins", "teams", "strips", "scan", "sort", "scatter", "select")
 ONE_AT_A_TIME = Vectors(across=False, width=1, peeled=False)
+CONTIGUOUS = Indexing(stride=1, outer_dims=0)
 CHAIN = 16  # The elements that a lane folds one after another.
 
 
@@ -45,11 +46,17 @@ def lower(schedule: Schedule, variant: Variant) -> str:
     return with_headers(HEADERS, _Lowering(schedule, variant).lines())
 
 
+def uncopied(schedule: Schedule, variant: Variant) -> dict[Node, ir.Load]:
+    """A copy in scratch is no quicker to read than a contiguous input, so it is never made."""
+    inputs = {copy: input_of(copy) for copy in read_in_place(schedule) if not variant.strips[schedule.strips[copy]][1]}
+    return {copy: load for copy, load in inputs.items() if load and variant.inputs[load.slot].columns == CONTIGUOUS}
+
+
 class _Lowering:
     def __init__(self, schedule: Schedule, variant: Variant) -> None:
         self.schedule, self.variant, self.program = schedule, variant, schedule.program
         self.addresses = Addresses(self.program, variant.inputs, variant.outputs, ONE_AT_A_TIME)
-        self.has_limit = has_limit(schedule)
+        self.has_limit, self.uncopied = has_limit(schedule), uncopied(schedule, variant)
         self.structs: list[list[str]] = []
         # Whether no lane can still be reading a strip. A write must wait until that is so.
         self.is_quiet = False
@@ -58,8 +65,13 @@ class _Lowering:
         variant = self.variant
         offsets = (f"offset{number}" for number in range(len(variant.strips)))
         sizes = ("most_teams", "round_limit", "shared_bytes", "scratch_bytes", *offsets)
-        kernel = block(self.addresses.heading(str(variant.team.threads), variant.has_scratch, sizes), self._kernel())
+        kernel = block(self.addresses.heading(self._launch_bounds(), variant.has_scratch, sizes), self._kernel())
         return [line for struct in self.structs for line in (*struct, "")] + kernel
+
+    def _launch_bounds(self) -> str:
+        """With no count of blocks, ptxas spills to fit more of them."""
+        threads = self.variant.team.threads
+        return f"{threads}, {max(512 // threads, 1)}"
 
     def _kernel(self) -> list[str]:
         variant, team, printer = self.variant, self.variant.team, Printer(states.CUDA)
@@ -118,10 +130,13 @@ class _Lowering:
         return lines
 
     def _phase(self, printer: Printer, phase: Phase) -> list[str]:
-        lines, inner = self._before_writing() if phase.stages else [], printer.scope("x")
+        stages = [row for row in phase.stages if row not in self.uncopied]
+        if not (stages or phase.folds or phase.outputs):
+            return []
+        lines, inner = self._before_writing() if stages else [], printer.scope("x")
         each = [inner.define(row, self._element(row, "column")) for row in phase.restores]
         each += self._define(inner, phase.values)
-        each += [f"{self._strip(row)}.set(column, {inner.name(row)});" for row in phase.stages]
+        each += [f"{self._strip(row)}.set(column, {inner.name(row)});" for row in stages]
         each += [self._store(inner, position, "column") for position in phase.outputs]
         length = f"Column{in_columns(phase.extent)}"
         if phase.folds:
@@ -133,7 +148,7 @@ class _Lowering:
             printer.names |= states.fields(total, phase)
         else:
             opening = f"rw::for_each(team, {length}, [&](Column column)"
-        return lines + block(opening, each, ");") + (self._after_writing() if phase.stages else [])
+        return lines + block(opening, each, ");") + (self._after_writing() if stages else [])
 
     def _producer(self, printer: Printer, node: Producer) -> list[str]:
         spares = [f"strip{number}" for number in dict(self.variant.spares)[node]]
@@ -225,6 +240,10 @@ class _Lowering:
     def _element(self, row: Node, column: str) -> str:
         if isinstance(row, ir.Load):
             return self.addresses.inputs[row.slot].value(column)
+        if load := self.uncopied.get(row):
+            printer, value = Printer(states.CUDA), row.args[0]
+            printer.names[load] = self._element(load, column)
+            return printer.name(load) if value is load else printer.expression(value)
         self.is_quiet = False
         return f"{self._strip(row)}[{column}]"
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ... import ir
 from ...compiler.schedule import schedule_of
+from ...compiler.sorts import with_sorts_hinted
 from ...ir.program import Program
 from ...target.context import Context
 from ...target.request import Request
@@ -13,13 +14,14 @@ from ..loops import has_limit, round_limit
 from ..plan import SCRATCH_HEADER, Grid, Launches, Plan, counts_like
 from ..tuning import RUN, Machine, cascade_levels
 from . import teams
-from .lower import CHAIN, ONE_AT_A_TIME, Variant, lower
+from .lower import CHAIN, ONE_AT_A_TIME, Variant, lower, uncopied
 
 
 class StripPlan(Plan):
     def __init__(self, request: Request, program: Program, alignments: Sequence[int], machine: Machine) -> None:
         self.request = request
         length, row_count, operands = request.layout.length, request.layout.row_count, request.inputs + request.outputs
+        program = program.derive("sorts hinted", lambda: program.with_roots(with_sorts_hinted(program.roots)))
         # A strip may be in device memory, so recomputing a value is cheaper than staging it.
         self._rows = rows = teams.Rows(schedule_of(program, staged=False), length)
         self.team = team = teams.choose_team(rows, row_count, machine)
@@ -64,6 +66,10 @@ class StripPlan(Plan):
 
     def context(self) -> Context:
         schedule, team = self._rows.schedule, self.team
+        unused = {
+            *uncopied(schedule, self._variant),
+            *(row for sort in self._rows.producers if isinstance(sort, ir.Sort) for row in ir.rows_of(sort)[2:]),
+        }
         return Context(
             target="gpu",
             tier=team.tier,
@@ -76,7 +82,7 @@ class StripPlan(Plan):
             cached=tuple(
                 f"{ir.described(row)} ({row.dtype}) in {'shared' if self.places.is_shared[strip] else 'device'} memory"
                 for row, strip in schedule.strips.items()
-                if not isinstance(row, ir.CarriedRow)
+                if not isinstance(row, ir.CarriedRow) and row not in unused
             ),
             notes=self.request.program.notes,
             source=self.source,

@@ -9,7 +9,7 @@ from ...ir.extent import size_of
 from ..loops import walks_a_row
 from ..states import size_of_state, state_bytes
 from ..tuning import WARP, Machine, power_of_two
-from .producers import Producer, spares_of
+from .producers import Producer, room_for, spares_of
 
 PIECE = 7  # As in `src/cuda/teams.cuh`.
 ALIGNMENT = 16
@@ -42,28 +42,32 @@ class Rows:
     def __init__(self, schedule: Schedule, length: int) -> None:
         self.schedule, self.length = schedule, length
         self.producers = [node for node in ir.walk(schedule.program.roots) if isinstance(node, Producer)]
-        self._columns = [0] * len(schedule.strip_bytes)
-        for row, strip in schedule.strips.items():
-            assert isinstance(row, ir.Buffer | ir.Produced | ir.CarriedRow)
-            self._columns[strip] = max(self._columns[strip], size_of(row.extent, length))
         extents = [each.extent for each in (*schedule.all_phases, *self.producers)]
-        self.longest = max([0, *self._columns, *(size_of(extent, length) for extent in extents)])
-        # A scan's state has a flag beside it, and a sum of floats by `scatter` is a scan.
-        scanned = (size_of_state([node.monoid]) if isinstance(node, ir.Scan) else 8 for node in self.producers)
+        self.longest = max([0, *self._columns("thread"), *(size_of(extent, length) for extent in extents)])
+        # A scan's state has a flag beside it. Scatters and sorts scan states of their own, of up to two words.
+        scanned = (size_of_state([node.monoid]) if isinstance(node, ir.Scan) else 16 for node in self.producers)
         self.state_bytes = aligned(max([0, *map(state_bytes, schedule.all_phases), *(each + 8 for each in scanned)]))
+
+    def _columns(self, tier: str) -> list[int]:
+        columns = [0] * len(self.schedule.strip_bytes)
+        for row, strip in self.schedule.strips.items():
+            assert isinstance(row, ir.Buffer | ir.Produced | ir.CarriedRow)
+            own = room_for(row, tier, self.length) if isinstance(row, ir.Produced) else size_of(row.extent, self.length)
+            columns[strip] = max(columns[strip], own)
+        return columns
 
     def strips(self, team: Team, column_bytes: int) -> tuple[list[Strip], dict[Producer, tuple[int, ...]]]:
         """The schedule's, then the spare ones, which the producers share; and the numbers of each producer's spares."""
-        strips = list(map(Strip, self.schedule.strip_bytes, self._columns))
+        strips = list(map(Strip, self.schedule.strip_bytes, self._columns(team.tier)))
         numbers: dict[tuple[int, int], int] = {}
         spares: dict[Producer, tuple[int, ...]] = {}
         for node in self.producers:
             taken, own = Counter[int](), []
-            for word_bytes, extent in spares_of(node, team.tier, column_bytes):
+            for word_bytes, columns in spares_of(node, team.tier, self.length, column_bytes):
                 taken[word_bytes] += 1
                 number = numbers.setdefault((word_bytes, taken[word_bytes]), len(strips))
                 strips += [Strip(word_bytes, 0)] * (number == len(strips))
-                strips[number] = Strip(word_bytes, max(strips[number].columns, size_of(extent, self.length)))
+                strips[number] = Strip(word_bytes, max(strips[number].columns, columns))
                 own.append(number)
             spares[node] = tuple(own)
         return strips, spares

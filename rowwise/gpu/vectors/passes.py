@@ -89,7 +89,8 @@ class PassWriter:
         has_edge = f"lane < 2{' && blockIdx.y == 0' * self.is_split} && column + WIDTH > 0 && column < end"
         return [
             f"const Column end = {_length(phase)};",
-            f"const Column vector = lane ? rw::whole_vectors<WIDTH>(head, end) : -1, column = {self._column('vector')};",
+            "const Column vector = lane ? rw::whole_vectors<WIDTH>(head, end) : -1;",
+            f"const Column column = {self._column('vector')};",
             *block(f"if (RW_RARELY({has_edge}))", lines),
         ]
 
