@@ -54,8 +54,8 @@ def rehearse(arguments):
     }
     with (
         library.installed(),
-        mock.patch.multiple(bench, BYTES=2**16, CALLS=1, SAMPLES=1, HOST_CALLS=2, **seams),
-        mock.patch.multiple(torch.cuda, Event=Event, synchronize=lambda: None),
+        mock.patch.multiple(bench, BYTES=2**13, CALLS=1, SAMPLES=1, HOST_CALLS=2, **seams),
+        mock.patch.multiple(torch.cuda, Event=Event, synchronize=lambda: None, mem_get_info=lambda: (2**30, 2**30)),
         mock.patch.object(torch, "compile", partial(torch.compile, backend="eager")),
     ):
         return bench.main(arguments)
