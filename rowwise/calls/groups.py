@@ -12,6 +12,8 @@ from ..target.ragged import Runs
 # Each part of a deal counts into a table of its own, so it should have some elements for each entry, and thread.
 ELEMENTS_PER_PILE, SMALLEST_PART = 4, 2**15
 
+CAPTURE_REFUSED = "groups are laid out on the host, so a CUDA graph cannot capture offsets= or by=: call it outside"
+
 
 class Groups:
     """Checked, and ready for any array whose grouped axis has `size` columns."""

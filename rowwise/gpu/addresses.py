@@ -101,6 +101,7 @@ class Addresses:
 
     def __init__(self, program: Program, inputs: Sequence[Access], outputs: Sequence[Access], vectors: Vectors) -> None:
         self._program = program
+        self.last_parameters: list[str] = []
         self.inputs = [Address(f"in{slot}", each, vectors) for slot, each in enumerate(inputs)]
         self.outputs = [Address(f"out{slot}", each, vectors) for slot, each in enumerate(outputs)]
 
@@ -109,7 +110,7 @@ class Addresses:
         parameters = [each.parameter("const ") for each in self.inputs] + [each.parameter("") for each in self.outputs]
         parameters += ["u8* scratch", "i64 launch"] * has_scratch
         strides = (name for each in self.inputs + self.outputs for name in each.stride_parameters())
-        parameters += [f"i64 {name}" for name in ("rows", "length", *sizes, *strides)]
+        parameters += [f"i64 {name}" for name in ("rows", "length", *sizes, *strides)] + self.last_parameters
         start = f'extern "C" __global__ void __launch_bounds__({launch_bounds}) {KERNEL_NAME}('
         return f"{start}\n    {', '.join(parameters)})"
 

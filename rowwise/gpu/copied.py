@@ -52,7 +52,7 @@ class Copying:
                     copy = memory.upload(np.ascontiguousarray(elements, elements.dtype.newbyteorder("=")))
                     arguments.append(int(freeing.enter_context(copy).handle))
             buffers = [freeing.enter_context(memory.allocate(result.nbytes, stream)) for result in results]
-            self._run(stream, arguments, [int(buffer.handle) for buffer in buffers])
+            launch_and_wait(self._launch, stream, arguments, [int(buffer.handle) for buffer in buffers])
             for result, operand, buffer in zip(results, request.outputs, buffers, strict=True):
                 elements = _elements(result, operand)
                 if elements.flags.c_contiguous and elements.dtype.isnative:
@@ -63,20 +63,22 @@ class Copying:
                     elements[...] = dense
         return results
 
-    def _run(self, stream: int, inputs: list[int | float], outputs: list[int]) -> None:
-        launch, memory = self._launch, self._device.memory
-        if not launch.scratch_bytes:
-            launch.run(stream, inputs, outputs, None)
-            return
-        with memory.allocate(launch.scratch_bytes, stream) as scratch:
-            gave_up = np.zeros(int(launch.plan.has_limit), np.uint32)
-            memory.write(scratch, gave_up)
-            launch.run(stream, inputs, outputs, int(scratch.handle))
-            memory.download(scratch, gave_up)
-        if gave_up.any():
-            rounds = round_limit(self._request.layout.length, self._device.machine.tuning)
-            message = f"a row's loops had not ended after {rounds:,} rounds, the GPU's limit for rows this long"
-            raise bad_call(RuntimeError, f"{message}: check the loop's condition, or use target='cpu', which has none")
+
+def launch_and_wait(launch: Launch, stream: int, inputs: Sequence[int | float], outputs: Sequence[int]) -> None:
+    """Raises if a loop has not ended. The device's own stream orders the copies, so that is the one to give."""
+    device, memory = launch.loaded.device, launch.loaded.device.memory
+    if not launch.scratch_bytes:
+        launch.run(stream, inputs, outputs, None)
+        return
+    with memory.allocate(launch.scratch_bytes, stream) as scratch:
+        gave_up = np.zeros(int(launch.plan.has_limit), np.uint32)
+        memory.write(scratch, gave_up)
+        launch.run(stream, inputs, outputs, int(scratch.handle))
+        memory.download(scratch, gave_up)
+    if gave_up.any():
+        rounds = round_limit(launch.plan.request.layout.length, device.machine.tuning)
+        message = f"a row's loops had not ended after {rounds:,} rounds, the GPU's limit for rows this long"
+        raise bad_call(RuntimeError, f"{message}: check the loop's condition, or use target='cpu', which has none")
 
 
 def _in_memory_order(operand: Operand) -> list[tuple[int, Dim]]:

@@ -18,7 +18,7 @@ from .vectors.plan import VectorPlan
 
 def make_plan(request: Request, alignments: Sequence[int], machine: Machine) -> Plan:
     """`alignments` are those of the inputs' and then the outputs' addresses."""
-    program = request.program.derive("unchecked", lambda: _unchecked(request.program))
+    program = unchecked(request.program)
     if _needs_strips(program, request.layout.length, machine.tuning):
         return StripPlan(request, program, alignments, machine)
     if (vectors := VectorPlan(request, program, alignments, machine)).is_possible:
@@ -26,6 +26,10 @@ def make_plan(request: Request, alignments: Sequence[int], machine: Machine) -> 
     strips = StripPlan(request, program, alignments, machine)
     strips.row_counts = vectors.row_counts
     return strips
+
+
+def unchecked(program: Program) -> Program:
+    return program.derive("unchecked", lambda: _unchecked(program))
 
 
 def _unchecked(program: Program) -> Program:

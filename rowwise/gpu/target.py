@@ -6,10 +6,12 @@ from contextlib import AbstractContextManager, nullcontext
 import numpy as np
 
 from ..target.context import Context
+from ..target.ragged import RaggedRequest
 from ..target.request import Request
+from . import ragged
 from .access import full_width
 from .copied import Copying, plan_copies
-from .device import device_count, get_device
+from .device import current_device, device_count, get_device
 from .tuning import H100
 
 
@@ -24,6 +26,20 @@ def explain(request: Request) -> Context:
 
 def compile(request: Request) -> None:
     Copying(request)
+
+
+def run_ragged(request: RaggedRequest) -> list[np.ndarray]:
+    return ragged.run_copied(request)
+
+
+def explain_ragged(request: RaggedRequest) -> Context:
+    return ragged.as_copied(request, H100)[0].context()
+
+
+def compile_ragged(request: RaggedRequest) -> None:
+    device = current_device()
+    with device.current():
+        ragged.as_copied(request, device.machine)[0].compile(device)
 
 
 def simd_width(dtypes: Sequence[str]) -> int:

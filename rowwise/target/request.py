@@ -60,7 +60,7 @@ def make_request(
         outputs.append(
             _n_d_operand(result, output, layout) if output.shape else layout.operand(result, spanned, output.extent)
         )
-    program = _storing_as(_without_tables(program), tuple(storage_name(result.dtype) for result in results))
+    program = _storing_as(without_tables(program), tuple(storage_name(result.dtype) for result in results))
     return Request(program, layout, tuple(operands), tuple(outputs), tuple(results))
 
 
@@ -127,7 +127,7 @@ def _overlaps_itself(array: Strided) -> bool:
     return False
 
 
-def _without_tables(program: Program) -> Program:
+def without_tables(program: Program) -> Program:
     """To a target, a table is a per-column input with an extent of its own, as a captured array is."""
     if not any(each.shape for each in program.inputs):
         return program

@@ -6,4 +6,5 @@ teams       decides how large a team is, and which strips fit in shared memory
 producers   has the call, and the spare strips, of each kind of producer
 lower       writes the kernel
 plan        puts those together
+ragged      varies the kernel for groups of columns
 """

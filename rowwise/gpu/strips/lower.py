@@ -43,7 +43,7 @@ class Variant(NamedTuple):
 
 
 def lower(schedule: Schedule, variant: Variant) -> str:
-    return with_headers(HEADERS, _Lowering(schedule, variant).lines())
+    return with_headers(HEADERS, Lowering(schedule, variant).lines())
 
 
 def uncopied(schedule: Schedule, variant: Variant) -> dict[Node, ir.Load]:
@@ -52,7 +52,7 @@ def uncopied(schedule: Schedule, variant: Variant) -> dict[Node, ir.Load]:
     return {copy: load for copy, load in inputs.items() if load and variant.inputs[load.slot].columns == CONTIGUOUS}
 
 
-class _Lowering:
+class Lowering:
     def __init__(self, schedule: Schedule, variant: Variant) -> None:
         self.schedule, self.variant, self.program = schedule, variant, schedule.program
         self.addresses = Addresses(self.program, variant.inputs, variant.outputs, ONE_AT_A_TIME)
@@ -95,8 +95,11 @@ class _Lowering:
         for number, (word_bytes, is_shared) in enumerate(variant.strips):
             place = "near" if is_shared else "far"
             lines.append(f"const auto strip{number} = {place}.at<u{8 * word_bytes}>(offset{number});")
-        lines += self._per_row(printer, self.schedule.uniform)
+        lines += self._for_every_row(printer)
         return lines + block("RW_NO_UNROLL for (i64 row = number; row < rows; row += teams)", self._row(printer))
+
+    def _for_every_row(self, printer: Printer) -> list[str]:
+        return self._per_row(printer, self.schedule.uniform)
 
     def _row(self, printer: Printer) -> list[str]:
         lines = self.addresses.row_pointers() + ["i64 rounds_left = round_limit;"] * self.has_limit

@@ -5,6 +5,7 @@ from typing import Any
 from ...calls.arguments import is_on_gpu
 from ...calls.call import Action, Call, Onward
 from ...errors import bad_call
+from . import groups
 from .libraries import device_of
 from .replay import Replays
 from .resident import Site
@@ -30,6 +31,8 @@ def adapt(call: Call, onward: Onward) -> Any:
         viewed = [
             site.view(value) if is_on_gpu(value) and at != out_at else value for at, value in enumerate(call.values)
         ]
+        if call.is_grouped:
+            return groups.run(call, call.with_values(viewed), site)
         traced = call.with_values(viewed).trace(site.read)
         outs = site.outs(traced.outs)
         if call.action is Action.EXPLAIN:

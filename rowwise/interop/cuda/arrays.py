@@ -46,6 +46,11 @@ class DeviceArray:
         shape, strides = (tuple(values[axis] for axis in axes) for values in (self.shape, self.strides))
         return replace(self, shape=shape, strides=strides)
 
+    def reshape(self, shape: tuple[int, ...]) -> "DeviceArray":
+        """It only adds or drops axes of size 1."""
+        strides = (stride for size, stride in zip(self.shape, self.strides, strict=True) if size != 1)
+        return replace(self, shape=shape, strides=tuple(0 if size == 1 else next(strides) for size in shape))
+
     def broadcast_to(self, shape: tuple[int, ...]) -> "DeviceArray":
         own = (0 if size == 1 else stride for size, stride in zip(self.shape, self.strides, strict=True))
         return replace(self, shape=shape, strides=(0,) * (len(shape) - len(self.shape)) + tuple(own))

@@ -100,12 +100,12 @@ class Site:
 
     def plan(self, request: Request, inputs: Sequence[DeviceInput], outs: Sequence[DeviceArray | None]) -> Plan:
         captured = [VECTOR_BYTES] * len(request.program.captured)
-        alignments = [*map(_alignment, inputs), *captured, *map(_alignment, outs)]
+        alignments = [*map(alignment, inputs), *captured, *map(alignment, outs)]
         return make_plan(request, alignments, self.device.machine)
 
     def launch(self, traced: TracedCall, outs: list[DeviceArray | None]) -> LibraryLaunch:
         program, _, inputs, axes, keepdims, _ = traced
-        arrays = [None if each is None else (each.shape, each.strides, _alignment(each)) for each in (*inputs, *outs)]
+        arrays = [None if each is None else (each.shape, each.strides, alignment(each)) for each in (*inputs, *outs)]
         key = (self.library, self.device, self.device.machine, axes, keepdims, *arrays, *(o and o.dtype for o in outs))
         known: Recent[Any, LibraryLaunch] = program.derive("gpu launches", lambda: Recent(64))
         if launch := known.get(key):
@@ -150,7 +150,7 @@ class Site:
         return DeviceArray(address, *result, self.device.number, owner)
 
 
-def _alignment(array: DeviceInput | None) -> int:
+def alignment(array: DeviceInput | None) -> int:
     if array is None:
         return VECTOR_BYTES
     return alignment_of(array.address) if isinstance(array, DeviceArray) else BY_VALUE

@@ -9,8 +9,10 @@ from torch import Tensor
 
 from ...calls.arguments import Argument
 from ...calls.call import Call, Onward
+from ...calls.groups import CAPTURE_REFUSED
+from ...errors import bad_call
 from ..groups.buckets import Library, run_in_buckets
-from .tensors import checked_dtype
+from .tensors import checked_dtype, tensors_in
 
 
 class _Torch(Library):
@@ -40,4 +42,6 @@ def _read(argument: Argument) -> Any:
 
 
 def run(call: Call, run_dense: Onward) -> Any:
+    if any(each.is_cuda for each in tensors_in(call.values)) and torch.cuda.is_current_stream_capturing():
+        raise bad_call(RuntimeError, CAPTURE_REFUSED)
     return run_in_buckets(call, run_dense, _Torch(_read, torch))
