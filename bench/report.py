@@ -30,8 +30,9 @@ class Standing:
     seconds: dict[str, float]
     faults: dict[str, str]
 
-    def best(self, libraries: Iterable[str] = PEERS) -> str:
-        """The quickest of these that gave right results; empty if none did."""
+    def best(self, libraries: Iterable[str] | None = None) -> str:
+        """The quickest of these, or of the peers, that gave right results; empty if none did."""
+        libraries = [each for each in self.seconds if each not in OURS | BOUNDS] if libraries is None else libraries
         return min((each for each in libraries if each in self.seconds), key=self.seconds.__getitem__, default="")
 
     def ratio(self, above: str, below: str) -> float | None:

@@ -45,7 +45,7 @@ KEEPING_PAGES = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "8000000000"
 
 def environments_of(library: str) -> list[dict[str, str]]:
     own = ENVIRONMENTS.get(library, {})
-    return [own, own | KEEPING_PAGES] if library in PEERS else [own]
+    return [own, own | KEEPING_PAGES] if library not in OURS | BOUNDS else [own]
 
 
 def prepare(library: str, case: Case) -> Call | None:

@@ -82,17 +82,20 @@ def trace_groups(
         own = given[argument.name, argument.origin]
         return lined_up[own.name, own.origin]
 
-    def traced(length: int) -> tuple[Program, list[Argument]]:
+    inputs_by_length: dict[int, list[Argument]] = {}
+
+    def traced(length: int) -> Program:
         def outline(argument: Argument) -> Result:
             array = array_of(argument)
             own = {Role.ELEMENT: (length,), Role.WHOLE: tuple(array.shape)}.get(argument.role, ())  # type: ignore[arg-type]
             return Result(own, (0,) * len(own), dtype_of(array))
 
         found = dense.trace(outline)
-        return found.program, found.inputs
+        inputs_by_length[length] = found.inputs
+        return found.program
 
-    programs, model = _programs(lambda length: traced(length)[0], groups)
-    inputs = traced(programs.shortest[-1])[1]
+    programs, model = _programs(traced, groups)
+    inputs = inputs_by_length[programs.shortest[-1]]
     return GroupedCall(dense, groups, axes[0], programs, model, inputs, [*map(array_of, inputs)])
 
 

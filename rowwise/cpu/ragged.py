@@ -50,7 +50,8 @@ class Ragged:
         self._batched = bisect_right(runs.lengths, self._longest_in_a_batch())
         forms = zip(self._roles, arrays, strict=True)
         forms_in_batch = (each.dtype if role in batches.WITH_ROWS else batches.outline(each) for role, each in forms)
-        self._key = ("batches", layout.rows_are_adjacent, self._machine.lanes, tuning.TUNING, *forms_in_batch)
+        self._plans: dict[Program, Recent[Any, Batches]] = {}
+        self._key = ("batches", layout.rows_are_adjacent, self._machine.lanes, self._tuning, *forms_in_batch)
 
     def run(self, plan_alone: Callable[[Request], Plan]) -> list[np.ndarray]:
         results = [engine.new_array(*each) for each in self._whole.results()]
@@ -143,7 +144,8 @@ class Ragged:
         """For a class of lengths if one plan can serve that, and otherwise for this length alone."""
         longest = min(octave(length)[-1], program.lengths.longest) if length else 0
         longest = longest if longest in program.lengths else length
-        known: Recent[Any, Batches] = program.derive(self._key, lambda: Recent(self._tuning.most_plans))
+        if (known := self._plans.get(program)) is None:
+            known = self._plans[program] = program.derive(self._key, lambda: Recent(self._tuning.most_plans))
         key = (longest, self._rows(longest))
         found = known.get(key)
         if found is None or found.fusion.linked is not found.linked:

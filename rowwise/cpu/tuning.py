@@ -31,7 +31,7 @@ class TeamTuning(NamedTuple):
 class Batching(NamedTuple):
     """For groups of unequal length. `planning/batches.py` has the terms."""
 
-    window_elements: int = 2**14  # A window stays in the second cache while its groups are taken by length.
+    window_elements: int = 2**15  # A window stays in the second cache while its groups are taken by length.
     fewest_window_columns: int = 512  # So that a window of many rows still has several groups of one length. Reasoned.
     group_columns: int = 4  # What a group costs besides its elements. Reasoned.
     longest_batched: int = 256  # Beyond it, copying a group costs more than starting a batch for it. Reasoned.

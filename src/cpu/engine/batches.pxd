@@ -15,8 +15,9 @@ cdef extern from "packing.h" nogil:
         rw_piece *pieces
         Py_ssize_t count, rows, length
         const int64_t *order
-        Py_ssize_t ahead
+        bint is_of_one_row
 
+    void rw_fetch_columns(const rw_packing *, const void *stretches, Py_ssize_t first, Py_ssize_t count)
     char *rw_piece_at(const rw_packing *, const void *stretches, const rw_piece *, bint in_order)
     void rw_pack(const rw_packing *, const void *stretches, const rw_batch *, char *packed)
     void rw_unpack(const rw_packing *, const void *stretches, const rw_batch *, char *packed)
@@ -51,4 +52,11 @@ cdef class BatchPlan:
     cdef tuple checks
 
 
-cdef void copy_for_length(const BatchTables *tables, Py_ssize_t length, int64_t *words) noexcept nogil
+cdef void copy_tables(const BatchTables *tables, int64_t *words) noexcept nogil
+
+
+cdef inline void change_length(const BatchTables *tables, Py_ssize_t length, int64_t *words) noexcept nogil:
+    cdef const Slope *slope
+    cdef size_t more = length - tables.shortest
+    for slope in tables.slopes[:tables.slope_count]:
+        words[slope.word] = <int64_t>(<size_t>tables.words[slope.word] + <size_t>slope.per_column * more)

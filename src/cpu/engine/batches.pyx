@@ -52,11 +52,8 @@ cdef class BatchPlan:
         self.scratch_bytes = plan.tables.bookkeeping_bytes + plan.tables.header.scratch_bytes
 
 
-cdef void copy_for_length(const BatchTables *tables, Py_ssize_t length, int64_t *words) noexcept nogil:
-    cdef const Slope *slope
+cdef void copy_tables(const BatchTables *tables, int64_t *words) noexcept nogil:
     cdef int number
     memcpy(words, tables.words, tables.word_count * 8)
-    for slope in tables.slopes[:tables.slope_count]:
-        (<size_t *>words)[slope.word] += <size_t>slope.per_column * <size_t>(length - tables.shortest)
     for number in range(TABLE_COUNT):
         (<size_t *>&(<Tables *>words).numbers)[number] += <size_t>words

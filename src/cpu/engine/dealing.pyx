@@ -8,6 +8,8 @@ from .movers cimport RW_LINE
 from .tables cimport Job, Worker
 from .teams cimport forcing_teams, raise_if_interrupted, run_job
 
+from collections import Counter
+
 import numpy as np
 
 cnp.import_array()
@@ -167,6 +169,7 @@ def tally_lengths(const int64_t[::1] offsets):
     """The lengths of the runs, in order, and how many runs have each. A negative one comes first."""
     cdef int64_t[:, ::1] counts = np.zeros((2, TALLIED_LENGTHS), np.int64)
     cdef list others = []
+    cdef dict tally = {}
     cdef Py_ssize_t at
     cdef uint64_t length
     for at in range(len(offsets) - 1):
@@ -177,6 +180,8 @@ def tally_lengths(const int64_t[::1] offsets):
             counts[at & 1, length] += 1  # Two tallies, so that equal neighbours do not wait for each other.
         else:
             others.append(length)
-    tally = np.add(counts[0], counts[1])
-    lengths, (long_ones, long_counts) = np.flatnonzero(tally), np.unique(others, return_counts=True)
-    return lengths.tolist() + long_ones.tolist(), tally[lengths].tolist() + long_counts.tolist()
+    for at in range(TALLIED_LENGTHS):
+        if counts[0, at] or counts[1, at]:
+            tally[at] = counts[0, at] + counts[1, at]
+    tally.update(Counter(sorted(others)))
+    return list(tally), list(tally.values())

@@ -39,8 +39,14 @@ typedef struct {
     rw_piece *pieces;
     ptrdiff_t count, rows, length;
     const int64_t *order; /* The columns of the groups, one group after another. NULL if they are in order. */
-    ptrdiff_t ahead;      /* The columns from those at hand to the ones that are wanted next; 0 if that is not known. */
+    int is_of_one_row;    /* The window has a single row, so every piece is that row of a group. */
 } rw_batch;
+
+/* Reads some adjacent columns of the first row into cache. Prefetching the next window instead was 10% slower. */
+static inline void rw_fetch_columns(const rw_packing *array, const ptrdiff_t *stretches, ptrdiff_t first, ptrdiff_t count) {
+    const volatile char *const start = array->memory + stretches[0] + first * array->item_bytes;
+    for (ptrdiff_t byte = 0; byte < count * array->item_bytes; byte += RW_LINE) (void)start[byte];
+}
 
 /* `stretches` has the offset of the first row of each. */
 static inline char *rw_piece_at(const rw_packing *array, const ptrdiff_t *stretches, const rw_piece *piece, int in_order) {
@@ -58,12 +64,36 @@ RW_SIZED rw_move_line(ptrdiff_t size, char *memory, ptrdiff_t stride, char *pack
     for (ptrdiff_t at = 0; at < count; at++) rw_copy(memory + at * stride, packed + at * step, size, storing);
 }
 
+/* For the many short groups of an array with one axis, whose sums the general loops made 1.4 times slower. */
+RW_SIZED rw_move_single_rows(ptrdiff_t size, const rw_packing *array, const ptrdiff_t *stretches, const rw_batch *batch, char *packed, int storing) {
+    const ptrdiff_t pitch = array->column_stride, step = array->packed_column, next = array->packed_row;
+    const ptrdiff_t length = batch->length, group_stride = array->group_stride;
+    char *const memory = array->memory + stretches[0];
+    const rw_piece *piece = batch->pieces, *const end = piece + batch->count;
+    if (array->columns == 1) {
+        for (; piece < end; piece++, packed += next) rw_copy(memory + piece->group * group_stride, packed, size, storing);
+        return;
+    }
+    /* Four rows at a time, so that the end of the loop over their columns is mispredicted less often. */
+    for (; piece + 4 <= end; piece += 4, packed += 4 * next) {
+        const ptrdiff_t starts[4] = {piece[0].start * pitch, piece[1].start * pitch, piece[2].start * pitch, piece[3].start * pitch};
+        char *column = memory, *lanes = packed;
+        for (ptrdiff_t c = 0; c < length; c++, column += pitch, lanes += step) {
+#pragma GCC unroll 4
+            for (int row = 0; row < 4; row++) rw_copy(column + starts[row], lanes + row * size, size, storing);
+        }
+    }
+    for (; piece < end; piece++, packed += next) rw_move_line(size, memory + piece->start * pitch, pitch, packed, step, length, storing);
+}
+
 RW_SIZED rw_move_sized(ptrdiff_t size, const rw_packing *given, const ptrdiff_t *stretches, const rw_batch *batch, char *packed, int storing) {
+    const int is_transposed = given->columns < 0 && !batch->order && given->packed_row == size;
+    if (batch->is_of_one_row && (given->columns == 1 || is_transposed))
+        return rw_move_single_rows(size, given, stretches, batch, packed, storing);
     const rw_packing array = *given;
     const int is_ragged = array.columns < 0;
     const int64_t *const order = is_ragged ? batch->order : NULL;
     const ptrdiff_t columns = is_ragged ? batch->length : array.columns, pitch = array.column_stride;
-    const ptrdiff_t ahead = is_ragged ? batch->ahead * pitch : 0;
     const int by_column = columns == 1 || __builtin_llabs(array.row_stride) < __builtin_llabs(pitch);
     for (const rw_piece *piece = batch->pieces, *const end = piece + batch->count; piece < end; piece++) {
         char *memory = rw_piece_at(&array, stretches, piece, !order);
@@ -81,7 +111,6 @@ RW_SIZED rw_move_sized(ptrdiff_t size, const rw_packing *given, const ptrdiff_t 
         }
         for (ptrdiff_t row = 0; row < rows; row++, memory += array.row_stride, packed += array.packed_row) {
             if (!own) {
-                if (ahead && pitch == size) RW_FETCH_BYTES(memory + ahead, (size_t)(columns * size));
                 rw_move_line(size, memory, pitch, packed, array.packed_column, columns, storing);
                 continue;
             }

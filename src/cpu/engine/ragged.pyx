@@ -4,7 +4,8 @@ cimport numpy as cnp
 from libc.stdint cimport int32_t, int64_t
 
 from .batches cimport (
-    BatchPlan, BatchTables, copy_for_length, rw_batch, rw_pack, rw_packing, rw_piece, rw_piece_at, rw_unpack
+    BatchPlan, BatchTables, change_length, copy_tables, rw_batch, rw_fetch_columns, rw_pack, rw_packing, rw_piece,
+    rw_piece_at, rw_unpack
 )
 from .blocks cimport run_block, scratch_of, take_tables
 from .crews cimport Crew, claim, crew_from
@@ -48,7 +49,6 @@ cdef struct Hand:
     const Ragged *call
     char *scratch
     const BatchTables *plan
-    Py_ssize_t planned_length
     rw_batch batch
     rw_packing *arrays
     Py_ssize_t *stretches  # The rows in each, and then each array's offset of each.
@@ -59,19 +59,20 @@ cdef bint take_length(Hand *h, Py_ssize_t length) noexcept nogil:
     """False if no plan serves it."""
     cdef const Ragged *call = h.call
     cdef Py_ssize_t low = 0, high = call.plan_count, middle, number
-    h.batch.length = length
-    if h.plan and h.planned_length <= length <= h.plan.longest:
-        return True
     while low < high:
         middle = (low + high) // 2
         low, high = (middle + 1, high) if call.plans[middle].longest < length else (low, middle)
     if low == call.plan_count or call.plans[low].shortest > length:
         return False
-    h.plan = &call.plans[low]
-    for number in range(call.array_count):
-        h.arrays[number].packed_row = h.plan.packed[number].row_stride
-        h.arrays[number].packed_column = h.plan.packed[number].column_stride
-        h.arrays[number].packed_at = call.packed_at + h.plan.packed[number].at
+    if h.plan != &call.plans[low]:
+        h.plan = &call.plans[low]
+        copy_tables(h.plan, <int64_t *>(h.scratch + call.words_at))
+        for number in range(call.array_count):
+            h.arrays[number].packed_row = h.plan.packed[number].row_stride
+            h.arrays[number].packed_column = h.plan.packed[number].column_stride
+            h.arrays[number].packed_at = call.packed_at + h.plan.packed[number].at
+    h.batch.length = length
+    change_length(h.plan, length, <int64_t *>(h.scratch + call.words_at))
     return True
 
 
@@ -109,9 +110,6 @@ cdef bint run_batch(Hand *h) noexcept nogil:
             if number < call.input_count:
                 rw_pack(array, stretches_of(h, number), &h.batch, addresses[slot])
 
-    if h.planned_length != h.batch.length:
-        h.planned_length = h.batch.length
-        copy_for_length(h.plan, h.batch.length, <int64_t *>tables)
     header.row_count = header.segment = h.batch.rows
     header.block_count = header.segment_blocks = (h.batch.rows - 1) // header.block_rows + 1
     take_tables(h.worker, tables, addresses, h.scratch + call.plan_at, h.scratch + call.plan_at)
@@ -133,6 +131,10 @@ cdef bint run_batch(Hand *h) noexcept nogil:
 cdef inline bint add_group(Hand *h, Py_ssize_t group) noexcept nogil:
     """Adds its rows in the window to the batch, which runs whenever it is full."""
     cdef Py_ssize_t stretch, done, rows
+    if h.batch.is_of_one_row:
+        h.batch.pieces[h.batch.rows] = rw_piece(group, h.call.offsets[group], 0, 0, 1)
+        h.batch.count = h.batch.rows = h.batch.rows + 1
+        return h.batch.rows < h.plan.most_rows or run_batch(h)
     for stretch in range(h.stretch_count):
         done = 0
         while done < h.stretches[stretch]:
@@ -162,6 +164,7 @@ cdef void find_stretches(Hand *h, Py_ssize_t row) noexcept nogil:
         h.stretches[h.stretch_count] = min(inner - row % inner, stop - row)
         row += h.stretches[h.stretch_count]
         h.stretch_count += 1
+    h.batch.is_of_one_row = stop == h.first_row + 1
 
 
 cdef Py_ssize_t first_group_of(const Ragged *call, Py_ssize_t window) noexcept nogil:
@@ -175,6 +178,17 @@ cdef Py_ssize_t first_group_of(const Ragged *call, Py_ssize_t window) noexcept n
     return low
 
 
+cdef void fetch_window(Hand *h, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+    """Short groups are read out of order, which would hide them from the processor's own prefetching."""
+    cdef Py_ssize_t start = h.call.offsets[first], number
+    cdef Py_ssize_t count = min(h.call.offsets[stop] - start, h.call.windows.columns)
+    if not h.batch.is_of_one_row or h.batch.order or count > (stop - first) * h.call.windows.longest_batched:
+        return
+    for number in range(h.call.input_count):
+        if h.arrays[number].columns < 0 and h.arrays[number].column_stride == h.arrays[number].item_bytes:
+            rw_fetch_columns(&h.arrays[number], stretches_of(h, number), start, count)
+
+
 cdef bint run_window(Hand *h, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
     """Long groups run in their order. The others are chained by length: `chains` has the next of the same."""
     cdef const int64_t *offsets = h.call.offsets
@@ -186,6 +200,7 @@ cdef bint run_window(Hand *h, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
     for group in reversed(range(first, stop)):
         length = min(offsets[group + 1] - offsets[group], longest + 1)
         chains[group - first], heads[length] = heads[length], group - first
+    fetch_window(h, first, stop)
 
     for length in range(longest + 1):
         link = heads[length]
@@ -210,10 +225,9 @@ cdef void share_windows(Worker *w, int thread) noexcept nogil:
     cdef const Ragged *call = <Ragged *>w.job.context
     cdef char *scratch = scratch_of(w.job, thread)
     cdef Py_ssize_t each = (call.window_count - 1) // w.job.threads + 1, number, window, row, first, stop = 0, next = -1
-    cdef rw_batch batch = rw_batch(<rw_piece *>(scratch + call.pieces_at), 0, 0, 0, call.order, 0)
-    batch.ahead = call.windows.columns if call.group_windows > 1 else 0
+    cdef rw_batch batch = rw_batch(<rw_piece *>(scratch + call.pieces_at), 0, 0, 0, call.order, False)
     cdef Hand h = Hand(
-        w, call, scratch, NULL, -1, batch, <rw_packing *>(scratch + call.arrays_at),
+        w, call, scratch, NULL, batch, <rw_packing *>(scratch + call.arrays_at),
         <Py_ssize_t *>(scratch + call.stretches_at), 0, -1,
     )
     for number in range(call.array_count):
