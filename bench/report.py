@@ -7,7 +7,7 @@ from statistics import geometric_mean
 from typing import Any, TypedDict
 
 from .cases import Case
-from .contenders import ARITHMETIC, LIMIT, PEERS, ROWWISE, ROWWISE_OUT, UNFUSED
+from .contenders import ARITHMETIC, BOUNDS, LIMIT, OURS, PEERS, ROWWISE, ROWWISE_OUT, UNFUSED
 from .tables import Verdict, machine_list, table, verdict_table
 from .timing import format_seconds
 
