@@ -6,6 +6,7 @@ from typing import Any
 from ..errors import bad_call
 from ..ir.program import LONG_ROW, Program
 from ..target.layout import Strided
+from ..target.ragged import Programs
 from .arguments import Argument, Parameters
 from .call import Call, Onward
 from .shapes import Broadcasting, check_shape, resized, row_length
@@ -22,8 +23,22 @@ def run_program(onward: Onward, program: Program, length: int, inputs: Sequence[
     return onward(Call(_inputs, traces, args, options)) if results is None else results
 
 
+def run_on_groups(onward: Onward, programs: Programs, inputs: Sequence[Any], **options: Any) -> Any:
+    """The inputs are lined up as a `RaggedRequest` has them, and `by=` is a `Groups`. Each program returns a tuple."""
+    return onward(Call(_inputs, GivenPrograms(programs), tuple(inputs), options))
+
+
 def _inputs(*inputs: Any) -> None:
     """Stands in for the body, to give the call a signature."""
+
+
+_PARAMETERS = Parameters(_inputs)
+
+
+class GivenPrograms(Traces):
+    def __init__(self, programs: Programs) -> None:
+        super().__init__(_PARAMETERS)
+        self.programs = programs
 
 
 class _OneProgram(Traces):

@@ -13,6 +13,7 @@ from ..ir.program import LONG_ROW, Output, Program, Role
 from ..target.ragged import Programs, RaggedRequest, Runs
 from ..target.request import Result
 from .arguments import Argument
+from .bodiless import GivenPrograms
 from .call import Call
 from .groups import Groups
 from .outputs import with_flat_outputs
@@ -63,6 +64,14 @@ def trace_groups(
 ) -> GroupedCall:
     """`read` gives a run-time argument's array, of any library. The adapter for groups has made `by=` a `Groups`."""
     groups: Groups = call.options.by if call.options.offsets is None else call.options.offsets
+    if isinstance(call.traces, GivenPrograms):
+        programs = call.traces.programs
+        inputs = [
+            each._replace(role=own.role) for each, own in zip(call.arguments, programs.programs[0].inputs, strict=False)
+        ]
+        return GroupedCall(
+            call, groups, call.options.axis, programs, programs.programs[0], inputs, [*map(read, inputs)]
+        )
     arguments, arrays = call.broadcast(call.arguments, read)
     shape, inputs = tuple(arrays[0].shape), [each for each in arguments if each.role]
     axes = named_axes(call.options.axis, len(shape))

@@ -21,7 +21,7 @@ class Groups:
     def __init__(self, offsets: np.ndarray, size: int, labels: Any = None, dealer: engine.Dealer | None = None) -> None:
         self.offsets, self.size = offsets, size
         self.labels = labels  # Of the groups. None if they came from offsets.
-        self.dealer = dealer  # None if the columns are in order as they are.
+        self.dealer = dealer  # None if the columns are in order as they are, or `runs` has their order.
         self.lengths, self.counts = engine.tally_lengths(offsets)
 
     def __len__(self) -> int:
@@ -37,7 +37,8 @@ class Groups:
         if self.dealer is None:
             return self.dealt
         order = engine.new_array((self.size,), (8,), np.dtype(np.int64))
-        self.dealer.number(order)
+        dealer, self.dealer = self.dealer, None  # It reads the caller's labels, which may change from now on.
+        dealer.number(order)
         return self.dealt._replace(order=order)
 
     def check_size(self, size: int, axis: int) -> None:
@@ -54,7 +55,7 @@ def from_offsets(given: np.ndarray) -> Groups:
         raise bad_call(TypeError, f"offsets= must be integers, not {given.dtype}")
     if given[0] != 0:
         raise bad_call(ValueError, f"offsets= must start at 0, not {given[0]}")
-    offsets = np.require(given, np.int64, ["C", "A"])
+    offsets = np.array(given, np.int64)  # A backward pass or a lazy array may use them after the caller has moved on.
     groups = Groups(offsets, int(offsets[-1]))
     if groups.lengths[:1] == [-1]:
         at = int(np.argmax(offsets[1:] < offsets[:-1]))

@@ -14,10 +14,15 @@ from ..recent import Recent
 
 def for_length(program: Program, length: int) -> Program:
     """`program` with no extents but constants and the primary's. It is tied to `length`, unless it had no others."""
-    if program.length is not None or program.derive("is plain", lambda: _is_plain(program)):
+    if program.length is not None or is_plain(program):
         return program
     tied: Recent[int, Program] = program.derive("by length", lambda: Recent(16))
     return tied.get(length) or tied.put(length, tied_to(program, length))
+
+
+def is_plain(program: Program) -> bool:
+    """Whether it needs no fixing: it serves every length, and so does its gradient."""
+    return program.derive("is plain", lambda: _is_plain(program))
 
 
 def _is_plain(program: Program) -> bool:

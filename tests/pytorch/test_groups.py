@@ -35,12 +35,24 @@ def test_gradients_of_every_role():
     assert torch.autograd.gradgradcheck(lambda *each: attended(*each, dim=0, offsets=OFFSETS), inputs, fast_mode=True)
 
 
-@pytest.mark.parametrize("kernel", [rw.softmax, rw.cumsum, rw.median, rw.logsumexp])
+@pytest.mark.parametrize("kernel", [rw.softmax, rw.cumsum, rw.median, rw.logsumexp, rw.max, rw.layer_norm])
 def test_gradients_are_those_of_a_loop(kernel):
     x = torch.tensor(RNG.normal(size=12), requires_grad=True)
     loop = sum(kernel(x[each == LABELS]).square().sum() for each in (0, 2, 5, 7, 9))
     [gradient] = torch.autograd.grad(kernel(x, by=LABELS).nan_to_num().square().sum(), x)
     torch.testing.assert_close(gradient, torch.autograd.grad(loop, x)[0])
+
+
+def test_labels_may_change_before_the_backward_pass_but_inputs_may_not():
+    x, labels = torch.ones(100_000, requires_grad=True), torch.arange(100_000) % 2
+    means, copy = rw.mean(x, by=labels), x * 1
+    variances = rw.var(copy, by=labels)
+    labels.zero_()
+    means[1].backward()
+    torch.testing.assert_close(x.grad, torch.arange(100_000) % 2 / 50_000)
+    copy.add_(1)
+    with pytest.raises(RuntimeError, match="inplace"):
+        variances.sum().backward()
 
 
 def test_transforms_and_compile():

@@ -52,6 +52,10 @@ class Library:
 
 def run_in_buckets(call: Call, run_dense: Onward, library: Library) -> Any:
     grouped = trace_groups(call, library.read, library.dtype_of)
+    return finished(call, grouped, flat_results(grouped, run_dense, library))
+
+
+def flat_results(grouped: GroupedCall, run_dense: Onward, library: Library) -> list[Any]:
     groups, axis, primary = grouped.groups, grouped.axis, grouped.arrays[0]
     lengths = np.diff(groups.offsets)
     by_length = np.argsort(lengths, kind="stable")
@@ -88,7 +92,7 @@ def run_in_buckets(call: Call, run_dense: Onward, library: Library) -> Any:
             shape = (*flat[0].shape[:axis], 1, *flat[0].shape[axis + 1 :])
             flat.append(library.full(shape, blank(numpy_dtype(output.dtype)), flat[0]))
         results.append(library.take(library.joined(flat, axis), element_places, axis))
-    return finished(call, grouped, results)
+    return results
 
 
 def _dense_calls(
@@ -98,6 +102,9 @@ def _dense_calls(
     values = [list(grouped.dense.values) for _ in buckets]
     for argument, array in zip(grouped.inputs, grouped.arrays, strict=True):
         if argument.role not in orders:
+            if argument.origin is not None and not isinstance(array, np.ndarray):
+                for own in values:
+                    own[argument.origin] = array
             continue
         is_per_row = argument.role is Role.PER_ROW
         size = len(grouped.groups) if is_per_row else shape[axis]

@@ -41,8 +41,10 @@ def adapt(call: Call, onward: Onward) -> Any:
     if call.is_grouped:
         from . import groups
 
-        is_seen = records or widens or form is not Form.PLAIN
-        return groups.run(call, partial(adapt, onward=onward)) if is_seen else _hand_on(call, onward)
+        run_plain = partial(_hand_on, onward=onward) if form is Form.PLAIN and not widens else None
+        if run_plain and not records:
+            return run_plain(call)
+        return groups.run(call, partial(adapt, onward=onward), run_plain)
     if records or widens or form is not Form.PLAIN:
         results = run_traced(call, onward, form, records, widens)
     else:
