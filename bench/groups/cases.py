@@ -21,7 +21,7 @@ class GroupCase(Case):
     @property
     def name(self) -> str:
         how = {"offsets": "runs", "by": "labels", "sparse": "stored"}[self.kind]
-        return f"{self.operation} {'x'.join(map(str, self.shape))} {self.dtype.replace('float', 'f')}, {self.groups:,} {how}"
+        return f"{super().name}, {self.groups:,} {how}"
 
 
 N = 8_000_000

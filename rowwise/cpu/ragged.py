@@ -1,43 +1,26 @@
 """Running a body on groups of columns: most of them in batches, and the very long ones each as a call of its own."""
 
 import math
-import time
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
-from operator import mul
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from ..ir.program import Program, Role
-from ..recent import Recent
+from ..ir.program import Role
 from ..target import Plan
 from ..target.layout import Layout
 from ..target.ragged import RaggedRequest, blank
 from ..target.request import Request, make_request
 from . import engine, tuning
+from .batch_plans import BatchPlans
 from .planning import batches
-from .planning.planner import Planner
 from .planning.problem import this_machine
-from .planning.shape_classes import octave
-from .planning.tables import Tables
-from .runtime.fusion import Fusion, Linked, fusion_of
-
-
-class Batches(NamedTuple):
-    """The plan for groups of some lengths."""
-
-    lengths: range
-    plan: engine.BatchPlan
-    planner: Planner
-    fusion: Fusion
-    linked: Linked
-    seconds_per_element: float
 
 
 class Ragged:
     def __init__(self, request: RaggedRequest) -> None:
-        programs, runs, given, axis = self._whole = request
+        programs, runs, given, axis = request
         self._programs, self._runs, self._axis, self._roles = programs, runs, axis, request.roles
         shapes = map(request.shape_of, self._roles)
         pairs = zip(given, shapes, strict=True)
@@ -48,13 +31,16 @@ class Ragged:
             int(runs.offsets[-1]), runs.group_count, max(layout.row_count, 1), layout.rows_are_adjacent, self._tuning
         )
         self._batched = bisect_right(runs.lengths, self._longest_in_a_batch())
-        forms = zip(self._roles, arrays, strict=True)
-        forms_in_batch = (each.dtype if role in batches.WITH_ROWS else batches.outline(each) for role, each in forms)
-        self._plans: dict[Program, Recent[Any, Batches]] = {}
-        self._key = ("batches", layout.rows_are_adjacent, self._machine.lanes, self._tuning, *forms_in_batch)
+        ragged = (each for role, each in zip(self._roles, arrays, strict=True) if role is Role.ELEMENT)
+        is_contiguous = all(each.strides[axis] == each.itemsize and each.flags.aligned for each in ragged)
+        self._results = request.results()
+        of_elements = (each for each, own in zip(self._results, programs.shapes, strict=True) if own is None)
+        is_contiguous &= all(each.strides[axis] == each.dtype.itemsize for each in of_elements)
+        may_run_in_place = is_contiguous and runs.order is None and self._windows.rows == 1
+        self.plans = BatchPlans(request._replace(arrays=arrays), layout, may_run_in_place)
 
     def run(self, plan_alone: Callable[[Request], Plan]) -> list[np.ndarray]:
-        results = [engine.new_array(*each) for each in self._whole.results()]
+        results = [engine.new_array(*each) for each in self._results]
         if not self._layout.row_count:
             return results
         self._run_batches(results)
@@ -67,11 +53,6 @@ class Ragged:
                 result[(*lead, runs.columns(runs.group_count, None))] = blank(result.dtype)
         return results
 
-    def requests(self) -> list[Request]:
-        """A batch of each class of lengths."""
-        lengths = {octave(length): length for length in self._runs.lengths or self._programs.shortest if length}
-        return [self._request(length, length) for length in lengths.values() or self._programs.shortest]
-
     def _longest_in_a_batch(self) -> int:
         """A longer group would outgrow the scratch, or leave other threads with nothing to do."""
         rows, threads = self._windows.rows, self._machine.threads
@@ -80,7 +61,7 @@ class Ragged:
         return longest if threads == 1 else min(longest, max(share, self._tuning.least_alone) // rows)
 
     def _run_batches(self, results: list[np.ndarray]) -> None:
-        used, axis = list(self._batches_in_use()), self._axis
+        used, axis = list(self.plans.in_use(self._batched)), self._axis
         if not used:
             return
         slots = [slot for slot, role in enumerate(self._roles) if role in batches.WITH_ROWS]
@@ -92,26 +73,21 @@ class Ragged:
             column_stride = strides[axis] if own is None else strides.pop(axis + 1) if own else 0
             packings.append((array, strides[axis], column_stride, -1 if own is None else math.prod(own)))
             row_strides.append(strides)
-        seconds, machine = sum(each for _, each in used), self._machine
+        seconds, machine = sum(each.seconds for each in used), self._machine
         repaid = machine.threads if machine.forces_team else max(int(seconds / tuning.TUNING.thread_seconds), 1)
-        plans, runs, started = [(each.plan, each.lengths[-1]) for each, _ in used], self._runs, time.perf_counter()
-        dims, threads = self._row_dims(row_strides), min(machine.threads, repaid)
-        slots_with_rows = np.array(slots, np.int64)
         engine.run_ragged(
-            plans,
+            [(each.kept.plan, each.lengths[-1]) for each in used if each.kept.plan],
+            next((each.lengths for each in used if each.is_in_place), range(0)),
             self._windows,
-            runs.offsets,
-            runs.order,
+            self._runs.offsets,
+            self._runs.order,
             self._arrays,
             packings,
-            slots_with_rows,
-            dims,
-            threads,
+            np.array(slots, np.int64),
+            self._row_dims(row_strides),
+            min(machine.threads, repaid),
             seconds,
         )
-        for each, own_seconds in used:
-            if each.linked.meter:
-                each.linked.meter.seconds_left -= (time.perf_counter() - started) * own_seconds / seconds
 
     def _row_dims(self, strides: list[list[int]]) -> np.ndarray:
         """The sizes of the axes that count rows, and each array's strides. Axes are merged where all arrays allow."""
@@ -122,61 +98,6 @@ class Ragged:
                 size *= dims.pop()[0]
             dims += [[size, *own]] * (size > 1)
         return np.array(dims or [[1] + [0] * len(strides)], np.int64).T.copy()
-
-    def _batches_in_use(self) -> Iterator[tuple[Batches, float]]:
-        """Each with the seconds that its groups may take."""
-        lengths, counts, first, served = self._runs.lengths, self._runs.counts, 0, self._programs.shortest
-        while first < self._batched:
-            length, stop = lengths[first], first + 1
-            if program := self._programs.serving(length):
-                found = self._batches(program, length)
-                next_program = served[bisect_right(served, length) :][:1]
-                stop = bisect_right(lengths, min([found.lengths.stop, *next_program]) - 1, first, self._batched)
-                groups = sum(counts[first:stop])
-                columns = sum(map(mul, lengths[first:stop], counts[first:stop])) + groups * self._tuning.group_columns
-                seconds = columns * self._layout.row_count * found.seconds_per_element
-                found.fusion.consider(found.planner.program, seconds)
-                found = found if found.fusion.linked is found.linked else self._batches(program, length)
-                yield found._replace(lengths=range(length, lengths[stop - 1] + 1)), seconds
-            first = stop
-
-    def _batches(self, program: Program, length: int) -> Batches:
-        """For a class of lengths if one plan can serve that, and otherwise for this length alone."""
-        longest = min(octave(length)[-1], program.lengths.longest) if length else 0
-        longest = longest if longest in program.lengths else length
-        if (known := self._plans.get(program)) is None:
-            known = self._plans[program] = program.derive(self._key, lambda: Recent(self._tuning.most_plans))
-        key = (longest, self._rows(longest))
-        found = known.get(key)
-        if found is None or found.fusion.linked is not found.linked:
-            found = known.put(key, self._plan(program, longest, longest))
-        if length not in found.lengths:
-            found = known.get((*key, length))
-            if found is None or found.fusion.linked is not found.linked:
-                found = known.put((*key, length), self._plan(program, length, longest))
-        return found
-
-    def _rows(self, longest: int) -> int:
-        return batches.batch_rows(longest, self._layout.row_count, self._layout.rows_are_adjacent, self._tuning)
-
-    def _request(self, length: int, longest: int, program: Program | None = None) -> Request:
-        program = program or self._programs.serving(length) or self._programs.programs[0]
-        across = self._layout.rows_are_adjacent or longest <= self._tuning.longest_across
-        return batches.batch_request(program, self._arrays, self._rows(longest), length, across)
-
-    def _plan(self, program: Program, length: int, longest: int) -> Batches:
-        request = self._request(length, longest, program)
-        planner = Planner(request, self._machine._replace(threads=1, forces_team=False), tuning.TUNING)
-        fusion = fusion_of(planner.program, planner.variant)
-        linked, lengths, rows = fusion.linked, range(length, length + 1), request.layout.row_count
-        if length == longest > 0 and (of_class := batches.tables_of_class(planner, linked.code, linked.address)):
-            lengths, tables = of_class
-        else:
-            tables = [Tables(planner.problem, linked.code, planner.tiling(linked.code), linked.address, False)]
-        plans = [engine.Plan(each, request, 0, 0, None, linked.batch) for each in tables]
-        plan = engine.BatchPlan(lengths, plans[0], plans[-1], rows, *batches.places_in_batch(request))
-        seconds = planner.seconds(linked.code) / (rows * max(length, 1)) + self._tuning.seconds_to_pack
-        return Batches(lengths, plan, planner, fusion, linked, seconds)
 
     def _run_alone(self, group: int, results: list[np.ndarray], plan: Callable[[Request], Plan]) -> None:
         lead: Any = (slice(None),) * self._axis

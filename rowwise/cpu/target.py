@@ -93,15 +93,15 @@ def run_ragged(request: RaggedRequest) -> list[np.ndarray]:
 def explain_ragged(request: RaggedRequest) -> Context:
     from .ragged import Ragged
 
-    context = explain(Ragged(request).requests()[-1])
+    context = explain(Ragged(request).plans.longest_request())
     return replace(context, axis=request.axis, notes=(*context.notes, request.note))
 
 
 def compile_ragged(request: RaggedRequest) -> None:
     from .ragged import Ragged
 
-    for each in Ragged(request).requests():
-        compile(each)
+    if jit_mode() != "off":
+        Ragged(request).plans.compile()
 
 
 def simd_width(dtypes: Sequence[str]) -> int:

@@ -38,6 +38,8 @@ class Batching(NamedTuple):
     longest_across: int = 32  # `short_row`, so that lanes run as they would in a dense array.
     batch_elements: int = 2**12  # A batch stays in the first cache.
     most_short_rows: int = 240
+    longest_in_place: int = 2000  # Beyond it, starting a batch for each group costs little. Reasoned.
+    rows_in_place: int = 64
     # Where rows lie side by side, a batch is as wide as the second cache allows, so that it is read in long runs.
     tiled_rows: int = 1008
     tiled_batch_elements: int = 2**16

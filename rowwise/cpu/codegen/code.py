@@ -19,6 +19,7 @@ class Variant(NamedTuple):
     laneless: frozenset[int]  # The inputs that have one value for all the lanes of a line.
     narrow: frozenset[int] = frozenset()  # The operands of a narrow dtype that a fused step can use where they lie.
     whole: bool = False  # One step takes a block through all of its phases.
+    ragged: bool = False  # That step finds each row's first column and length in its tile.
 
 
 class Area(IntEnum):

@@ -10,7 +10,7 @@ Lanes always run along `i`, whose last vector may have only `count` of them. A s
 just the two loops. The code finds `outer` and `inner`, the sizes of its tile, in scope.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import NamedTuple
 
 from ... import ir
@@ -41,6 +41,7 @@ class Setting(NamedTuple):
     unrolls: bool = True
     with_each_line: Sequence[str] = ()
     with_each_vector: Sequence[str] = ()  # `{k}` stands for the vector's place in an unrolled chain.
+    ragged_views: Container[int] = ()  # By position. Their lines start at `first_column`, which each line defines.
 
 
 def block(head: str, lines: Iterable[str]) -> list[str]:
@@ -77,11 +78,14 @@ class _Nest:
 
     def lines(self, views: Sequence[str]) -> list[str]:
         printer, loop = Printer(C), self._step.loop
-        lines = [f"const rw_view {name} = {view};" for name, view in zip(self._types, views, strict=True)]
+        ragged = [name for position, name in enumerate(self._types) if position in self._setting.ragged_views]
+        named = zip(self._types, views, strict=True)
+        lines = [f"const rw_view {'all_' * (name in ragged)}{name} = {view};" for name, view in named]
+        runs = [f"const rw_view {name} = RW_RUN({self._types[name]}, all_{name}, first_column);" for name in ragged]
         lines += self._reads(printer, Varies.NEVER)
 
         def each_line(body: Callable[[], list[str]]) -> list[str]:
-            start = [*self._setting.with_each_line, *self._reads(printer, Varies.WITH_OUTER)]
+            start = [*self._setting.with_each_line, *runs, *self._reads(printer, Varies.WITH_OUTER)]
             return self._loop(OUTER, lambda _: start + body())
 
         if loop is Loop.LANES:

@@ -23,7 +23,10 @@ from .work import element_work, is_light, phase_work, producer_work, work_of
 
 def lower(program: Program, variant: Variant, exists: Callable[[AnyStep], bool]) -> Code:
     """`exists` tells which steps have been compiled. Every one-op step has."""
-    schedule, plain = schedule_of(program, variant.staged), variant._replace(narrow=frozenset(), whole=False)
+    schedule, plain = (
+        schedule_of(program, variant.staged),
+        variant._replace(narrow=frozenset(), whole=False, ragged=False),
+    )
     # Steps that are whole, or convert narrow dtypes, have no stand-ins of one op: the code has all of them or none.
     quickest = None if variant == plain else _Lowering(schedule, variant, lambda step: True).code
     if quickest and all(map(exists, quickest.fused)):

@@ -127,9 +127,12 @@ class _WholeFunction:
             shift = view.shift if isinstance(view.shift, int) else self._size(view.shift)
             place = f"{shift}, 0" if self._across else f"0, {shift}"
             return f"RW_FROM({_bits(view)}, {self._argument(view._replace(shift=0))}, {place})"
-        if view.area is not Area.MOVING or (self._across and not view.has_lanes):
+        if self._is_ragged(view) or view.area is not Area.MOVING or (self._across and not view.has_lanes):
             return self._argument(view)
         return f"RW_FROM({_bits(view)}, {self._argument(view)}, {'0, row' if self._across else 'row, 0'})"
+
+    def _is_ragged(self, view: View) -> bool:
+        return self._code.variant.ragged and view.area is Area.MOVING and view not in self._stacks
 
     def _copy(self, source: str, target: str, like: View) -> str:
         t = _bits(like)
@@ -141,6 +144,7 @@ class _WholeFunction:
         assert isinstance(call, StepCall)
         assert isinstance(call.step, Step)
         sizes = f"RW_MAYBE_UNUSED const ptrdiff_t outer = {outer}, inner = {inner};"
+        setting = setting._replace(ragged_views=[at for at, view in enumerate(call.args) if self._is_ragged(view)])
         return block("", [sizes, *nest(call.step, [self._view(view) for view in call.args], setting)])
 
     def _per_row(self, instructions: list[Instruction]) -> list[str]:
@@ -174,9 +178,12 @@ class _WholeFunction:
 
     def _phase(self, phase: PhaseCode, sixteenths: range) -> list[str]:
         with_line, with_vector, columns = [], [], self._size(phase.extent)
+        if is_ragged := self._code.variant.ragged:
+            with_line.append("const ptrdiff_t first_column = tile->starts[row + o], inner = tile->lengths[row + o];")
         for number, view in enumerate(self._prefetched if sixteenths else ()):
-            t, name = _bits(view), self._argument(view)
-            start = f"RW_AT({t}, {name}, row + o, inner * {sixteenths.start} / 16) + {name}.ahead"
+            t, name, share = _bits(view), self._argument(view), f"inner * {sixteenths.start} / 16"
+            start = f"RW_AT({t}, {name}, row + o, {share}) + {name}.ahead"
+            start = f"RW_AT({t}, {name}, 0, first_column + {share}) + RW_RAGGED_AHEAD" if is_ragged else start
             with_line.append(f"const char *ahead{number} = {start};")
             with_vector.append(f"RW_FETCH_SHARE({t}, ahead{number}, {len(sixteenths)}, {{k}});")
         sizes = (columns, "group") if self._across else ("group", columns)

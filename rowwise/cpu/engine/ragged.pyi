@@ -5,6 +5,7 @@ from .batches import BatchPlan
 
 def run_ragged(
     plans: list[tuple[BatchPlan, int]],
+    in_place: range,
     windows: Windows,
     offsets: np.ndarray,
     order: np.ndarray | None,

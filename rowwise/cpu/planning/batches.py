@@ -74,10 +74,10 @@ def tables_of_class(planner: Planner, code: Code, address: Addresses) -> tuple[r
     return (lengths, samples[:2]) if are_linear(samples, len(lengths) - 1) else None
 
 
-def places_in_batch(request: Request) -> tuple[list[tuple[int, int, int]], int]:
-    """The strides and the place of each array that has rows, and the bytes that they all take."""
+def places_in_batch(request: Request, arguments: int) -> tuple[list[tuple[int, int, int]], int]:
+    """The strides and the place of each argument and result that has rows, and the bytes that they all take."""
     program, layout = request.program, request.layout
-    inputs = zip(program.inputs[: program.argument_count], request.inputs, strict=False)
+    inputs = zip(program.inputs[:arguments], request.inputs, strict=False)
     arrays: list[tuple[Operand, int]] = [
         (operand, layout.length if each.role is Role.ELEMENT else 1)
         for each, operand in inputs

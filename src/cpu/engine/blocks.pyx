@@ -41,7 +41,7 @@ cdef void take_tables(Worker *w, const Tables *tables, char **arrays, char *scra
     w.prefetcher.count, w.prefetcher.clock, w.prefetcher.allowance = header.fetch_count, 0, 1 << 30
     w.tile = rw_tile(
         w.views, 1, 1, 0, header.group_rows, 0, w.prefetcher.allowance, w.isa.prefetch_some, &w.prefetcher,
-        step_goes_on, w,
+        step_goes_on, w, NULL, NULL,
     )
     for number in range(tables.place_count):
         place = &tables.places[number]

@@ -34,6 +34,8 @@ cdef extern from "movers.h" nogil:
         rw_prefetcher *prefetcher
         bint (*goes_on)(rw_tile *, Py_ssize_t) noexcept nogil
         void *worker
+        const int64_t *starts
+        const int64_t *lengths
 
     ctypedef void rw_step(rw_tile *, const int32_t *) noexcept nogil
 

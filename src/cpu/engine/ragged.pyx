@@ -30,6 +30,7 @@ cdef struct Ragged:
     Py_ssize_t group_count
     BatchTables *plans  # By length. A length that none has is skipped.
     Py_ssize_t plan_count
+    Py_ssize_t shortest_in_place, longest_in_place  # The lengths of the plan that runs groups where they lie.
     char **arguments
     Py_ssize_t argument_count
     # The arrays that have rows: some of the arguments, and then all of the results.
@@ -40,7 +41,7 @@ cdef struct Ragged:
     const int64_t *dims
     Py_ssize_t dim_count, row_count
     # Where the parts of a thread's scratch start.
-    Py_ssize_t words_at, arrays_at, addresses_at, stretches_at, pieces_at, chains_at, packed_at, plan_at
+    Py_ssize_t words_at, arrays_at, addresses_at, stretches_at, pieces_at, chains_at, packed_at, plan_at, runs_at
 
 
 cdef struct Hand:
@@ -53,6 +54,7 @@ cdef struct Hand:
     rw_packing *arrays
     Py_ssize_t *stretches  # The rows in each, and then each array's offset of each.
     Py_ssize_t stretch_count, first_row
+    bint is_in_place  # The batch's groups have any of that plan's lengths.
 
 
 cdef bint take_length(Hand *h, Py_ssize_t length) noexcept nogil:
@@ -98,12 +100,22 @@ cdef bint run_batch(Hand *h) noexcept nogil:
     cdef Header *header = &tables.header
     cdef Py_ssize_t first_result = call.argument_count + h.plan.captured_count, number, slot, block
     cdef rw_packing *array
+    cdef int64_t *starts = <int64_t *>(h.scratch + call.runs_at)
+    cdef int64_t *lengths = starts + h.batch.rows
     for number in range(h.plan.captured_count):
         addresses[call.argument_count + number] = h.plan.captured[number]
+    if h.is_in_place:
+        for number in range(h.batch.rows):
+            starts[number] = h.batch.pieces[number].start
+            lengths[number] = call.offsets[h.batch.pieces[number].group + 1] - starts[number]
+        addresses[first_result] = <char *>lengths
+        first_result += 1
     for number in range(call.array_count):
         array = &h.arrays[number]
         slot = call.slots[number] if number < call.input_count else first_result + number - call.input_count
-        if lies_as_packed(array, &h.batch):
+        if h.is_in_place and array.columns < 0:
+            addresses[slot] = array.memory + stretches_of(h, number)[0]
+        elif lies_as_packed(array, &h.batch):
             addresses[slot] = rw_piece_at(array, stretches_of(h, number), h.batch.pieces, True)
         else:
             addresses[slot] = h.scratch + array.packed_at
@@ -113,7 +125,7 @@ cdef bint run_batch(Hand *h) noexcept nogil:
     header.row_count = header.segment = h.batch.rows
     header.block_count = header.segment_blocks = (h.batch.rows - 1) // header.block_rows + 1
     take_tables(h.worker, tables, addresses, h.scratch + call.plan_at, h.scratch + call.plan_at)
-    h.worker.first_check = h.plan.first_check
+    h.worker.first_check, h.worker.tile.starts, h.worker.tile.lengths = h.plan.first_check, starts, lengths
     for block in range(header.block_count):
         if not run_block(h.worker, block):
             return False
@@ -122,7 +134,7 @@ cdef bint run_batch(Hand *h) noexcept nogil:
 
     for number in range(call.input_count, call.array_count):
         array = &h.arrays[number]
-        if not lies_as_packed(array, &h.batch):
+        if not (h.is_in_place and array.columns < 0) and not lies_as_packed(array, &h.batch):
             rw_unpack(array, stretches_of(h, number), &h.batch, h.scratch + array.packed_at)
     h.batch.count = h.batch.rows = 0
     return True
@@ -182,37 +194,47 @@ cdef void fetch_window(Hand *h, Py_ssize_t first, Py_ssize_t stop) noexcept nogi
     """Short groups are read out of order, which would hide them from the processor's own prefetching."""
     cdef Py_ssize_t start = h.call.offsets[first], number
     cdef Py_ssize_t count = min(h.call.offsets[stop] - start, h.call.windows.columns)
-    if not h.batch.is_of_one_row or h.batch.order or count > (stop - first) * h.call.windows.longest_batched:
+    cdef Py_ssize_t brief = h.call.shortest_in_place or h.call.windows.longest_batched
+    if not h.batch.is_of_one_row or h.batch.order or count > (stop - first) * brief:
         return
     for number in range(h.call.input_count):
         if h.arrays[number].columns < 0 and h.arrays[number].column_stride == h.arrays[number].item_bytes:
             rw_fetch_columns(&h.arrays[number], stretches_of(h, number), start, count)
 
 
+cdef bint run_chain(Hand *h, Py_ssize_t first, const int32_t *chains, Py_ssize_t link) noexcept nogil:
+    while link >= 0:
+        if not add_group(h, first + link):
+            return False
+        link = chains[link]
+    return not h.batch.rows or run_batch(h)
+
+
 cdef bint run_window(Hand *h, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
-    """Long groups run in their order. The others are chained by length: `chains` has the next of the same."""
+    """Groups are chained by length: `chains` has the next of the same. Two last chains have those of many lengths."""
     cdef const int64_t *offsets = h.call.offsets
-    cdef Py_ssize_t longest = h.call.windows.longest_batched, group, length, link
+    cdef Py_ssize_t alone = h.call.windows.longest_batched + 1, in_place = alone + 1, group, length, link
+    cdef Py_ssize_t shortest = h.call.shortest_in_place
+    cdef size_t range_in_place = h.call.longest_in_place + 1 - shortest
     cdef int32_t *heads = <int32_t *>(h.scratch + h.call.chains_at)
-    cdef int32_t *chains = heads + longest + 2
-    for length in range(longest + 2):
+    cdef int32_t *chains = heads + in_place + 1
+    for length in range(in_place + 1):
         heads[length] = -1
     for group in reversed(range(first, stop)):
-        length = min(offsets[group + 1] - offsets[group], longest + 1)
+        length = offsets[group + 1] - offsets[group]
+        length = in_place if <size_t>(length - shortest) < range_in_place else min(length, alone)
         chains[group - first], heads[length] = heads[length], group - first
     fetch_window(h, first, stop)
 
-    for length in range(longest + 1):
-        link = heads[length]
-        if link < 0 or not take_length(h, length):
-            continue
-        while link >= 0:
-            if not add_group(h, first + link):
-                return False
-            link = chains[link]
-        if h.batch.rows and not run_batch(h):
+    if heads[in_place] >= 0:
+        h.is_in_place = True
+        if take_length(h, shortest) and not run_chain(h, first, chains, heads[in_place]):
             return False
-    link = heads[longest + 1]
+        h.is_in_place = False
+    for length in range(alone):
+        if heads[length] >= 0 and take_length(h, length) and not run_chain(h, first, chains, heads[length]):
+            return False
+    link = heads[alone]
     while link >= 0:
         if take_length(h, offsets[first + link + 1] - offsets[first + link]):
             if not add_group(h, first + link) or (h.batch.rows and not run_batch(h)):
@@ -228,7 +250,7 @@ cdef void share_windows(Worker *w, int thread) noexcept nogil:
     cdef rw_batch batch = rw_batch(<rw_piece *>(scratch + call.pieces_at), 0, 0, 0, call.order, False)
     cdef Hand h = Hand(
         w, call, scratch, NULL, batch, <rw_packing *>(scratch + call.arrays_at),
-        <Py_ssize_t *>(scratch + call.stretches_at), 0, -1,
+        <Py_ssize_t *>(scratch + call.stretches_at), 0, -1, False,
     )
     for number in range(call.array_count):
         h.arrays[number] = call.arrays[number]
@@ -256,10 +278,10 @@ cdef Py_ssize_t reserve(Py_ssize_t *used, Py_ssize_t size) noexcept:
 
 
 def run_ragged(
-    list plans, windows, cnp.ndarray offsets, cnp.ndarray order, list arguments, list packings, cnp.ndarray slots,
+    list plans, in_place, windows, cnp.ndarray offsets, cnp.ndarray order, list arguments, list packings, cnp.ndarray slots,
     cnp.ndarray dims, int threads, double expected_seconds,
 ):
-    """`plans` come with the longest group that each is to run.
+    """`plans` come with the longest group that each is to run. `in_place` is the range of lengths of one of them.
 
     `packings` has, for each array with rows: itself, its strides by group and by column, and its own columns.
     """
@@ -272,6 +294,7 @@ def run_ragged(
     cdef bytearray arrays = bytearray(len(packings) * sizeof(rw_packing))
     cdef list checks = []
     call.windows, call.offsets, call.group_count = windows._asdict(), <int64_t *>offsets.data, len(offsets) - 1
+    call.shortest_in_place, call.longest_in_place = in_place.start, in_place.stop - 1
     call.order = NULL if order is None else <int64_t *>order.data
     call.plans, call.plan_count = <BatchTables *><char *>tables, len(plans)
     call.arguments, call.argument_count = <char **><char *>addresses, len(arguments)
@@ -298,10 +321,10 @@ def run_ragged(
         )
 
     call.words_at, call.arrays_at = reserve(&used, 8 * words), reserve(&used, len(arrays))
-    call.addresses_at = reserve(&used, (len(arguments) + captured + len(packings)) * sizeof(char *))
+    call.addresses_at = reserve(&used, (len(arguments) + captured + 1 + len(packings)) * sizeof(char *))
     call.stretches_at = reserve(&used, (len(packings) + 1) * (call.windows.rows + 1) * sizeof(Py_ssize_t))
-    call.pieces_at = reserve(&used, rows * sizeof(rw_piece))
-    links = call.windows.longest_batched + 3 + call.windows.columns // call.windows.group_columns
+    call.pieces_at, call.runs_at = reserve(&used, rows * sizeof(rw_piece)), reserve(&used, 2 * rows * sizeof(int64_t))
+    links = call.windows.longest_batched + 4 + call.windows.columns // call.windows.group_columns
     call.chains_at = reserve(&used, links * sizeof(int32_t))
     call.packed_at, call.plan_at = reserve(&used, packed), reserve(&used, scratch)
 

@@ -30,6 +30,7 @@ typedef struct rw_tile {
     /* A step that may run for long reports its work now and then, and returns if the call has been stopped. */
     int (*goes_on)(struct rw_tile *tile, ptrdiff_t work);
     void *worker;
+    const int64_t *starts, *lengths; /* For a ragged whole step: each row's first column, and its columns. */
 } rw_tile;
 
 typedef void rw_step(rw_tile *tile, const int32_t *args);
@@ -38,6 +39,11 @@ typedef void rw_step(rw_tile *tile, const int32_t *args);
 
 #define RW_FROM(t, view, line, lane) \
     ((rw_view){RW_AT(t, view, line, lane), (view).stride, (view).ahead, (view).has_lanes, (view).bypasses})
+
+/* The view of one ragged row, at whatever line. */
+#define RW_RUN(t, view, first_column) ((rw_view){.base = RW_AT(t, view, 0, first_column), .has_lanes = 1})
+
+#define RW_RAGGED_AHEAD 16384 /* Bytes. Ragged rows follow one another, so that is some rows on. */
 
 #define RW_LOCAL(array, line_stride, lanes) \
     ((rw_view){.base = (char *)(array), .stride = (line_stride), .has_lanes = (lanes)})
