@@ -34,6 +34,9 @@ cdef enum Task:
 
 cdef enum:
     TALLIED_LENGTHS = 4096
+    # The next line of so many piles stays in the second cache. With more, each element's own place is prefetched.
+    MOST_CACHED_PILES = 4096
+    ELEMENTS_AHEAD = 24
 
 cdef double SECONDS_PER_ELEMENT = 1e-9
 
@@ -78,11 +81,16 @@ cdef void move(
     cdef Py_ssize_t stride = deal.stride, at
     cdef Task task = deal.task
     cdef Item *place
+    cdef bint has_many_piles = span > MOST_CACHED_PILES
     for at in range(first, stop):
         pile = pile_of(codes, at, lowest, span)
         place = dealt + cursors[pile]
         cursors[pile] += 1
-        RW_FETCH(<char *>place + RW_LINE)
+        if not has_many_piles:
+            RW_FETCH(<char *>place + RW_LINE)
+        elif at + 2 * ELEMENTS_AHEAD < stop:
+            RW_FETCH(cursors + pile_of(codes, at + 2 * ELEMENTS_AHEAD, lowest, span))
+            RW_FETCH(dealt + cursors[pile_of(codes, at + ELEMENTS_AHEAD, lowest, span)])
         if task == DEAL:
             place[0] = (<Item *>(elements + at * stride))[0]
         elif task == COLLECT:
