@@ -48,13 +48,9 @@ def unflattened(results: Sequence[Any], program: Program, axes: tuple[int, ...])
 
 
 def listed(outputs: Any) -> list[Any]:
-    return (
-        [*outputs.values()]
-        if isinstance(outputs, dict)
-        else [*outputs]
-        if isinstance(outputs, tuple | list)
-        else [outputs]
-    )
+    if isinstance(outputs, dict):
+        return [*outputs.values()]
+    return [*outputs] if isinstance(outputs, tuple | list) else [outputs]
 
 
 def map_outputs(convert: Callable[[Any, Hashable], Any], outputs: Any, out: Any = None) -> Any:

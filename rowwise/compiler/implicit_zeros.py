@@ -6,6 +6,9 @@ from .. import ir
 from ..ir import Level, Node
 from ..ir.dtypes import FLOATS, lane_bytes
 
+KEEP_NONZERO = ("multiply", "divide", "negative", "absolute")
+KEEP_FINITE = ("add", "subtract", "multiply", "negative", "absolute", "maximum", "minimum", "where", "cast", "tanh")
+
 
 def _below(node: Node) -> tuple[Node, ...]:
     return node.operands if node.level >= Level.ELEMENT else ()
@@ -41,7 +44,7 @@ class AtZeros:
         if isinstance(first, ir.Constant) and isinstance(second, ir.Constant):
             return bool(first.value == second.value)
         if first is not second and max(first.level, second.level) == Level.UNIFORM:
-            self.doubts[ir.apply("not_equal", first, second)] = None
+            self.doubts[ir.apply("bitwise_xor" if first.dtype == "bool" else "not_equal", first, second)] = None
             return True
         return first is second
 
@@ -75,5 +78,23 @@ class AtZeros:
             return True
         if unknown > Level.ROW and not isinstance(operand, ir.Load):
             return False
-        needs |= dict.fromkeys(node for node in ir.walk([operand], _below) if isinstance(node, ir.Load))
+        nodes = [node for node in ir.walk([operand], _below) if node.level == Level.ELEMENT]
+        keeps = _keeps_finite if needs is self.factors else _keeps_nonzero
+        if not all(isinstance(node, ir.Load) or keeps(node) for node in nodes):
+            return False
+        needs |= dict.fromkeys(node for node in nodes if isinstance(node, ir.Load))
         return True
+
+
+def _keeps_finite(node: Node) -> bool:
+    """Overflow aside. A per-row operand is taken to be finite and not zero."""
+    op = ir.op_of(node)
+    return node.dtype not in FLOATS or op in KEEP_FINITE or (op == "divide" and node.args[1].level < Level.ELEMENT)
+
+
+def _keeps_nonzero(node: Node) -> bool:
+    """A constant zero among the operands is the sparse row's own, as in `x / (x + w)`."""
+    op, has_zero = ir.op_of(node), any(isinstance(each, ir.Constant) and each.value == 0 for each in node.args)
+    if op == "cast":
+        return node.dtype in FLOATS
+    return op in ("add", "subtract") if has_zero else op in KEEP_NONZERO

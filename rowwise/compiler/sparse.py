@@ -18,14 +18,13 @@ from ..ir.program import Check, Input, Output, Program, Role
 from ..recent import Recent
 from .implicit_zeros import AtZeros
 from .lengths import for_length
+from .sparse_folds import joined_repeatedly, state_of_a_zero, total
+
+Shape = tuple[int, ...]
 
 ADVICE = "to run it on each row's stored values alone, pass the matrix's .data with offsets=.indptr; or use .toarray()"
 FILLS = f"the body would fill a sparse matrix's zeros with other values: {ADVICE}"
 NEEDS_ORDER = f"the body needs a sparse matrix's zeros in their places or in order: {ADVICE}"
-
-# Joining these monoids' states with themselves changes nothing. Of equal values, those that find one take the first.
-FINDING = ("argmax", "argmin", "nanargmax", "nanargmin")
-IDEMPOTENT = ("max", "min", "shift", *FINDING)
 
 
 class Source(NamedTuple):
@@ -36,9 +35,9 @@ class Source(NamedTuple):
 
 
 class SparseProgram(NamedTuple):
-    stored: Program  # Its rows are the stored values, so they have any length.
+    stored: Program  # Its rows are the stored values, so they have any length. It may have one more output, last.
     sources: list[Source]
-    shapes: tuple[tuple[int, ...] | None, ...]  # As `Programs` has them.
+    shapes: tuple[Shape | None, ...]  # As `Programs` has them.
     dense: Program  # It has the original's inputs, and reads no sparse one.
     factors: list[int]  # Inputs that must be finite.
     divisors: list[int]  # Inputs that may be neither zero nor NaN.
@@ -69,47 +68,53 @@ class _Rewriter:
         self._zeros = AtZeros(self._stored_loads)
 
     def rewritten(self, roots: Sequence[Node]) -> SparseProgram:
+        """`roots` are the outputs' values, and then the checks'."""
         program, count = self._program, len(self._program.outputs)
-        is_dense = self._dense_nodes(roots)
-        own_length = [each.per_element and not self._is_whole_row(each) for each in program.outputs]
-        wanted = [root for root, is_own in zip(roots, own_length, strict=False) if not is_own] + [*roots[count:]]
-        wanted += self._per_row_operands([root for root, is_own in zip(roots, own_length, strict=False) if is_own])
+        given = [output._replace(value=root) for output, root in zip(program.outputs, roots[:count], strict=True)]
+        shapes = [self._shape_of(each) for each in program.outputs]
+        pairs, is_dense = list(zip(given, shapes, strict=True)), self._dense_nodes(roots)
+        wanted = [node for output, shape in pairs for node in self._to_convert(output, shape)] + [*roots[count:]]
         for node in ir.walk(wanted, lambda node: () if node in is_dense else node.operands):
             self._new[node] = self._hoist(node) if node in is_dense else self._converted(node)
 
-        outputs, by_row = [], {old: new for old, new in self._new.items() if old.level <= Level.ROW}
-        for output, root, is_own in zip(program.outputs, roots, own_length, strict=False):
-            value = ir.rewrite([root], done=by_row)[0] if is_own else self._new[root]
-            if output.per_element and not is_own and not self._zeros.stays_zero(value):
-                raise TraceError(FILLS)
-            outputs.append(
-                output._replace(value=value, extent=size_of(output.extent, self._length) if is_own else PRIMARY)
-            )
-        checks = [
-            each._replace(failed=self._new[root]) for each, root in zip(program.checks, roots[count:], strict=True)
-        ]
-        checks[:0] = [Check(doubt, TraceError, FILLS) for doubt in self._zeros.doubts]
+        outputs = [self._output(output, shape) for output, shape in pairs]
+        checks = [Check(doubt, TraceError, FILLS) for doubt in self._zeros.doubts]
+        for check, root in zip(program.checks, roots[count:], strict=True):
+            checks.append(check._replace(failed=self._new[root]))
+        if checks and all(shape is None for shape in shapes):
+            # A row that stores nothing must be checked too, and it is run only if it has something to give.
+            outputs.append(Output(ir.constant(False, "bool"), "bool", False))
+            shapes.append(())
         stored = Program(tuple(self._inputs.values()), tuple(outputs), checks=tuple(checks), notes=program.notes)
-        shapes = tuple(
-            (size_of(each.extent, self._length),) if is_own else None if each.per_element else ()
-            for each, is_own in zip(program.outputs, own_length, strict=True)
-        )
         hoisted = tuple(Output(node, node.dtype, node.level == Level.ELEMENT) for node in self._hoisted)
         dense = replace(program, outputs=hoisted, checks=())
-        needs = ([ir.slot_of(load) for load in loads] for loads in (self._zeros.factors, self._zeros.divisors))
-        return SparseProgram(stored, list(self._inputs), shapes, dense, *needs)
+        factors, divisors = ([*map(ir.slot_of, loads)] for loads in (self._zeros.factors, self._zeros.divisors))
+        return SparseProgram(stored, list(self._inputs), tuple(shapes), dense, factors, divisors)
 
-    def _is_whole_row(self, output: Output) -> bool:
-        """An output of a few per-row values is not, even where the matrix has as many columns."""
-        nodes = ir.walk([output.value], ir.per_element_operands)
+    def _shape_of(self, output: Output) -> Shape | None:
+        """None for a sparse result. A list of per-row values is not one, even if the matrix has as many columns."""
+        if not output.per_element:
+            return ()
+        nodes, size = ir.walk([output.value], ir.per_element_operands), size_of(output.extent, self._length)
         reads_columns = any(isinstance(node, ir.InMemory | ir.Remap) for node in nodes)
-        if reads_columns and size_of(output.extent, self._length) != self._length:
+        if reads_columns and size != self._length:
             raise TraceError(NEEDS_ORDER)
-        return reads_columns or (output.extent == PRIMARY and self._program.length is None)
+        return None if reads_columns or (output.extent == PRIMARY and self._program.length is None) else (size,)
 
-    def _per_row_operands(self, roots: list[Node]) -> list[Node]:
-        nodes = ir.walk(roots, lambda node: node.args if node.level == Level.ELEMENT else ())
+    def _to_convert(self, output: Output, shape: Shape | None) -> list[Node]:
+        """The columns of a list of per-row values are not the matrix's, so only those values are converted."""
+        if not shape:
+            return [output.value]
+        nodes = ir.walk([output.value], lambda node: node.args if node.level == Level.ELEMENT else ())
         return [node for node in nodes if node.level <= Level.ROW]
+
+    def _output(self, output: Output, shape: Shape | None) -> Output:
+        if shape:
+            per_row = {old: new for old, new in self._new.items() if old.level <= Level.ROW}
+            return output._replace(value=ir.rewrite([output.value], done=per_row)[0], extent=shape[0])
+        if shape is None and not self._zeros.stays_zero(self._new[output.value]):
+            raise TraceError(FILLS)
+        return output._replace(value=self._new[output.value], extent=PRIMARY)
 
     def _dense_nodes(self, roots: Sequence[Node]) -> set[Node]:
         """Those that read dense columns, and nothing else that differs from row to row."""
@@ -165,7 +170,7 @@ class _Rewriter:
                 return ir.Gather(ir.Load(self._slot(Source("argument", slot), declared), dtype), new[column])
             case ir.Gather(ir.Load(slot, dtype) as row, column) if slot in self._sparse and node.level == Level.ROW:
                 is_there = ir.apply("equal", ir.cast(self._columns(), "int64"), new[column])
-                return _total(ir.apply("where", is_there, self._converted(row), ir.constant(0, dtype)))
+                return total(ir.apply("where", is_there, self._converted(row), ir.constant(0, dtype)))
             case ir.Fold(monoid, extent, contribution, updates) if size_of(extent, self._length) == self._length:
                 return ir.Fold(monoid, PRIMARY, new[contribution], tuple(new[each] for each in updates))
             case ir.Field(fold, number):
@@ -180,40 +185,8 @@ class _Rewriter:
 
     def _with_zeros(self, fold: ir.Fold) -> list[Node]:
         """The state of the whole row."""
-        monoid, stored = fold.monoid, ir.fields_of(fold)
-        given: dict[Node, Node] = {ir.State(at, each.dtype): each for at, each in enumerate(monoid.identity)}
-        if monoid.name in FINDING and self._zeros.exactly([fold.contribution], {})[0].level <= Level.ROW:
-            columns = self._columns()
-            # The columns rise, so those before the first gap are the ones that equal their positions.
-            is_before_gap = ir.apply("equal", columns, ir.Index(columns.dtype))
-            given[columns] = _total(ir.cast(is_before_gap, columns.dtype))
-        one = self._zeros.exactly(fold.updates, given)
+        one = state_of_a_zero(fold, self._zeros, self._columns)
         if any(each.level > Level.ROW for each in one):
             raise TraceError(NEEDS_ORDER)
         count = ir.apply("subtract", self._row_length(), ir.length(PRIMARY))
-
-        def joined(left: Sequence[Node], right: Sequence[Node], if_any: Node | None = None) -> list[Node]:
-            sides: dict[Node, Node] = {ir.State(at, each.dtype): each for at, each in enumerate(left)}
-            sides |= {ir.Other(at, each.dtype): each for at, each in enumerate(right)}
-            both = ir.rewrite(monoid.join, done=sides)
-            if if_any is None:
-                return both
-            has_any = ir.apply("not_equal", if_any, ir.constant(0, "int64"))
-            return [ir.apply("where", has_any, *pair) for pair in zip(both, left, strict=True)]
-
-        if monoid.name in IDEMPOTENT:
-            return joined(stored, one, count)
-        if monoid.name == "sum":
-            return joined(stored, [ir.apply("multiply", each, ir.cast(count, each.dtype)) for each in one], count)
-        state: list[Node] = [*stored]
-        for bit in range(self._length.bit_length()):
-            state = joined(state, one, ir.apply("bitwise_and", count, ir.constant(1 << bit, "int64")))
-            one = joined(one, one)
-        return state
-
-
-def _total(values: Node) -> Node:
-    state, other, add = ir.State(0, values.dtype), ir.Other(0, values.dtype), "add"
-    add = "bitwise_or" if values.dtype == "bool" else add
-    monoid = ir.Monoid(None, (ir.constant(0, values.dtype),), (ir.apply(add, state, other),))
-    return ir.Field(ir.Fold(monoid, PRIMARY, values, (ir.apply(add, state, values),)), 0)
+        return joined_repeatedly(fold, one, count, self._length)

@@ -1,4 +1,4 @@
-"""Groups of columns on the GPU. Those whose lengths are within a factor of two share a launch, and so a size of team."""
+"""Groups of columns on the GPU. Those within a factor of two in length share a launch, and so a size of team."""
 
 import copy
 import math

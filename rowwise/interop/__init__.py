@@ -20,7 +20,7 @@ ADAPTERS = (
     "pandas",  # Likewise.
     "arrow",  # Views columns as NumPy arrays, and lists as runs of one. It serves polars too.
     "sparse",  # Last: runs a rewritten program on the stored values.
-    "groups",  # Checks `offsets=`, or finds the groups of `by=`. Those below each run groups in their own way.
+    "grouping",  # Checks `offsets=`, or finds the groups of `by=`. Those below each run groups in their own way.
     "dask",  # Last: builds a graph, whose tasks give requests to a target.
     "torch",  # Records the call for autograd, a transform or a graph, or else views CPU tensors as NumPy arrays.
     "jax",  # Gives the call to jit, vmap or grad as one operation, or else views CPU arrays as NumPy's.
@@ -44,7 +44,7 @@ def hand_on(call: Call, adapters: tuple[str, ...] = ADAPTERS) -> Any:
         values = tuple(value for origin, value in enumerate(values) if origin not in labels)
     needed = [_needed_by(value, adapters) for value in values if type(value) not in _PLAIN]
     if is_grouped:
-        needed.append("groups")
+        needed.append("grouping")
     for name in adapters if needed else ():
         if name in needed:
             return _adapter(name)(call)

@@ -1,18 +1,22 @@
 """What the adapters that put labels back on results share."""
 
+import math
 from collections.abc import Callable, Hashable
 from enum import Enum, auto
 from typing import Any
 
 import numpy as np
 
-from ..calls.arguments import Argument
+from ..calls.arguments import Argument, is_foreign, packages_of
 from ..calls.call import Action, Call
 from ..calls.grouped import trace_groups
-from ..calls.outputs import flatten_out
+from ..calls.outputs import flatten_out, listed
 from ..calls.own_lengths import follows_the_primary
 from ..calls.shapes import row_length
+from ..ir.dtypes import numpy_dtype
 from ..ir.program import Program, Role
+
+UNKNOWN_SIZE = 64  # Stands in for a size that Dask does not know, and that the body therefore cannot depend on.
 
 
 class Along(Enum):
@@ -28,6 +32,8 @@ def wrapped(call: Call, bare: Call, results: Any, wrap: Callable[[Any, Hashable,
     """What `call` returns, given the results of `bare`, which is that call without its labels."""
     if call.action is not Action.RUN:
         return results
+    if not bare.is_grouped and all(np.ndim(each) < np.ndim(bare.primary) for each in listed(results)):
+        return call.wrapped(results, lambda result, name: wrap(result, name, Along.NOTHING))
     program, kinds = _kinds(bare)
     wanted = (kind for kind, out in zip(kinds, flatten_out(call.out, program), strict=True) if out is None)
     return call.wrapped(results, lambda result, name: wrap(result, name, next(wanted)))
@@ -36,9 +42,13 @@ def wrapped(call: Call, bare: Call, results: Any, wrap: Callable[[Any, Hashable,
 def _outline(argument: Argument) -> np.ndarray:
     """An array with no memory, since the argument's may be lazy, or on a GPU."""
     value = argument.value
-    if not isinstance(getattr(value, "dtype", None), np.dtype):
-        value = argument.as_numpy()
-    return np.broadcast_to(np.zeros((), value.dtype), value.shape)
+    if "torch" in packages_of(type(value)):
+        dtype = numpy_dtype(str(value.dtype).removeprefix("torch."))
+    else:
+        if not isinstance(getattr(value, "dtype", None), np.dtype):
+            value = np.from_dlpack(value) if is_foreign(value) else argument.as_numpy()
+        dtype = value.dtype
+    return np.broadcast_to(np.zeros((), dtype), [UNKNOWN_SIZE if math.isnan(size) else size for size in value.shape])
 
 
 def _kinds(call: Call) -> tuple[Program, list[Along]]:

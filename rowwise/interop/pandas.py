@@ -8,11 +8,10 @@ import pandas as pd
 
 from ..calls.arguments import Argument
 from ..calls.call import Call, Onward
-from ..calls.groups import Groups
 from ..calls.shapes import named_axes
 from ..errors import bad_call
 from ..ir.program import Role
-from .groups.labels import groups_by, groups_from_offsets
+from .grouping import groups_of
 from .labelled import Along, wrapped
 
 Labelled: TypeAlias = pd.Series | pd.DataFrame
@@ -26,10 +25,13 @@ def adapt(call: Call, onward: Onward) -> Any:
         return onward(call.with_arguments(lambda each: _bare(each.value, repr(each.name))))
     if call.out is not None:
         raise bad_call(TypeError, "a call on a pandas object takes no out=: assign its result")
-    call = _with_key_column(call)
+    call = _with_named_keys(call)
+    if isinstance(call.options.by, pd.Series) and "axis" not in call.binding.option_origins:
+        call = call.with_options(axis=0)  # As in `groupby`. A frame's numbered columns would often match it too.
     primary = call.primary
-    axes = sorted(named_axes(call.options.axis, primary.ndim))
-    call, group_labels = _with_groups(call, primary.axes[axes[0]])
+    if not (axes := sorted(named_axes(call.options.axis, primary.ndim))):
+        raise bad_call(ValueError, "a call on a pandas object must reduce an axis: for axis=(), pass its .to_numpy()")
+    call, group_labels = _with_groups(call, primary.axes[axes[0]]) if call.is_grouped else (call, None)
     per_row = [group_labels if axis in axes else labels for axis, labels in enumerate(primary.axes)]
 
     weights = call.traces.broadcasting and call.traces.broadcasting.weights
@@ -54,27 +56,40 @@ def adapt(call: Call, onward: Onward) -> Any:
     return wrapped(call, bare, onward(bare), labelled)
 
 
-def _with_key_column(call: Call) -> Call:
-    """As in `groupby`, `by=` may name a frame's column. That groups its index, and is not among the values."""
-    frame, key = call.primary, call.options.by
-    if not (isinstance(frame, pd.DataFrame) and isinstance(key, str)):
+def _with_named_keys(call: Call) -> Call:
+    """As in `groupby`, `by=` may name columns, or levels of the index. Those columns are not among the values."""
+    primary, by = call.primary, call.options.by
+    columns = primary.columns if isinstance(primary, pd.DataFrame) else ()
+    may_group_index = "axis" not in call.binding.option_origins or 0 in named_axes(call.options.axis, primary.ndim)
+
+    def is_key(name: Any) -> bool:
+        return isinstance(name, str | int) and (name in columns or name in primary.index.names)
+
+    if isinstance(by, str | int):
+        if not is_key(by):
+            raise bad_call(ValueError, f"by={by!r} is not among the primary's columns, nor a level of its index")
+        if not may_group_index:
+            raise bad_call(ValueError, f"by={by!r} has a label for each entry of the index, so axis must be 0")
+        names = [by]
+    elif type(by) is list and by and may_group_index and all(isinstance(each, str) and is_key(each) for each in by):
+        if len(set(by)) < len(by):
+            return call  # No key is given twice, so these are labels.
+        names = by
+    else:
         return call
-    if key not in frame.columns:
-        raise bad_call(ValueError, f"by={key!r} is not among the frame's columns")
-    if "axis" in call.binding.option_origins and named_axes(call.options.axis, 2) != [0]:
-        raise bad_call(ValueError, f"by={key!r} has a label for each entry of the index, so axis must be 0")
-    values = frame.drop(columns=key)
-    return call.with_values(values if each is frame else each for each in call.values).with_options(
-        by=frame[key], axis=0
-    )
+    keys = [primary[name] if name in columns else primary.index.get_level_values(name) for name in names]
+    own_columns = [name for name in names if name in columns]
+    values = primary.drop(columns=own_columns) if own_columns else primary
+    call = call.with_values(values if each is primary else each for each in call.values)
+    return call.with_options(by=keys[0] if len(keys) == 1 else pd.MultiIndex.from_arrays(keys), axis=0)
 
 
-def _with_groups(call: Call, along: pd.Index) -> tuple[Call, pd.Index | None]:
-    by, offsets = call.options.by, call.options.offsets
+def _with_groups(call: Call, along: pd.Index) -> tuple[Call, pd.Index]:
+    """The call with its groups found, and their labels."""
+    by = call.options.by
+    groups = groups_of(call.options.offsets, _at_labels(by, along, 0, "by") if isinstance(by, pd.Series) else by)
     if by is None:
-        groups: Groups | None = None if offsets is None else groups_from_offsets(offsets)
-        return (call, None) if groups is None else (call.with_options(offsets=groups), pd.RangeIndex(len(groups)))
-    groups = groups_by(_at_labels(by, along, 0, "by") if isinstance(by, pd.Series) else by)
+        return call.with_options(offsets=groups), pd.RangeIndex(len(groups))
     name = by.name if isinstance(by, pd.Series | pd.Index) else None
     labels = groups.labels if isinstance(groups.labels, pd.Index) else pd.Index(groups.labels)
     return call.with_options(by=groups), labels if name is None else labels.rename(name)
@@ -119,7 +134,7 @@ def _bare(value: Any, name: str) -> Any:
         if dtype not in dtypes and dtype.kind not in "biuf":
             which = name if column is None else f"the column {column!r} of {name}"
             raise bad_call(
-                TypeError, f"{which} holds {dtype}, not numbers: leave it out, as .select_dtypes('number') does"
+                TypeError, f"{which} holds {dtype}, not numbers: convert it, or leave it out with .select_dtypes"
             )
         dtypes[dtype] = getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype))
     common = np.result_type(*dtypes.values() or [float])

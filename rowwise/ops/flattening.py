@@ -6,9 +6,10 @@ from typing import Any, ParamSpec
 
 import numpy as np
 
-from ..calls.arguments import refuse_wrappers
+from ..calls.arguments import packages_of, refuse_wrappers
 from ..calls.shapes import Broadcasting
 from ..dispatch.kernels import Builtin
+from ..interop import arrow
 
 P = ParamSpec("P")
 
@@ -34,9 +35,10 @@ def _flat(array: Any) -> Any:
     if getattr(array, "ndim", None) == 1 or hasattr(array, "toarray") or hasattr(array, "data_vars"):
         return array
     refuse_wrappers(type(array), "the array")
+    if not packages_of(type(array)).isdisjoint(("pyarrow", "polars")):
+        return arrow.flat(array)
     array = array.data if hasattr(array, "dims") else array  # xarray's labels do not survive.
-    has_own_way = hasattr(array, "reshape") and hasattr(array, "ndim") and not isinstance(array, np.matrix)
-    return array.reshape(-1) if has_own_way else np.ravel(array)
+    return array.reshape(-1) if hasattr(array, "reshape") and not isinstance(array, np.matrix) else np.ravel(array)
 
 
 def flattening(body: Callable[P, Any]) -> Builtin[P]:

@@ -5,7 +5,7 @@ Each `q` is a run-time number and gives a per-row output, so one trace serves an
 
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, ParamSpec
 
@@ -64,7 +64,7 @@ class Quantiles(Builtin[P]):
         results = [
             each for at in range(0, len(padded), size) for each in self._each(a, *padded[at : at + size], **options)
         ]
-        return _stacked(results[: len(flat)], a, q, out, self.__name__.removeprefix("nan"))
+        return _written(_stacked(results[: len(flat)], a, q, self.__name__.removeprefix("nan"), options), out)
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any], action: Any) -> Any:
         """`explain` and `compile` take an array of `q` too."""
@@ -91,21 +91,45 @@ def _is_several(q: Any) -> bool:
     return isinstance(q, list | tuple | range) or getattr(q, "ndim", 0) > 0
 
 
-def _stacked(results: list[Any], a: Any, q: Any, out: Any, name: str) -> Any:
+def _stacked(results: list[Any], a: Any, q: Any, name: str, options: dict[str, Any]) -> Any:
     """`results` has an entry even for no `q`, to give the shape."""
     like, count = results[0], len(q.reshape(-1))
+    is_pandas = "pandas" in packages_of(type(a)) and hasattr(a, "iloc")  # An Index has no labels.
+    if q.ndim > 1 and (is_pandas or hasattr(like, "dims")):
+        raise bad_call(ValueError, f"for a labelled array, q must be a number or have one dimension, not {q.ndim}")
     if hasattr(like, "dims"):
-        if q.ndim > 1:
-            raise bad_call(ValueError, f"for a DataArray, q must be a number or have one dimension, not {q.ndim}")
-        stacked = sys.modules["xarray"].concat(results, name, **_only_reduced(like, a))
-        stacked = stacked.isel({name: slice(count)}).assign_coords({name: q})
-    elif "pandas" in packages_of(type(like)):
-        pd = sys.modules["pandas"]  # As in pandas' own, `q` labels the rows of a frame.
-        labels = pd.Index(np.ravel(q), name=name)
-        stacked = pd.DataFrame(results[:count], labels) if like.ndim == 1 else pd.concat(results[:count], keys=labels)
+        only_reduced = {"data_vars": _reduced_variables(like, a, options)} if hasattr(a, "data_vars") else {}
+        stacked = sys.modules["xarray"].concat(results, name, **only_reduced)
+        return stacked.isel({name: slice(count)}).assign_coords({name: q})
+    if is_pandas:
+        return _stacked_in_pandas(results, a, np.asarray(q), name)
+    library = sys.modules["torch"] if "torch" in packages_of(type(like)) else _namespace(like)
+    return library.stack(results)[:count].reshape((*q.shape, *like.shape))
+
+
+def _stacked_in_pandas(results: list[Any], a: Any, q: np.ndarray, name: str) -> Any:
+    """As in pandas' own, `q` is the index."""
+    pd, like = sys.modules["pandas"], results[0]
+    labels = pd.Index(q if len(q) else [0.0], name=name)
+    if like.ndim == 2:
+        stacked = pd.concat(results, keys=labels)
+    elif like.ndim == 1:
+        stacked = pd.DataFrame(results, labels)
     else:
-        library = sys.modules["torch"] if "torch" in packages_of(type(like)) else _namespace(like)
-        stacked = library.stack(results)[:count].reshape((*q.shape, *like.shape))
+        stacked = pd.Series(results, labels, name=a.name if a.ndim == 1 else None)
+    return stacked if len(q) else stacked.iloc[:0]
+
+
+def _reduced_variables(result: Any, dataset: Any, options: dict[str, Any]) -> list[Any]:
+    """A Dataset's variables that lack the dimension stay as they are."""
+    if (dims := options.get("dim")) is None:
+        by = options["by"]
+        dims = (dataset[by] if isinstance(by, str) else by).dims
+    dims = dataset.dims if dims is ... else [dims] if isinstance(dims, str) or not isinstance(dims, Iterable) else dims
+    return [name for name in result.data_vars if not set(dataset[name].dims).isdisjoint(dims)]
+
+
+def _written(stacked: Any, out: Any) -> Any:
     if out is None:
         return stacked
     if not hasattr(out, "shape") or tuple(out.shape) != tuple(stacked.shape):
@@ -115,13 +139,6 @@ def _stacked(results: list[Any], a: Any, q: Any, out: Any, name: str) -> Any:
     else:
         out[...] = stacked
     return out
-
-
-def _only_reduced(result: Any, a: Any) -> dict[str, Any]:
-    """A Dataset's variables that lack the dimension stay as they are."""
-    if not hasattr(a, "data_vars"):
-        return {}
-    return {"data_vars": [name for name, each in result.data_vars.items() if each.sizes != a[name].sizes]}
 
 
 def _namespace(array: Any) -> Any:

@@ -73,6 +73,23 @@ def test_other_arguments():
         rw.sum(lists, axis=0)
 
 
+@pytest.mark.parametrize("kind", [pa.list_(pa.int64()), pa.list_(pa.int64(), 2)])
+@pytest.mark.parametrize("make", [lambda lists: lists, lambda lists: pa.chunked_array([lists]), pl.Series])
+def test_without_an_axis_a_scan_runs_over_all_values(kind, make):
+    np.testing.assert_array_equal(rw.cumsum(make(pa.array([[1, 2], [4, 8]], kind))), [1, 3, 7, 15])
+
+
+def test_refusals():
+    with pytest.raises(TypeError, match="lists of lists"):
+        rw.sum(pa.array([[[1, 2], [3, 4]]], pa.list_(pa.list_(pa.int64(), 2))), axis=-1)
+    with pytest.raises(ValueError, match="no offsets= or by="):
+        rw.sum(pa.array([[1, 2], []]), by=[0, 1])
+    with pytest.raises(TypeError, match="array or a list of labels"):
+        rw.sum(pl.Series([1, 2]), by=pl.col("key"))
+    with pytest.raises(rw.TraceError, match="neither rule"):
+        rw.launch(lambda x: x[:2], pa.chunked_array([[[1.0]], [[2.0, 3, 4]]]))
+
+
 NAMES = ["c", "a", None, "c", "b"]
 
 
@@ -84,6 +101,9 @@ NAMES = ["c", "a", None, "c", "b"]
         pa.chunked_array([pa.array(each).dictionary_encode() for each in (NAMES[:2], NAMES[2:])]),
         pa.chunked_array([[9, 1], [None, 9, 5]]),
         pa.array([9.0, 1, np.nan, 9, 5]),
+        pa.array([2**60 + 2, 2**60, None, 2**60 + 2, 2**60 + 1]).dictionary_encode(null_encoding="encode"),
+        pa.DictionaryArray.from_arrays([3, 0, 1, 3, 2], ["low", None, "middle", "high"], ordered=True),
+        [2**60 + 2, 2**60, np.nan, 2**60 + 2, 2**60 + 1],
         pl.Series(NAMES),
         pl.Series(NAMES, dtype=pl.Categorical),
         pl.Series([9.0, 1, np.nan, 9, 5]),

@@ -90,8 +90,12 @@ def test_nullable_numbers_read_as_nan():
 def test_refusals():
     with pytest.raises(TypeError, match="the column 'name'"):
         rw.sum(FRAME.assign(name="text"))
-    with pytest.raises(ValueError, match="not among the frame's columns"):
+    with pytest.raises(ValueError, match="not among the primary's columns"):
         rw.sum(FRAME, by="key")
+    with pytest.raises(ValueError, match="to_numpy"):
+        rw.sum(FRAME, axis=())
+    with pytest.raises(TypeError, match="not a dict"):
+        rw.sum(FRAME.a, by={"w": 1})
     with pytest.raises(TypeError, match="by="):
         rw.sum(FRAME.groupby("a"))
     with pytest.raises(TypeError, match="sliding_window_view"):
@@ -101,3 +105,25 @@ def test_refusals():
 def test_pandas_labels_for_a_numpy_array():
     result = rw.sum(np.arange(4), by=pd.Series(list("baab")))
     np.testing.assert_array_equal(result, np.array([3, 3]), strict=True)
+    np.testing.assert_array_equal(rw.sum(np.arange(4), by=pd.Series([1.0, 0, 0, 1]).array), [3, 3])
+
+
+def test_a_series_of_labels_groups_the_index_though_the_columns_match_it_too():
+    frame, key = pd.DataFrame(RNG.normal(size=(6, 3))), pd.Series(list("ppqqpq"))
+    assert_frame_equal(rw.launch(groups.running, frame, by=key), frame.groupby(key).cumsum())
+    assert_frame_equal(rw.sum(frame, by=key), frame.groupby(key).sum())
+    assert_frame_equal(rw.sum(frame, by=key, axis=1), frame.T.groupby(key).sum().T)
+
+
+@pytest.mark.parametrize("by", ["site", 7, ["kind"], ["kind", "site"], ["site", "year", "kind"]])
+def test_keys_are_columns_or_levels(by):
+    levels = {"site": [3, 1, 3, 1, 1, 3], "year": [0, 0, 1, 1, 0, 0]}
+    frame = pd.DataFrame({"a": RNG.normal(size=6), "kind": [2, 2, np.nan, 1, 2, 2], 7: [1.0, 0] * 3} | levels)
+    frame = frame.set_index([*levels])
+    assert_frame_equal(rw.nansum(frame, by=by), frame.groupby(by).sum())
+    assert_series_equal(rw.sum(frame.a, by=["year", "site"]), frame.a.groupby(["year", "site"]).sum())
+
+
+def test_several_quantiles_are_labelled():
+    assert_series_equal(rw.quantile(FRAME.a, [0.1, 0.5]), FRAME.a.quantile([0.1, 0.5]).rename_axis("quantile"))
+    assert rw.quantile(FRAME, [], axis=0).shape == rw.quantile(FRAME, [], axis=0, by=list("ppqq")).shape == (0, 3)

@@ -160,6 +160,66 @@ def test_a_damaged_matrix_is_refused(name, at, value, axis):
         rw.sum(matrix, axis=axis)
 
 
+@pytest.mark.parametrize(("form", "name"), [("coo", "row"), ("coo", "col"), ("bsr", "indices"), ("bsr", "indptr")])
+def test_a_damaged_matrix_of_another_format_is_refused(form, name):
+    matrix = A.asformat(form, copy=True)
+    getattr(matrix, name)[1] = 99
+    with pytest.raises(ValueError, match="damaged"):
+        rw.sum(matrix, axis=1)
+
+
+@pytest.mark.parametrize("form", ["coo", "bsr", "lil", "dok", "dia"])
+def test_other_formats_are_kept(form):
+    result = rw.launch(np.abs, A.asformat(form))
+    assert result.format == form
+    np.testing.assert_array_equal(result.toarray(), np.abs(A.toarray()))
+
+
+def test_dtypes_of_sparse_results():
+    np.testing.assert_array_equal(rw.launch(lambda x: x > 0, A).toarray(), A.toarray() > 0, strict=True)
+    with pytest.raises(rw.TraceError, match="fill"):
+        rw.launch(lambda x: x >= 0, A)
+    with pytest.raises(TypeError, match="cannot hold float16"):
+        rw.launch(lambda x: x.astype(np.float16), A)
+
+
+def test_a_row_that_stores_nothing_is_still_checked():
+    @rw.kernel
+    def shares(x):
+        if x.sum() == 0:
+            raise ValueError("no counts")
+        return x / x.sum()
+
+    np.testing.assert_allclose(shares(A[[0, 2]]).toarray(), shares(A[[0, 2]].toarray()))
+    with pytest.raises(ValueError, match="no counts"):
+        shares(A)
+    with pytest.raises(rw.TraceError, match="fill"):
+        rw.launch(lambda x, low: np.maximum(x, low), sp.csr_array((2, 3)), 0.5)
+
+
+@pytest.mark.parametrize("body", [lambda x, w: x * np.log(x + w), lambda x, w: x / (x + w + 1)])
+def test_zeros_that_a_finite_argument_would_make_nan_are_not_kept(body):
+    weights = np.array([-1.0, 2, 3, 4])
+    assert np.isnan(rw.launch(body, A.toarray(), weights)[0, 0])
+    with pytest.raises(rw.TraceError, match="fill"):
+        rw.launch(body, A, weights)
+
+
+@pytest.mark.parametrize(
+    "body", [lambda x, w: x / (x + w), lambda x, w: x * (x - w / (x.max() + 9)), lambda x, w: x / (w * (x.max() + 9))]
+)
+def test_zeros_that_no_finite_argument_changes_are_kept(body):
+    weights = np.array([5.0, 2, 3, 4])
+    np.testing.assert_allclose(rw.launch(body, A, weights).toarray(), rw.launch(body, A.toarray(), weights))
+
+
+def test_a_dense_argument_with_a_length_of_its_own():
+    other = RNG.normal(size=(3, 7))
+    for each in (other, other[0]):
+        result = rw.launch(lambda x, y: x.sum() * y.max(), A, each)
+        np.testing.assert_allclose(result, A.sum(1) * each.max(-1))
+
+
 def test_memory_follows_the_stored_values():
     columns = RNG.integers(0, 10**10, 1000)
     matrix = sp.csr_array((np.ones(1000), columns, np.arange(1001)), shape=(1000, 10**10))

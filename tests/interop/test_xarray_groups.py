@@ -90,6 +90,41 @@ def test_a_dataset_maps_over_the_variables_that_have_the_dimension():
         rw.mean(DATASET)
 
 
+def test_the_variable_that_holds_the_labels_is_not_reduced():
+    key = xr.DataArray(np.arange(24) % 3, {"time": TIMES}, name="regime", attrs={"long_name": "Regime"})
+    dataset = xr.Dataset({"t": CUBE, "regime": key})
+    for by in ("regime", key):
+        means = rw.mean(dataset, by=by)
+        assert_close(means, dataset.groupby("regime").mean())
+        assert means.regime.attrs == key.attrs
+        np.testing.assert_array_equal(anomaly(dataset, by=by).regime, key)
+    with pytest.raises(ValueError, match=r"\.rename"):
+        rw.mean(dataset, by=key > 0)
+    with pytest.raises(ValueError, match="names no variable"):
+        rw.mean(dataset, by="season")
+
+
+def test_quantiles_of_a_dataset_with_as_many_groups_as_steps():
+    result = rw.quantile(DATASET, [0.25, 0.75], by="time")
+    assert (result.t.dims, result.mask.dims) == (("quantile", "time", "x"), ("x",))
+
+
+def test_out_has_the_dimension_of_the_groups():
+    expected = CUBE.groupby("time.month").sum()
+    out = xr.zeros_like(expected).T
+    assert rw.sum(CUBE, by="time.month", out=out) is out
+    assert_close(out.T, expected)
+
+
+def test_arrays_that_numpy_cannot_describe():
+    lazy = pytest.importorskip("dask.array").arange(6.0, chunks=2)
+    masked = xr.DataArray(lazy[lazy > 2], dims="n")
+    assert rw.sum(masked, dim="n").data.compute() == 12
+    np.testing.assert_array_equal(anomaly(masked, dim="n").data.compute(), [-1, 0, 1])
+    torch = pytest.importorskip("torch")
+    assert_close(rw.launch(lambda x, y: x * y, CUBE, torch.full((3,), 2, dtype=torch.bfloat16)), CUBE * 2)
+
+
 def test_attributes_are_kept_when_asked():
     assert not rw.mean(CUBE, dim="time").attrs
     assert rw.mean(CUBE, dim="time", keep_attrs=True).attrs == CUBE.attrs

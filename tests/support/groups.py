@@ -1,6 +1,7 @@
 """Bodies for groups, ways to cut an axis into groups, and the loop that says what they must give."""
 
 import warnings
+from itertools import pairwise
 
 import numpy as np
 from hypothesis import strategies as st
@@ -95,7 +96,7 @@ def offsets_of(sizes):
 
 
 def members_of(offsets):
-    return [np.arange(first, stop) for first, stop in zip(offsets, offsets[1:], strict=False)]
+    return [np.arange(first, stop) for first, stop in pairwise(offsets)]
 
 
 def looped(body, x, members, axis=-1):

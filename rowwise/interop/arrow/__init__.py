@@ -22,6 +22,16 @@ def adapt(call: Call, onward: Onward) -> Any:
     return call.wrapped(results, in_polars) if "polars" in packages_of(type(call.primary)) else results
 
 
+def flat(column: Any) -> Any:
+    """The numbers of a column, of its lists, or of a table, along one axis."""
+    column = _as_column(column)
+    if not hasattr(column, "type"):
+        return np.ravel(column)
+    from .columns import all_values
+
+    return all_values(column)
+
+
 def _as_column(value: Any) -> Any:
     """What polars holds, as Arrow's lists or as NumPy's numbers."""
     if "polars" not in packages_of(type(value)):

@@ -23,25 +23,48 @@ def run(call: Call, onward: Onward) -> Any:
     if not _is_ragged(primary):
         return onward(call.with_arguments(lambda each: _as_numpy(each.value, each.name)))
     axes = named_axes(call.options.axis, 2)
+    if axes not in ([1], [0, 1], [1, 0]) or call.is_grouped:
+        raise bad_call(ValueError, "each list of a column is a row: pass axis=-1 or None, and no offsets= or by=")
+    if hasattr(primary.type.value_type, "value_field"):
+        message = f"{call.arguments[0].name!r} has lists of lists, but a row is a list of numbers"
+        raise bad_call(TypeError, f"{message}: pass its .flatten(), or its .explode() in polars")
     if len(axes) == 2:
         return onward(call.with_arguments(lambda each: _as_numpy(_values_of(each.value), each.name)))
-    if axes != [1] or call.is_grouped:
-        raise bad_call(ValueError, "each list of a column is a row: pass axis=-1 or None, and no offsets= or by=")
-    others = (each.role in (Role.ELEMENT, Role.PER_ROW, Role.PER_COLUMN) for each in call.arguments[1:])
     chunks = [each for each in getattr(primary, "chunks", ()) if len(each)]
+    return _run_chunks(call, chunks, onward) if _may_run_apart(call, chunks) else _run_lists(call, onward)
+
+
+def all_values(column: Any) -> Any:
+    while _is_list(column):
+        column = _values_of(column)
+    return column
+
+
+def _may_run_apart(call: Call, chunks: list[pa.Array]) -> bool:
+    """That spares joining the chunks, which copies them."""
+    has_other_rows = any(each.role in (Role.ELEMENT, Role.PER_ROW, Role.PER_COLUMN) for each in call.arguments[1:])
+    if len(chunks) < 2 or has_other_rows or call.out is not None or call.action is not Action.RUN:
+        return False
     # A null makes floats of integers, and every chunk must give the same dtype.
-    is_alike = pa.types.is_floating(primary.type.value_type) or not any(each.flatten().null_count for each in chunks)
-    if len(chunks) < 2 or any(others) or not is_alike or call.out is not None or call.action is not Action.RUN:
-        return _run_lists(call, onward)
+    return pa.types.is_floating(call.primary.type.value_type) or not any(each.flatten().null_count for each in chunks)
+
+
+def _run_chunks(call: Call, chunks: list[pa.Array], onward: Onward) -> Any:
     parts = [
-        _run_lists(call.with_values(chunk if each is primary else each for each in call.values), onward)
+        _run_lists(call.with_values(chunk if each is call.primary else each for each in call.values), onward)
         for chunk in chunks
     ]
+    if len({tuple(map(_form, listed(each))) for each in parts}) > 1:
+        return _run_lists(call, onward)  # Their lengths gave different dtypes or shapes, which joining would hide.
     joined = (
         pa.chunked_array(each) if isinstance(each[0], pa.Array) else np.concatenate(each)
         for each in zip(*map(listed, parts), strict=True)
     )
     return call.wrapped(parts[0], lambda *_: next(joined))
+
+
+def _form(result: Any) -> Hashable:
+    return result.type if isinstance(result, pa.Array) else (result.dtype, result.shape[1:])
 
 
 def _run_lists(call: Call, onward: Onward) -> Any:

@@ -1,4 +1,10 @@
-"""xarray's objects. `arrays` takes a call on a DataArray, and `datasets` makes one for each variable of a Dataset."""
+"""xarray's objects.
+
+arrays     takes a call on a DataArray
+datasets   makes one for each variable of a Dataset
+alignment  lines the other arguments up with the primary
+grouping   finds the groups of `offsets=` or `by=`, and their dimension
+"""
 
 from typing import Any
 
@@ -7,6 +13,7 @@ import xarray as xr
 from ...calls.call import Call, Onward
 from ...errors import bad_call
 from . import arrays, datasets
+from .grouping import grouping_of
 
 
 def adapt(call: Call, onward: Onward) -> Any:
@@ -21,4 +28,4 @@ def adapt(call: Call, onward: Onward) -> Any:
     if not isinstance(primary.value, xr.DataArray):
         message = f"the primary, {primary.name!r}, has no dimension names to align a DataArray with"
         raise bad_call(TypeError, f"{message}: make it a DataArray too, or pass the other's .data")
-    return arrays.run(call, onward, arrays.grouping_of(call))
+    return arrays.run(call, onward, grouping_of(call))

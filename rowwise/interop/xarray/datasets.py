@@ -9,16 +9,21 @@ from ...calls.call import Action, Call, Onward
 from ...calls.outputs import listed
 from ...errors import bad_call
 from . import arrays
+from .alignment import Dims, reduced_dims
+from .grouping import grouping_of
 
 
 def run(call: Call, onward: Onward) -> Any:
     dataset = call.primary
     if call.out is not None or "axis" in call.binding.option_origins:
         raise bad_call(TypeError, "a Dataset's variables have their own axes: give dim=, and no axis= or out=")
-    grouping = arrays.grouping_of(call)
+    grouping = grouping_of(call)
+    if grouping and grouping.new_dim in dataset.data_vars:
+        dataset = _with_key_as_coordinate(dataset, grouping.new_dim, call.options.by)
+        call = call.with_values(dataset if each is call.primary else each for each in call.values)
     if grouping is None and call.kwargs.get("dim") is None:
         raise bad_call(TypeError, "for a Dataset, name the dimension to reduce with dim=, or all of them with dim=...")
-    reduced = (grouping.along,) if grouping else arrays.reduced_dims(call, dataset)
+    reduced = (grouping.along,) if grouping else reduced_dims(call, dataset)
     others = {name: each for name, each in dataset.data_vars.items() if set(each.dims).isdisjoint(reduced)}
     # As in xarray's own reductions, text and dates are left out.
     numbers = [
@@ -40,7 +45,14 @@ def run(call: Call, onward: Onward) -> Any:
     return call.wrapped(results[numbers[0]], gathered)
 
 
-def _on_variable(call: Call, name: Hashable, reduced: arrays.Dims) -> Call:
+def _with_key_as_coordinate(dataset: xr.Dataset, name: Hashable, by: Any) -> xr.Dataset:
+    """As in `groupby`, the variable that holds the labels is not among the values."""
+    if not isinstance(by, str) and not dataset[name].equals(by):
+        raise bad_call(ValueError, f"by= is called {name!r}, as a variable with other values is: .rename it")
+    return dataset.set_coords([name])
+
+
+def _on_variable(call: Call, name: Hashable, reduced: Dims) -> Call:
     values = list(call.values)
     for argument in call.arguments:
         if argument.origin is not None and isinstance(argument.value, xr.Dataset):
