@@ -14,7 +14,7 @@ from ..ir import Level, Node
 from ..ir.branches import without_branches
 from ..ir.extent import PRIMARY, size_of
 from ..ir.loops import Labels
-from ..ir.program import Check, Input, Output, Program, Role
+from ..ir.program import Input, Output, Program, Role
 from ..recent import Recent
 from .implicit_zeros import AtZeros
 from .lengths import for_length
@@ -39,6 +39,7 @@ class SparseProgram(NamedTuple):
     sources: list[Source]
     shapes: tuple[Shape | None, ...]  # As `Programs` has them.
     dense: Program  # It has the original's inputs, and reads no sparse one.
+    doubts: Program  # It has the inputs of `stored`, but reads no row. If an output is true, the zeros would be filled.
     factors: list[int]  # Inputs that must be finite.
     divisors: list[int]  # Inputs that may be neither zero nor NaN.
 
@@ -78,9 +79,9 @@ class _Rewriter:
             self._new[node] = self._hoist(node) if node in is_dense else self._converted(node)
 
         outputs = [self._output(output, shape) for output, shape in pairs]
-        checks = [Check(doubt, TraceError, FILLS) for doubt in self._zeros.doubts]
-        for check, root in zip(program.checks, roots[count:], strict=True):
-            checks.append(check._replace(failed=self._new[root]))
+        checks = [
+            check._replace(failed=self._new[root]) for check, root in zip(program.checks, roots[count:], strict=True)
+        ]
         if checks and all(shape is None for shape in shapes):
             # A row that stores nothing must be checked too, and it is run only if it has something to give.
             outputs.append(Output(ir.constant(False, "bool"), "bool", False))
@@ -88,8 +89,9 @@ class _Rewriter:
         stored = Program(tuple(self._inputs.values()), tuple(outputs), checks=tuple(checks), notes=program.notes)
         hoisted = tuple(Output(node, node.dtype, node.level == Level.ELEMENT) for node in self._hoisted)
         dense = replace(program, outputs=hoisted, checks=())
+        doubts = Program(stored.inputs, tuple(Output(each, "bool", False) for each in self._zeros.doubts))
         factors, divisors = ([*map(ir.slot_of, loads)] for loads in (self._zeros.factors, self._zeros.divisors))
-        return SparseProgram(stored, list(self._inputs), tuple(shapes), dense, factors, divisors)
+        return SparseProgram(stored, list(self._inputs), tuple(shapes), dense, doubts, factors, divisors)
 
     def _shape_of(self, output: Output) -> Shape | None:
         """None for a sparse result. A list of per-row values is not one, even if the matrix has as many columns."""

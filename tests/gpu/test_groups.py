@@ -49,6 +49,8 @@ def test_roles(library):
 def test_a_sparse_matrix(gpu):
     matrix = sp.random_array((7, 50), density=0.1, format="csr", rng=0)
     np.testing.assert_allclose(rw.var(matrix, axis=1, target="gpu"), matrix.toarray().var(1))
+    with pytest.raises(rw.TraceError, match="fill"):
+        rw.launch(np.exp, matrix, target="gpu")
 
 
 def test_a_capture_is_refused(double, library):

@@ -6,9 +6,10 @@ import numpy as np
 
 from ...calls.call import TracedCall
 from ...calls.shapes import resized, row_length
-from ...compiler.sparse import Source, SparseProgram
-from ...errors import bad_call
-from ...ir.program import Input, Role
+from ...calls.targets import target_named
+from ...compiler.sparse import FILLS, Source, SparseProgram
+from ...errors import TraceError, bad_call
+from ...ir.program import Input, Program, Role
 from ...target import Target
 from ...target.request import make_request
 from .matrices import Stored
@@ -32,7 +33,9 @@ def inputs_of(rewritten: SparseProgram, traced: TracedCall, stored: Stored, targ
                 return dense[source.number].reshape(-1)
         return _at_stored_entries(dense[source.number], stored, traced.axes)
 
-    return [array_of(*each) for each in zip(rewritten.sources, rewritten.stored.inputs, strict=True)]
+    arrays = [array_of(*each) for each in zip(rewritten.sources, rewritten.stored.inputs, strict=True)]
+    _check_doubts(rewritten.doubts, arrays)
+    return arrays
 
 
 def _argument(traced: TracedCall, slot: int) -> np.ndarray:
@@ -70,8 +73,25 @@ def _dense_results(rewritten: SparseProgram, traced: TracedCall, target: Target)
                 arrays[slot] = arrays[slot][first_row]
             elif role is Role.PER_ROW and arrays[slot].ndim:
                 arrays[slot] = arrays[slot][:1]
-    request = make_request(rewritten.dense, arrays, traced.axes)
+    return _run(target, rewritten.dense, arrays, traced.axes)
+
+
+def _run(target: Target, program: Program, arrays: list[np.ndarray], axes: tuple[int, ...]) -> Sequence[np.ndarray]:
+    request = make_request(program, arrays, axes)
     return target.plan(request).run(arrays, [None] * len(request.results))
+
+
+def _check_doubts(doubts: Program, arrays: Sequence[np.ndarray]) -> None:
+    """On the CPU, for one made-up row. As a check among the real rows, the GPU would blank them and not raise."""
+    if not doubts.outputs:
+        return
+    shapes = {Role.ELEMENT: (1,), Role.PER_ROW: ()}
+    one_row = [
+        np.zeros(shapes[each.role], array.dtype) if each.role in shapes else array
+        for each, array in zip(doubts.inputs, arrays, strict=True)
+    ]
+    if any(_run(target_named("cpu"), doubts, one_row, (0,))):
+        raise bad_call(TraceError, FILLS)
 
 
 def _check_that_zeros_cancel(rewritten: SparseProgram, dense: Sequence[np.ndarray]) -> None:
