@@ -9,7 +9,6 @@ import numpy as np
 from ..calls.arguments import packages_of, refuse_wrappers
 from ..calls.shapes import Broadcasting
 from ..dispatch.kernels import Builtin
-from ..interop import arrow
 
 P = ParamSpec("P")
 
@@ -36,6 +35,8 @@ def _flat(array: Any) -> Any:
         return array
     refuse_wrappers(type(array), "the array")
     if not packages_of(type(array)).isdisjoint(("pyarrow", "polars")):
+        from ..interop import arrow
+
         return arrow.flat(array)
     array = array.data if hasattr(array, "dims") else array  # xarray's labels do not survive.
     return array.reshape(-1) if hasattr(array, "reshape") and not isinstance(array, np.matrix) else np.ravel(array)
