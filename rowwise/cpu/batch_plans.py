@@ -39,7 +39,7 @@ class InUse(NamedTuple):
 
 
 class BatchPlans:
-    """`may_run_in_place` says that a window has one row, which is contiguous in every array, with its groups in order."""
+    """`may_run_in_place` says that a window has one row, contiguous in every array, with its groups in order."""
 
     def __init__(self, request: RaggedRequest, layout: Layout, may_run_in_place: bool) -> None:
         self._request, self._layout, self._may_run_in_place = request, layout, may_run_in_place

@@ -278,10 +278,10 @@ cdef Py_ssize_t reserve(Py_ssize_t *used, Py_ssize_t size) noexcept:
 
 
 def run_ragged(
-    list plans, in_place, windows, cnp.ndarray offsets, cnp.ndarray order, list arguments, list packings, cnp.ndarray slots,
-    cnp.ndarray dims, int threads, double expected_seconds,
+    list plans, in_place, windows, cnp.ndarray offsets, cnp.ndarray order, list arguments, list packings,
+    cnp.ndarray slots, cnp.ndarray dims, int threads, double expected_seconds,
 ):
-    """`plans` come with the longest group that each is to run. `in_place` is the range of lengths of one of them.
+    """`plans` come with the longest group that each is to run. `in_place` has the lengths of one of them.
 
     `packings` has, for each array with rows: itself, its strides by group and by column, and its own columns.
     """
