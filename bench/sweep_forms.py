@@ -19,7 +19,7 @@ def _weight(x: np.ndarray, axis: Any) -> np.ndarray:
 
 
 def _labels(x: np.ndarray, axis: Any) -> np.ndarray:
-    return np.zeros(np.delete(x.shape, axis), np.int64)
+    return np.zeros(() if axis is None else np.delete(x.shape, axis), np.int64)
 
 
 def _quantize(x: np.ndarray, dtype: Any, axis: Any) -> Any:
