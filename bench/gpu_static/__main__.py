@@ -21,7 +21,8 @@ LONGEST = 2**18  # Following a block takes time in proportion to its share of a 
 
 @cache
 def estimate_of(case: Case) -> Estimate:
-    return estimate(plan_of(case))
+    plan = plan_of(case)
+    return estimate(plan, compiled(plan.source))
 
 
 def print_cases(pattern: str) -> None:

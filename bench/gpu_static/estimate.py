@@ -7,7 +7,7 @@ from rowwise.gpu.plan import Plan
 from rowwise.gpu.tuning import H100
 from rowwise.ir.program import Role
 
-from .machine_code import compiled, disassembled
+from .machine_code import Compiled, disassembled
 from .walk import BUFFER_BITS, WARP, walk
 
 # Of an H100 SXM. A copy's bytes a second count those read and those written.
@@ -30,11 +30,11 @@ class Estimate(NamedTuple):
     ceiling: float  # As a share of a copy's bandwidth.
 
 
-def estimate(plan: Plan) -> Estimate:
-    request, kernel = plan.request, compiled(plan.source)
+def estimate(plan: Plan, kernel: Compiled) -> Estimate:
+    request = plan.request
     rows, length = request.layout.row_count, request.layout.length
     sizes = _operand_bytes(plan)
-    issued, loaded, stored = _count(plan, kernel.cubin)
+    issued, loaded, stored = counted(plan, kernel.cubin)
     moved = loaded + stored
     if any(moved[buffer] < 0.9 * size for buffer, size in enumerate(sizes, 1) if size * 2 > CACHE_BYTES):
         raise RuntimeError("the walk lost its way: teach `integers.py` the instructions that steer this kernel")
@@ -80,7 +80,7 @@ def _operand_bytes(plan: Plan) -> list[int]:
     return sizes
 
 
-def _count(plan: Plan, cubin: bytes) -> list[Counter]:
+def counted(plan: Plan, cubin: bytes) -> list[Counter]:
     """The `Counts` of a whole call, by thread. Buffer 1 is the primary, and the scratch comes after the operands."""
     request, code = plan.request, disassembled(cubin)
     rows, count = request.layout.row_count, len(request.inputs + request.outputs)

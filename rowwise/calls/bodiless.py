@@ -14,12 +14,25 @@ from .traces import Traces
 
 def run_program(onward: Onward, program: Program, length: int, inputs: Sequence[Any], **options: Any) -> Any:
     """Takes one value for each run-time input, and `axis=` as a sorted tuple. `length` is that of a usual row."""
-    has_long_rows, args = length >= LONG_ROW, tuple(inputs)
-    traces = program.derive(("traces", has_long_rows), lambda: _OneProgram(program, has_long_rows))
+    traces, args = _traces_of(program, length), tuple(inputs)
     results = traces.shortcuts.run(args, options)
     if results is None and traces.gpu_replays:
         results = traces.gpu_replays.run(traces, _inputs, args, options, is_adapted=True)
     return onward(Call(_inputs, traces, args, options)) if results is None else results
+
+
+def replay_around(
+    call: Call, wrap: Callable[..., Any], program: Program, length: int, inputs: Sequence[Any], **options: Any
+) -> None:
+    """After `run_program` on a GPU. Later calls like `call` give `wrap(replay, values)`; `replay` takes inputs."""
+    traces = _traces_of(program, length)
+    if traces.gpu_replays:
+        traces.gpu_replays.lend(Call(_inputs, traces, tuple(inputs), options), call, wrap)
+
+
+def _traces_of(program: Program, length: int) -> Traces:
+    has_long_rows = length >= LONG_ROW
+    return program.derive(("traces", has_long_rows), lambda: _OneProgram(program, has_long_rows))
 
 
 def _inputs(*inputs: Any) -> None:

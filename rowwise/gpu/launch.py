@@ -33,11 +33,10 @@ class Launch:
         self.plan, self.loaded = plan, loaded
         core, (grids, self.scratch_bytes) = loaded.device.core, plan.launches(rows)
         self._launch, self._sizes = core.launch, (rows, *plan.sizes)
-        self._configs = [
-            core.LaunchConfig((blocks, parts), None, plan.threads, plan.shared_bytes, is_cooperative)
-            for blocks, parts, is_cooperative in grids
-            if rows
-        ]
+        self._configs = []
+        for blocks, parts, is_cooperative in grids if rows else ():
+            config = core.LaunchConfig((blocks, parts), None, plan.threads, plan.shared_bytes, is_cooperative)
+            self._configs.append(config)
 
     def run(self, stream: int, inputs: Sequence[int | float], outputs: Sequence[int], scratch: int | None) -> None:
         """Takes addresses, and numbers from `by_value`. Every argument is 64 bits, as cuda.core passes these.

@@ -84,6 +84,19 @@ def test_halves_keep_their_dtype(library, dtype):
     close(result, special.softmax(x.astype(np.float64), -1), float(ml_dtypes.finfo(dtype).eps))
 
 
+@pytest.mark.parametrize("library", ["cupy"], indirect=True)
+def test_a_peeled_rows_operands_may_each_be_aligned_in_their_own_way(library):
+    """The rows are of odd width, so between them they have every length of head and tail."""
+    base, blend = random(2, 9, 68), rw.kernel(lambda a, b: (a - a.max() + b, np.argmax(a > 9)))
+    base[0, 2, [1, 30, 66]] = base[0, 3, [30, 66]] = 10  # Ties between the edges and the whole vectors.
+    flat = base.reshape(2, -1)
+    for starts in (0, 0), (0, 1), (3, 0), (2, 2):
+        x, other = (flat[at, start : start + 9 * 67].reshape(9, 67) for at, start in enumerate(starts))
+        shifted, first = map(library.get, blend(library.put(x), library.put(other)))
+        np.testing.assert_array_equal(shifted, x - x.max(-1, keepdims=True) + other)
+        np.testing.assert_array_equal(first, np.argmax(x > 9, -1))
+
+
 @pytest.mark.parametrize("versioned", [False, True])
 @pytest.mark.parametrize(("dtype", "code"), [(np.float16, 2), (ml_dtypes.bfloat16, 4), (ml_dtypes.float8_e4m3fn, 10)])
 def test_an_exported_result_has_dlpacks_code_for_its_dtype(gpu, dtype, code, versioned):
@@ -363,7 +376,7 @@ def test_explain_and_compile_see_the_real_alignment_and_run_nothing(library, dou
     double.take_events()
     assert rw.softmax.explain(aligned).target == "gpu"
     assert "rw::head_of" not in rw.softmax.explain(aligned).source
-    assert "rw::head_of<4>" in rw.softmax.explain(misaligned).source
+    assert "rw::head_of" in rw.softmax.explain(misaligned).source
     assert rw.standardize.compile(misaligned) is None
     assert double.take_events() == []
     with mock.patch("rowwise.gpu.nvrtc.cubin", side_effect=AssertionError("compiled again")):
@@ -381,6 +394,61 @@ def test_autograd_runs_its_backward_pass_on_the_device(library):
         gradients = torch.autograd.grad(rw.rms_norm(*leaves), leaves, library.put(seed))
         for gradient, reference in zip(gradients, references, strict=True):
             close(library.get(gradient), reference.grad.numpy())
+
+
+@pytest.fixture
+def recorded_replays(library, monkeypatch):
+    """Counts the calls that autograd's short path serves."""
+    from rowwise.interop.torch import recorded, tracing
+
+    monkeypatch.setattr(tracing, "USUAL_TYPES", (*tracing.USUAL_TYPES, type(library.put(random(1)))))
+    with mock.patch.object(recorded.RowwiseReplay, "apply", wraps=recorded.RowwiseReplay.apply) as apply:
+        yield apply
+
+
+def test_a_recorded_call_is_replayed_until_a_number_or_what_needs_a_gradient_changes(library, recorded_replays):
+    import torch
+
+    @rw.kernel
+    def body(x, weight: rw.PerColumn, scale):
+        terms = np.exp(x * weight * scale)
+        return {"shares": terms / terms.sum(), "total": terms.sum()}
+
+    same, calls = (0.5, True), []
+    for scale, learns in (*[same] * 3, (0.25, True), *[(0.25, False)] * 3):
+        hosts, seed = (random(3, 40, seed=len(calls)), random(40, seed=9)), random(3, 40, seed=8)
+        wide = [torch.tensor(host, dtype=torch.float64, requires_grad=True) for host in hosts]
+        expected = torch.softmax(wide[0] * wide[1] * scale, -1)
+        expected.backward(torch.tensor(seed).double())
+        x, weight = library.put(hosts[0]).requires_grad_(), library.put(hosts[1]).requires_grad_(learns)
+        shares = body(x, weight, scale)["shares"]
+        calls.append(recorded_replays.call_count)
+        close(library.get(shares.detach()), expected.detach())
+        gradients = torch.autograd.grad(shares, [x, weight][: 1 + learns], library.put(seed))
+        for gradient, reference in zip(gradients, wide, strict=False):
+            close(library.get(gradient), reference.grad)
+    assert calls == [0, 0, 1, 1, 1, 1, 2]
+
+
+def test_a_recorded_replay_keeps_autograds_rules(library, recorded_replays):
+    import torch
+
+    x = library.put(random(5, 24)).requires_grad_()
+    for _ in range(3):
+        result = rw.logsumexp(x, dim=-1)
+    assert recorded_replays.call_count == 1
+    with torch.no_grad():
+        assert not rw.logsumexp(x, dim=-1).requires_grad
+        rw.softmax(x, out=x)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        result.backward(library.put(random(5)))
+
+    def beside_a_transform(scale):
+        assert rw.logsumexp(x, dim=-1).requires_grad
+        return scale
+
+    torch.vmap(beside_a_transform)(torch.ones(2))
+    assert recorded_replays.call_count == 1
 
 
 def test_jax_arrays(gpu, stand_in):

@@ -150,6 +150,23 @@ def test_the_users_arithmetic_is_neither_fused_nor_flushed_nor_approximated():
     assert not re.search(r"\bfma\.|\.ftz|\.approx", ptx)
 
 
+@pytest.mark.parametrize("name", ["vector_norm", "normalize", "rms_norm", "layer_norm", "var", "mean", "logsumexp"])
+def test_a_float32_reduction_does_no_work_in_float64(name):
+    """Most GPUs do that at a 64th of the rate."""
+    source = getattr(rw, name).explain(empty((512, 256)), axis=-1, target="gpu").source
+    assert not re.search(r"\b(add|sub|mul|fma|div|sqrt|cvt)(\.rn)?\.f64", compile_for(source, "sm_90").ptx)
+
+
+def test_selecting_and_reading_in_place_compile_without_spills():
+    x = empty((1100, 2**17))
+    contexts = (
+        rw.top_k.explain(x, 5, target="gpu"),
+        rw.median.explain(x, -1, target="gpu"),
+        rw.cumsum.explain(x, -1, target="gpu"),
+    )
+    assert [each.spilled_bytes for each in compile_all((each.source for each in contexts), ["sm_90"])] == [0, 0, 0]
+
+
 def test_the_oldest_and_newest_architectures_of_cuda_13():
     x = empty((4, 99), BF16)
     sources = [kernel.explain(x, target="gpu").source for kernel in (bodies.reducing, rw.softmax)]

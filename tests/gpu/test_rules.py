@@ -129,6 +129,15 @@ def test_narrow_storage_on_every_tier(placement):
         np.testing.assert_array_equal(result.astype(np.float64), expected.astype(np.float64))
 
 
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
+def test_the_maximum_of_halves_is_found_at_any_column_and_so_is_nan(gpu, dtype):
+    """They are compared in pairs, by an instruction that only a real GPU runs."""
+    x = -np.abs(random(2, 67, 67, dtype=dtype)) - dtype(1)
+    x[0][np.diag_indices(67)], x[1][np.diag_indices(67)] = -0.5, np.nan
+    assert "rw::largest" in rw.max.explain(x, -1, target="gpu").source.rpartition("__global__")[2]
+    np.testing.assert_array_equal(rw.max(x, -1, target="gpu").astype(np.float32), [[-0.5] * 67, [np.nan] * 67])
+
+
 def test_64_bit_columns(placement, monkeypatch):
     monkeypatch.setattr(plan, "LONG_ROW", 0)
     given = placement.arrange(random(4, 203)), np.ones(203, np.float32), np.arange(4)

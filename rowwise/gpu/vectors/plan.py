@@ -38,7 +38,7 @@ class VectorPlan(Plan):
             ):
                 work, mapping = self._mapped(fewer)
         self.work, self.mapping, self.footprint = work, mapping, work.footprint(mapping)
-        self._parts = tiers.grid(work, mapping, machine)[1]
+        self._parts = tiers.grid(work, work.team_count, mapping, machine)[1]
 
         self.has_limit = has_limit(self.footprint.schedule)
         self.threads, self.shared_bytes = mapping.threads, tiers.shared_bytes(work, mapping)
@@ -87,8 +87,8 @@ class VectorPlan(Plan):
         return schedule.program.derive(("cuda", variant), lambda: lower(self.footprint, variant))
 
     def launches(self, rows: int) -> Launches:
-        work = self.work if self.work.vectors.across else self.work._replace(team_count=rows)
-        blocks, parts = tiers.grid(work, self.mapping, self._machine)
+        team_count = self.work.team_count if self.work.vectors.across else rows
+        blocks, parts = tiers.grid(self.work, team_count, self.mapping, self._machine)
         if self.mapping.tier != "split":
             return Launches((Grid(blocks),), SCRATCH_HEADER * self.has_limit)
         phases = self.footprint.phases

@@ -135,9 +135,9 @@ def row_thresholds(mapping: Mapping, machine: Machine) -> list[int]:
     return [machine.multiprocessors * each for each in blocks]
 
 
-def grid(work: Work, mapping: Mapping, machine: Machine) -> tuple[int, int]:
+def grid(work: Work, team_count: int, mapping: Mapping, machine: Machine) -> tuple[int, int]:
     """The blocks that share the rows, and the parts that a row is split into."""
-    blocks = min(-(-work.team_count // mapping.teams), machine.multiprocessors * machine.tuning.most_blocks)
+    blocks = min(-(-team_count // mapping.teams), machine.multiprocessors * machine.tuning.most_blocks)
     if mapping.tier != "split":
         return blocks, 1
     wanted = -(-machine.multiprocessors * machine.tuning.split_into_blocks // max(blocks, 1))

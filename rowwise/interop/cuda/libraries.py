@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
+from operator import attrgetter, methodcaller
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ class Library:
 
     # The arrays that it reads directly. With these, a call can be replayed: see `key` and `address`.
     native: tuple[type, ...] = ()
+    address: Callable[[Any], int]
 
     def device_of(self, array: Any) -> int:
         if hasattr(array, "__dlpack_device__"):
@@ -96,7 +98,8 @@ class Library:
         """Equal for native arrays that one plan serves. It begins with the shape."""
         raise NotImplementedError
 
-    def address(self, array: Any) -> int:
+    def batch_allocator(self, result: Result) -> Allocator:
+        """For a native result whose first axis is as long as the primary's."""
         raise NotImplementedError
 
 
@@ -108,7 +111,7 @@ class Torch(Library):
 
         self._torch: Any = torch
         self._tensors, self._is_any_watching = tensors, watchers.is_any_watching
-        self.native = (torch.Tensor,)
+        self.native, self.address = (torch.Tensor,), methodcaller("data_ptr")
 
     def device_of(self, array: Any) -> int:
         return array.get_device() if isinstance(array, self._torch.Tensor) else super().device_of(array)
@@ -130,14 +133,26 @@ class Torch(Library):
         )
 
     def allocator(self, result: Result, device: Device) -> Allocator:
-        shape, strides = result.shape, [stride // result.dtype.itemsize for stride in result.strides]
-        dtype = getattr(self._torch, result.dtype.name)
+        shape, (strides, dtype) = result.shape, self._layout(result)
 
         def allocate(primary: Any, stream: int) -> tuple[Any, int]:
             tensor = primary.new_empty_strided(shape, strides, dtype=dtype)
             return tensor, tensor.data_ptr()
 
         return allocate
+
+    def batch_allocator(self, result: Result) -> Allocator:
+        inner, (strides, dtype) = result.shape[1:], self._layout(result)
+
+        def allocate(primary: Any, stream: int) -> tuple[Any, int]:
+            tensor = primary.new_empty_strided((primary.shape[0], *inner), strides, dtype=dtype)
+            return tensor, tensor.data_ptr()
+
+        return allocate
+
+    def _layout(self, result: Result) -> tuple[tuple[int, ...], Any]:
+        strides = tuple(stride // result.dtype.itemsize for stride in result.strides)
+        return strides, getattr(self._torch, result.dtype.name)
 
     temporary_allocator = allocator  # PyTorch sets aside for a graph all that was allocated while it was captured.
 
@@ -153,16 +168,13 @@ class Torch(Library):
         offset = address % VECTOR_BYTES if (address := array.data_ptr()) else None
         return array.shape, array.stride(), array.dtype, array.get_device(), offset, array.is_neg(), records
 
-    def address(self, array: Any) -> int:
-        return array.data_ptr()
-
 
 class CuPy(Library):
     def __init__(self) -> None:
         import cupy
 
         self._cupy = cupy
-        self.native = (cupy.ndarray,)
+        self.native, self.address = (cupy.ndarray,), attrgetter("data.ptr")
         is_per_thread = int(os.environ.get("CUPY_CUDA_PER_THREAD_DEFAULT_STREAM", "0"))
         self._null_stream = PER_THREAD_STREAM if is_per_thread else LEGACY_STREAM
 
@@ -175,21 +187,25 @@ class CuPy(Library):
         return DeviceArray(array.data.ptr, array.shape, array.strides, array.dtype, array.data.device_id, array)
 
     def allocator(self, result: Result, device: Device) -> Allocator:
+        return self._allocator(result, is_batch=False)
+
+    def batch_allocator(self, result: Result) -> Allocator:
+        return self._allocator(result, is_batch=True)
+
+    def _allocator(self, result: Result, is_batch: bool) -> Allocator:
         order = np.argsort([-stride for stride in result.strides], kind="stable").tolist()
         shape, axes, empty = [result.shape[axis] for axis in order], np.argsort(order).tolist(), self._cupy.empty
         is_c_order = order == axes == sorted(order)
 
         def allocate(primary: Any, stream: int) -> tuple[Any, int]:
-            array = empty(shape, result.dtype)
+            sizes = [*shape[: axes[0]], primary.shape[0], *shape[axes[0] + 1 :]] if is_batch else shape
+            array = empty(sizes, result.dtype)
             return array if is_c_order else array.transpose(axes), array.data.ptr
 
         return allocate
 
     def key(self, array: Any) -> tuple[Any, ...]:
         return array.shape, array.strides, array.dtype, array.data.device_id, array.data.ptr % VECTOR_BYTES
-
-    def address(self, array: Any) -> int:
-        return array.data.ptr
 
 
 @cache

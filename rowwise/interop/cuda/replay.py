@@ -4,6 +4,7 @@ It may differ in addresses and numbers, and in the size of a first axis that cou
 """
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,20 +18,20 @@ from ...gpu.launch import by_value
 from ...outside import constant_key
 from ...target.layout import spanned_axes
 from .arrays import DeviceArray
-from .libraries import Library
+from .libraries import Library, library_of
 from .resident import LibraryLaunch, Site
 
 MOST_REPLAYS = 512
 MOST_BATCHES = 8  # Of calls that differ in their first sizes alone. Each has a plan for a range of them.
 NUMBERS = (float, np.generic)  # What is a run-time value, unless an annotation says otherwise.
 
+Runner = Callable[[Sequence[Any]], Any]  # Takes a call's values. It gives None if it cannot serve them.
+
 
 class Replay:
-    def __init__(
-        self, site: Site, call: Call, traced: TracedCall, launch: LibraryLaunch, outs: Sequence[DeviceArray | None]
-    ) -> None:
+    def __init__(self, site: Site, call: Call, traced: TracedCall, outs: Sequence[DeviceArray | None]) -> None:
         inputs, written = traced.arrays, call.values
-        self._library, self._device, self._launch = site.library, site.device, launch
+        self._library, self._device = site.library, site.device
         self._program = program = traced.program
         # Each input is read from the call at its origin, or else is a default's number.
         self._inputs: list[tuple[int | None, Callable[[Any], int | float]]] = [
@@ -41,8 +42,7 @@ class Replay:
         ]
         # The key takes every float for a run-time value, so the static ones are compared here.
         run_time = {argument.origin for argument in traced.inputs}
-        numbers = (origin for origin, value in enumerate(written) if isinstance(value, NUMBERS))
-        self._static = [(origin, constant_key(written[origin])) for origin in numbers if origin not in run_time]
+        self._static = [(origin, key) for origin, key in _numbers_in(written) if origin not in run_time]
         self._out_origin = None if call.out is None else call.binding.option_origins["out"]
         self._no_outs = [None] * len(program.outputs)
 
@@ -61,17 +61,14 @@ class Replay:
             if other_place < place and place >= len(inputs)
         ]
 
-    def resized(self, launch: LibraryLaunch) -> "Replay":
-        other = object.__new__(Replay)
-        vars(other).update(vars(self), _launch=launch)
-        return other
-
-    def run(self, written: Sequence[Any]) -> Any:
+    def run(self, launch: LibraryLaunch, written: Sequence[Any]) -> Any:
         for origin, key in self._static:
             if constant_key(written[origin]) != key:
                 return None
         library, device, primary = self._library, self._device, written[0]
-        inputs = [read(written[origin or 0]) for origin, read in self._inputs]
+        inputs = []
+        for at, read in self._inputs:  # A comprehension would cost a frame.
+            inputs.append(read(written[at or 0]))
         outs: Sequence[Any] = self._no_outs
         addresses: Sequence[int | None] = outs
         if self._out_origin is not None:
@@ -87,7 +84,7 @@ class Replay:
         try:
             stream = library.stream(primary, device.number)
             device.memory.tidy(stream)
-            results = self._launch.run(primary, stream, inputs, addresses)
+            results = launch.run(primary, stream, inputs, addresses)
         finally:
             if previous is not None:
                 device.leave(previous)
@@ -102,16 +99,19 @@ class Batch(NamedTuple):
     """A replay that serves other sizes of the first axis too."""
 
     replay: Replay
-    launch: LibraryLaunch
+    row_counts: range
+    launch_for: Callable[[int], LibraryLaunch]
     first_sizes: tuple[int | None, ...]  # Of the call's arrays; None for those that have the primary's.
     rows_in_one: int
 
-    def resized(self, first_sizes: Sequence[int]) -> Replay | None:
+    def resized(self, first_sizes: Sequence[int]) -> Runner | None:
         size, rows = first_sizes[0], first_sizes[0] * self.rows_in_one
-        expected = [size if each is None else each for each in self.first_sizes]
-        if size < 2 or expected != first_sizes or rows not in self.launch.plan.row_counts:
+        for found, fixed in zip(first_sizes, self.first_sizes, strict=True):
+            if found != (size if fixed is None else fixed):
+                return None
+        if size < 2 or rows not in self.row_counts:
             return None
-        return self.replay.resized(self.launch.resized(size, rows))
+        return partial(self.replay.run, self.launch_for(rows))
 
 
 class Replays:
@@ -119,7 +119,7 @@ class Replays:
 
     def __init__(self) -> None:
         # Not a `Recent`, which would hash the long key twice.
-        self._replays: dict[Hashable, Replay] = {}
+        self._replays: dict[Hashable, Runner] = {}
         self._batches: dict[Hashable, tuple[Batch, ...]] = {}
         self._libraries: dict[type, Library] = {}
 
@@ -130,19 +130,28 @@ class Replays:
         library = self._libraries.get(type(args[0])) if args else None
         if library is None or (not is_adapted and library.is_watching()):
             return None
-        written = (*args, *kwargs.values())
+        written = (*args, *kwargs.values()) if kwargs else args
         key = _call_key(library, traces, body, written, kwargs)
         replay = self._replays.get(key) or (key and self._resized(library, key, written))
-        return replay and replay.run(written)
+        return replay and replay(written)
 
-    def _resized(self, library: Library, key: tuple[Any, ...], written: Sequence[Any]) -> Replay | None:
+    def lend(self, own: Call, outer: Call, wrap: Callable[[Runner, Sequence[Any]], Any]) -> None:
+        """An adapter has turned `outer` into `own`. Later calls like `outer` go to `wrap`, with the replay of `own`."""
+        library = library_of(outer.primary)
+        replay, key = self._replays.get(_key_of(library, own)), _key_of(library, outer)
+        if replay and key:
+            replays = outer.traces.gpu_replays = outer.traces.gpu_replays or Replays()
+            replays._libraries[type(outer.primary)] = library
+            replays._keep(key, partial(_with_same_numbers, _numbers_in(outer.values), partial(wrap, replay)))
+
+    def _resized(self, library: Library, key: tuple[Any, ...], written: Sequence[Any]) -> Runner | None:
         family, first_sizes = _without_first_sizes(library, key, written)
         for batch in self._batches.get(family, ()):
             if replay := batch.resized(first_sizes):
                 return self._keep(key, replay)
         return None
 
-    def _keep(self, key: Hashable, replay: Replay) -> Replay:
+    def _keep(self, key: Hashable, replay: Runner) -> Runner:
         if len(self._replays) >= MOST_REPLAYS:
             self._replays.clear()
         self._replays[key] = replay
@@ -155,10 +164,11 @@ class Replays:
         pairs = zip(traced.inputs, traced.arrays, strict=True)
         if site.borrowed or any(each.origin is None and isinstance(array, DeviceArray) for each, array in pairs):
             return
-        if not call.args or (key := _call_key(site.library, call.traces, call.body, call.values, call.kwargs)) is None:
+        if (key := _key_of(site.library, call)) is None:
             return
         self._libraries[type(call.primary)] = site.library
-        replay = self._keep(key, Replay(site, call, traced, launch, outs))
+        replay = Replay(site, call, traced, outs)
+        self._keep(key, partial(replay.run, launch))
         if batch := _batch(replay, call, traced, launch):
             family, _ = _without_first_sizes(site.library, key, call.values)
             if len(self._batches) >= MOST_REPLAYS:
@@ -178,7 +188,7 @@ def _batch(replay: Replay, call: Call, traced: TracedCall, launch: LibraryLaunch
             follows = 0 in spanned and len(spanned) == len(array.shape) and array.shape[0] == layout.shape[0]
             sizes[argument.origin] = None if follows else (*array.shape, 0)[0]
     first_sizes = tuple(size for _, size in sorted(sizes.items()))
-    return Batch(replay, launch, first_sizes, layout.row_count // layout.shape[0])
+    return Batch(replay, launch.plan.row_counts, launch.resizer(), first_sizes, layout.row_count // layout.shape[0])
 
 
 def _without_first_sizes(library: Library, key: tuple[Any, ...], written: Sequence[Any]) -> tuple[Hashable, list[int]]:
@@ -191,11 +201,26 @@ def _without_first_sizes(library: Library, key: tuple[Any, ...], written: Sequen
     return tuple(family), first_sizes
 
 
+def _numbers_in(written: Sequence[Any]) -> list[tuple[int, Hashable]]:
+    return [(origin, constant_key(value)) for origin, value in enumerate(written) if isinstance(value, NUMBERS)]
+
+
+def _with_same_numbers(numbers: list[tuple[int, Hashable]], runner: Runner, written: Sequence[Any]) -> Any:
+    for origin, key in numbers:
+        if constant_key(written[origin]) != key:
+            return None
+    return runner(written)
+
+
 def _number_reader(dtype: str, default: Any) -> Callable[[Any], int | float]:
     if default is not None:
         fixed = by_value(default, dtype)
         return lambda _: fixed
     return float if dtype == "float64" else lambda number: by_value(number, dtype)
+
+
+def _key_of(library: Library, call: Call) -> tuple[Any, ...] | None:
+    return _call_key(library, call.traces, call.body, call.values, call.kwargs) if call.args else None
 
 
 def _call_key(
@@ -215,7 +240,8 @@ def _call_key(
         return None
     if objects:
         key.append(traces.key_of_objects(body, objects))
-    return (*key, *keywords)
+    key += keywords
+    return tuple(key)
 
 
 def _static_key(library: Library, value: Any, objects: list[Any]) -> object:

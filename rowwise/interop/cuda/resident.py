@@ -1,6 +1,6 @@
 """Running a program on arrays that are already on a GPU: in place, on the caller's stream, and without waiting."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -21,7 +21,7 @@ from ...recent import Recent
 from ...target.overlap import check_writable, clobbers_input
 from ...target.request import Request, Result
 from .arrays import NO_STREAM, DeviceArray
-from .libraries import Library, library_of
+from .libraries import Allocator, Library, library_of
 
 # An input as a kernel takes it: in device memory, or one number on the host.
 DeviceInput = DeviceArray | np.ndarray
@@ -30,24 +30,25 @@ DeviceInput = DeviceArray | np.ndarray
 class LibraryLaunch:
     """A launch, with the means to allocate its results and scratch through the caller's library."""
 
-    def __init__(self, launch: Launch, results: Sequence[Result], library: Library) -> None:
+    def __init__(
+        self, launch: Launch, results: Sequence[Result], library: Library, allocators: Sequence[Allocator] = ()
+    ) -> None:
         self._launch, self._library, self.plan = launch, library, launch.plan
         device, size = launch.loaded.device, launch.scratch_bytes
-        self._allocators = [library.allocator(result, device) for result in results]
+        self._allocators = allocators or [library.allocator(result, device) for result in results]
         self._scratch = library.temporary_allocator(Result((size,), (1,), np.dtype(np.uint8)), device) if size else None
 
-    def resized(self, first_size: int, rows: int) -> "LibraryLaunch":
-        """For another size of the first axis, which counts rows and is the outermost of every result."""
-        results = [
-            Result((first_size, *shape[1:]), strides, dtype) for shape, strides, dtype in self.plan.request.results
-        ]
-        return LibraryLaunch(Launch(self.plan, self._launch.loaded, rows), results, self._library)
+    def resizer(self) -> Callable[[int], "LibraryLaunch"]:
+        """Gives it for other row counts. Those change only the first axis, which is the outermost of every result."""
+        plan, loaded, library = self.plan, self._launch.loaded, self._library
+        allocators = list(map(library.batch_allocator, plan.request.results))
+        return lambda rows: LibraryLaunch(Launch(plan, loaded, rows), (), library, allocators)
 
     def run(self, primary: Any, stream: int, inputs: Sequence[int | float], outs: Sequence[int | None]) -> list[Any]:
         """The new arrays, with None where `outs` gives an address."""
         results, addresses = [], []
-        for allocate, out in zip(self._allocators, outs, strict=True):
-            result, address = allocate(primary, stream) if out is None else (None, out)
+        for position, out in enumerate(outs):
+            result, address = self._allocators[position](primary, stream) if out is None else (None, out)
             results.append(result)
             addresses.append(address)
         # The scratch is freed as this returns, which every allocator here orders after the stream's work.

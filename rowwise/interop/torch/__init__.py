@@ -4,6 +4,7 @@ tensors     tells which tensors can be read, and views those as arrays
 watchers    knows what PyTorch is doing meanwhile: tracing, profiling, autocasting
 dtypes      is where PyTorch's dtypes differ from NumPy's: under autocast, and in promotion
 repeats     is the short path, for a plain call that is like a recent one
+recorded    is the short path for a call on GPU tensors that autograd records
 tracing     finds the passes of a call that cannot just be handed on
 passes      runs the forward and backward programs of such a call
 autograd    makes those one function to autograd and torch.func, and `batching` adds vmap's dimension to them
@@ -31,6 +32,9 @@ from .watchers import profiled
 def adapt(call: Call, onward: Onward) -> Any:
     if call.kwargs and isinstance(call.primary, Tensor):
         call = _in_our_words(call)
+        replays = call.traces.gpu_replays if call.action is Action.RUN else None
+        if replays and (results := replays.run(call.traces, call.body, call.args, call.kwargs)) is not None:
+            return results
     if call.action is not Action.RUN:
         return _hand_on(call, onward)
     tensors = tensors_in(call.values)

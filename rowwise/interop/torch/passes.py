@@ -63,7 +63,7 @@ class Passes:
     def forward(self, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
         """The outputs, then the values to save. The tensors must be plain."""
         with profiled(self.name):
-            inputs = self._inputs(tensors)
+            inputs = self.inputs(tensors)
             return self._run(self.forward_program, inputs, self.axes, self.length, keepdims=self.keepdims)
 
     def backward(
@@ -85,7 +85,7 @@ class Passes:
         if self.keepdims:
             roles = (slot.role for slot in backward.rows.inputs[len(self.constants) :])
             extras = [v.squeeze(self.axes) if r is Role.PER_ROW else v for v, r in zip(extras, roles, strict=False)]
-        inputs = [*self._inputs(tensors), *extras]
+        inputs = [*self.inputs(tensors), *extras]
         if runner:
             found = self._gradients(backward, inputs, frame, partial(self._run_by, runner))
         else:
@@ -96,7 +96,8 @@ class Passes:
     def _gradient(self, wanted: Wanted) -> Gradient:
         return gradient_of(with_flat_outputs(self.program), wanted, "int32" if self.length < LONG_ROW else "int64")
 
-    def _inputs(self, tensors: Sequence[Any]) -> list[Any]:
+    def inputs(self, tensors: Sequence[Any]) -> list[Any]:
+        """The tensors and the constants, in the order of their slots."""
         remaining = iter(tensors)
         return [next(remaining) if constant is None else constant for constant in self.constants]
 

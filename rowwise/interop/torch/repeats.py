@@ -19,7 +19,7 @@ OUR_WORDS = {"dim": "axis", "keepdim": "keepdims"}
 
 def run(traces: Traces, body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """What the call returns; None if it must be dispatched. No shortcut takes a tensor that has no plain view."""
-    if not args or type(args[0]) not in USUAL_TYPES or is_any_watching():
+    if not args or type(args[0]) not in USUAL_TYPES or not args[0].is_cpu or is_any_watching():
         return None
     if args[0].dtype in HALVES and torch.is_autocast_enabled("cpu"):
         return None

@@ -20,9 +20,10 @@ from ...ir.extent import PRIMARY
 from ...ir.program import Program, Role
 from ...recent import Recent
 from ...target.request import Result, make_request
+from . import recorded
 from .autograd import Rowwise, run, wanting_gradients
 from .passes import Passes
-from .tensors import Described, Form, tensors_in
+from .tensors import USUAL_TYPES, Described, Form, tensors_in
 
 # What a body is traced with in place of a size that depends on data.
 SOME_SIZE = 1024
@@ -39,7 +40,10 @@ def run_traced(call: Call, onward: Onward, form: Form, records: bool, widens: bo
     if key and (known := _recent.get((key, records, widens))):
         passes, places = known
         tensors = [values[place] for place in places]
-        return passes.pack(Rowwise.apply(passes, *tensors) if records else passes.forward(tensors))
+        results = Rowwise.apply(passes, *tensors) if records else passes.forward(tensors)
+        if records and not widens and not tensors[0].is_cpu:
+            recorded.remember(call, passes, places)
+        return passes.pack(results)
 
     _check_arguments(call, records)
     traced = traced_call(call)
@@ -71,7 +75,7 @@ def call_key(call: Call) -> tuple[Any, ...] | None:
     """Equal for calls that the same passes serve. None for one whose values are not all real tensors or plain."""
     key: list[Any] = [weakref.ref(call.traces), *call.kwargs]
     for value in call.values:
-        if type(value) in (Tensor, torch.nn.Parameter) and value.layout is torch.strided and not value.is_nested:
+        if type(value) in USUAL_TYPES and value.layout is torch.strided and not value.is_nested:
             key.append((value.shape, value.dtype, value.requires_grad))
         elif _is_plain(value):
             key.append((repr(value),))

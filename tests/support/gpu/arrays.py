@@ -214,7 +214,7 @@ class TorchStandIn(Torch):
         def staying(method):
             return lambda tensor, *args: method(tensor, *args).as_subclass(type(tensor))
 
-        for name in ("view", "as_strided", "reshape"):
+        for name in ("view", "as_strided", "reshape", "detach"):
             setattr(Tensor, name, staying(getattr(self.torch.Tensor, name)))
         self.kind = Tensor
         self._kinds = [type("Tensor", (Tensor,), {"number": number}) for number in range(2)]

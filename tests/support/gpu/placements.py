@@ -88,8 +88,8 @@ class Placement(NamedTuple):
             options = list(tiers.mappings(work, small(machine)))
             return next((each for each in options if (each.tier, each.row_in) == self[:2]), options[-1])
 
-        def grid(work, mapping, machine, usual=tiers.grid):
-            return usual(work, mapping, small(machine))
+        def grid(work, team_count, mapping, machine, usual=tiers.grid):
+            return usual(work, team_count, mapping, small(machine))
 
         # A body that needs strips gets the nearest kind of team.
         team = TeamPlacement({"tiled": "thread"}.get(self.tier, self.tier), self.row_in != "device memory")
