@@ -54,7 +54,7 @@ def parsed(listing: str) -> list[Instruction]:
             texts.append(text)
 
     def instruction(text: str) -> Instruction:
-        text, _, label = text.replace(".reuse", "").partition("`(")
+        text, _, label = re.sub(r"\.reuse|\(\*.*\*\)", "", text).partition("`(")
         guard, opcode, rest = re.fullmatch(r"(?:@(\S+) )?(\S+)(.*)", text).groups()
         name, *modifiers = opcode.split(".")
         operands = tuple(filter(None, map(str.strip, rest.split(","))))

@@ -20,6 +20,7 @@ from ..gpu_cases import Case
 # Of each tier and each place to keep a row, and as full as a thread's registers get. Then the axis.
 GEOMETRIES = [
     *(((1100, length), -1) for length in (24, 510, 1024, 4096, 16384, 32768, 50258, 65536, 2**17)),
+    ((200, 2**17), -1),
     ((4, 2**20), -1),
     *(((length, 8192), 0) for length in (480, 2048, 8000)),
     ((2**20, 16), 0),

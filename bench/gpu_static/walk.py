@@ -23,6 +23,7 @@ BUFFER_BITS = 40  # The rest of an address is the number of its buffer.
 _JUMPS = ("BRA", "CALL", "RET", "EXIT")
 _WIDTHS = {"U8": 1, "S8": 1, "U16": 2, "S16": 2, "64": 8, "128": 16}
 _PREDICATE, _REGISTER = re.compile(r"U?P[\dT]$"), re.compile(r"U?R(\d+|Z)$")
+_SPILLED = re.compile(r"\[R1(?:\+(0x\w+))?\]")
 
 
 class Counts(NamedTuple):
@@ -125,6 +126,12 @@ class _Block:
             return operands[:1], [flags]
         if name == "HFMA2" and operands[1:3] == ("-RZ", "RZ"):  # One way to set a constant.
             return operands[:1], [self._number(int(np.array(operands[:2:-1], np.float16).view(np.uint32)[0]))]
+        # A spilled word counts as one more register.
+        if name in ("LDL", "STL") and "128" not in how and any(map(_SPILLED.match, operands)):
+            name, operands = (
+                "MOV",
+                tuple(_SPILLED.sub(lambda at: f"R{256 + int(at[1] or '0', 0) // 4}", each) for each in operands),
+            )
         name = name.removeprefix("U")
         targets, sources = _split(name, operands)
         meaning = MEANINGS.get(name) or next(filter(None, (MEANINGS.get(f"{name}.{each}") for each in how)), None)

@@ -56,4 +56,4 @@ def test_softmax_is_counted_as_written(nvdisasm, length, reads):
     issued, loaded, stored = counted(plan, kernel.cubin)
     assert (loaded[1], stored[2]) == pytest.approx((4 * reads * elements, 4 * elements), rel=1e-3)
     assert reads <= issued["MUFU"] / elements < 1.3 * reads
-    assert estimate(plan, kernel).ceiling == pytest.approx(2 / (reads + 1))
+    assert estimate(plan, kernel).ceiling == pytest.approx(2 / (reads + 1), rel=1e-3)

@@ -39,11 +39,11 @@ class _Lowering(PassWriter):
         """Asked for 512 threads a multiprocessor, ptxas uses up to 128 registers and spills nothing to fit more.
 
         Left alone, it tries to fit two large blocks, so that one loads while the other computes: 58 registers, not 72,
-        for softmax of 16K floats. With float64 it would spill to get there.
+        for softmax of 16K floats. With float64, or in a loop over the row, it would spill to get there.
         """
         threads = self.mapping.threads
         is_light = all(node.dtype != "float64" for phase in self.footprint.phases for node in phase.values)
-        if threads >= 512 and is_light and self.mapping.row_in != "shared memory":
+        if threads >= 512 and is_light and self.mapping.row_in == "registers":
             return str(threads)
         return f"{threads}, {max(512 // threads, 1)}"
 
