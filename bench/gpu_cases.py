@@ -83,7 +83,8 @@ def _cupy_move_mean(xp: Any, x: Any, axis: int) -> Any:
 @rw.kernel
 def _robust_mean(x: Any) -> Any:
     """A loop whose rounds each go over the whole row."""
-    centre, rounds = np.max(x), np.zeros_like(np.max(x))
+    centre = np.max(x)
+    rounds = np.zeros_like(centre, np.int32)  # A `range` this short would be unrolled.
     while rounds < ROUNDS:
         weights = 1 / (1 + (x - centre) ** 2)
         centre, rounds = np.sum(weights * x) / np.sum(weights), rounds + 1

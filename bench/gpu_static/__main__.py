@@ -26,6 +26,7 @@ def estimate_of(case: Case) -> Estimate:
 
 
 def print_cases(pattern: str) -> None:
+    print("A branch on data goes the shorter way, so a sort, a selection or a mask may take more instructions.")
     print(f"{'':42}tier    reads  traffic  instructions  registers  spills  blocks  occupancy  ceiling")
     for case in (case for case in CASES if re.search(pattern, case.name) and case.length <= LONGEST):
         line = "{:42}{:7}{:6.2f}{:9.2f}{:14.1f}{:11}{:8}{:8}{:11.0%}{:9.0%}"

@@ -124,6 +124,10 @@ class _Block:
                     )
                 )
             return operands[:1], [flags]
+        if name == "VOTE" and "ANY" in how and len(operands) == 2:
+            return operands[:1], [
+                Value(*(each.reshape(-1, WARP).max(1).repeat(WARP) for each in self._read(operands[1])))
+            ]
         if name == "HFMA2" and operands[1:3] == ("-RZ", "RZ"):  # One way to set a constant.
             return operands[:1], [self._number(int(np.array(operands[:2:-1], np.float16).view(np.uint32)[0]))]
         # A spilled word counts as one more register.

@@ -8,7 +8,7 @@ class Tuning(NamedTuple):
 
     # The row data that a thread holds in registers: 32 of them. A warp then takes 1,024 floats or 2,048 halves.
     thread_bytes: int = 128
-    # Only the largest block holds this much a thread. It then has a whole multiprocessor's registers, 128 each.
+    # Only the largest block holds all of this a thread. It then has a whole multiprocessor's registers, 128 each.
     most_thread_bytes: int = 256
     # Vectors that a thread holds. The code is repeated for each, so a long body gets fewer.
     most_steps: int = 16

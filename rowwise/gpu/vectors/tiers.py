@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from ..access import Vectors
 from ..states import state_bytes
-from ..tuning import RUN, Machine, Tuning, power_of_two
+from ..tuning import RUN, WARP, Machine, Tuning, power_of_two
 from .footprint import Footprint
 
 
@@ -60,8 +60,14 @@ def _along(work: Work, machine: Machine) -> Iterator[Mapping]:
             lanes = min(max(lanes, spread), tuning.most_warp_lanes)
             yield Mapping("warp", lanes, tuning.small_block // lanes, _share(count, lanes), "registers", staged)
         lanes = min(max(lanes, tuning.small_block), tuning.large_block)
-        steps = _share(count, lanes)
-        if footprint.kept and steps <= _steps(work, footprint.register_bytes, tuning.most_thread_bytes, tuning):
+        steps, most_steps = (
+            _share(count, lanes),
+            _steps(work, footprint.register_bytes, tuning.most_thread_bytes, tuning),
+        )
+        # If threads would be far from full, half as many hold as many rows on a multiprocessor, and join less.
+        if steps % 3 == 0 and 2 * steps <= most_steps and lanes > 2 * WARP:
+            lanes, steps = lanes // 2, 2 * steps
+        if footprint.kept and steps <= most_steps:
             yield Mapping("block", lanes, 1, steps, "registers", staged)
     yield from _in_shared_memory(work, "block", 1, tuning)
     # Few rows need large blocks to fill the machine, and short ones small blocks to fill the block.
@@ -125,7 +131,9 @@ def _steps(work: Work, column_bytes: int, thread_bytes: int, tuning: Tuning) -> 
 def fills_a_multiprocessor(work: Work, mapping: Mapping, tuning: Tuning) -> bool:
     """With the rows of one block, so that nothing loads while it computes."""
     held_bytes = mapping.steps * work.vectors.width * work.footprint(mapping).register_bytes
-    return mapping.row_in == "shared memory" or (mapping.tier == "block" and held_bytes > tuning.thread_bytes)
+    return mapping.row_in == "shared memory" or (
+        mapping.lanes == tuning.large_block and held_bytes > tuning.thread_bytes
+    )
 
 
 def row_thresholds(mapping: Mapping, machine: Machine) -> list[int]:
