@@ -2,7 +2,7 @@
 
 python -m bench.gpu_static                   the cases of `gpu_cases.py`, and then the targets
 python -m bench.gpu_static --cases softmax   the cases whose names match
-python -m bench.gpu_static --spills          every built-in's kernels, which takes NVRTC half an hour
+python -m bench.gpu_static --spills          every built-in's kernels, which takes NVRTC twenty minutes
 """
 
 import argparse

@@ -52,13 +52,13 @@ def state_struct(name: str, monoids: Sequence[ir.Monoid]) -> list[str]:
 
 def update(printer: Printer, fold_number: int, folded: ir.Fold) -> list[str]:
     """Folds one element into the variable `state`."""
-    match folded.monoid.name, folded.updates:
+    updates = folded.updates
+    match folded.monoid.name, updates:
+        # An addition that may be skipped is one instruction. The sum starts from +0, so adding 0 changes no bit.
         case "sum", [ir.Apply("add", [ir.State() as total, ir.Apply("where", [counts, term, ir.Constant(0)])])]:
-            # An addition that may be skipped is one instruction. The sum starts from +0, so adding 0 changes no bit.
-            return _assign(
-                printer.scope("t"), fold_number, [ir.apply("where", counts, ir.apply("add", total, term), total)]
-            )
-    return _assign(printer.scope("t"), fold_number, folded.updates)
+            if counts in printer.names and term in printer.names:  # Not so if the `where` was staged.
+                updates = (ir.apply("where", counts, ir.apply("add", total, term), total),)
+    return _assign(printer.scope("t"), fold_number, updates)
 
 
 def _assign(printer: Printer, fold_number: int, values: Sequence[Node]) -> list[str]:

@@ -71,12 +71,9 @@ def call_of(node: Producer, tier: str, names: Names) -> list[str]:
         case ir.Sort():
             ranks = [f"i64({names.value(rank)})" for rank in node.ranks]
             wanted = f"Column(rw::minimum<i64>({ranks[0]}, {length}))" if node.wanted == "columns" else length
-            function = "sort"
-            if _selects(node, tier):
-                function, wanted = (
-                    ("select_first", wanted) if len(results) > 1 else ("select_ranks", f"{{{', '.join(ranks)}}}")
-                )
-            function += f"<{states.truth(node.descending)}>"
+            name = "sort" if not _selects(node, tier) else "select_first" if len(results) > 1 else "select_ranks"
+            function = f"{name}<{states.truth(node.descending)}>"
+            wanted = f"{{{', '.join(ranks)}}}" if name == "select_ranks" else wanted
             arguments = [length, wanted, reader(node.keys), *results[:2]]
         case ir.Scan():
             function = f"scan<{states.truth(node.reverse)}, {node.period}>"
