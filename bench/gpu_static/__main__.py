@@ -2,7 +2,7 @@
 
 python -m bench.gpu_static                   the cases of `gpu_cases.py`, and then the targets
 python -m bench.gpu_static --cases softmax   the cases whose names match
-python -m bench.gpu_static --spills          every built-in's kernels, which takes NVRTC half an hour
+python -m bench.gpu_static --spills          every built-in's kernels, which takes NVRTC twenty minutes
 """
 
 import argparse
@@ -21,10 +21,12 @@ LONGEST = 2**18  # Following a block takes time in proportion to its share of a 
 
 @cache
 def estimate_of(case: Case) -> Estimate:
-    return estimate(plan_of(case))
+    plan = plan_of(case)
+    return estimate(plan, compiled(plan.source))
 
 
 def print_cases(pattern: str) -> None:
+    print("A branch on data goes the shorter way, so a sort, a selection or a mask may take more instructions.")
     print(f"{'':42}tier    reads  traffic  instructions  registers  spills  blocks  occupancy  ceiling")
     for case in (case for case in CASES if re.search(pattern, case.name) and case.length <= LONGEST):
         line = "{:42}{:7}{:6.2f}{:9.2f}{:14.1f}{:11}{:8}{:8}{:11.0%}{:9.0%}"
