@@ -25,6 +25,7 @@ class Job(NamedTuple):
     torch: Callable[..., Any]
     cupy: Callable[..., Any]  # Takes the module first.
     others: Callable[[int, int], tuple[torch.Tensor, ...]] = lambda rows, length: ()  # The arrays after the primary.
+    is_ragged: bool = False  # Its rows are runs of the flat primary, of the case's length on average.
 
 
 class Case(NamedTuple):
@@ -115,6 +116,34 @@ def _final_levels(xp: Any, x: Any, axis: int) -> Any:
     return level
 
 
+def _skewed_offsets(rows: int, length: int) -> tuple[torch.Tensor]:
+    ends = np.cumsum(np.random.default_rng(0).lognormal(0, 1, rows))
+    return (torch.tensor(np.r_[0, np.rint(ends / ends[-1] * rows * (length - 1)) + np.arange(1, rows + 1)]).long(),)
+
+
+def _ragged_softmax(x: Any, offsets: Any, axis: int) -> partial:
+    return partial(rw.softmax, x.reshape(-1), offsets=offsets)
+
+
+def _torch_ragged_softmax(x: torch.Tensor, offsets: torch.Tensor, axis: int) -> torch.Tensor:
+    def of_its_run(values: torch.Tensor, reduction: str) -> torch.Tensor:
+        reduced = torch.segment_reduce(values, reduction, offsets=offsets, unsafe=True)
+        return reduced.repeat_interleave(offsets.diff(), output_size=len(values))
+
+    terms = (x.view(-1) - of_its_run(x.view(-1), "max")).exp()
+    return terms / of_its_run(terms, "sum")
+
+
+def _cupy_ragged_softmax(xp: Any, x: Any, offsets: Any, axis: int) -> Any:
+    runs, tops = xp.searchsorted(offsets, xp.arange(x.size), "right") - 1, xp.full(len(x), -xp.inf, x.dtype)
+    xp.maximum.at(tops, runs, x.ravel())
+    terms = xp.exp(x.ravel() - tops[runs])
+    return terms / xp.bincount(runs, terms).astype(x.dtype)[runs]
+
+
+RAGGED_SOFTMAX = Job(
+    "ragged_softmax", torch.float32, _ragged_softmax, _torch_ragged_softmax, _cupy_ragged_softmax, _skewed_offsets, True
+)
 SOFTMAX = Job("softmax", torch.float32, calling(rw.softmax), lambda x, axis: torch.softmax(x, axis), _cupy_softmax)
 RMS_NORM = Job(
     "rms_norm",
@@ -179,4 +208,6 @@ CASES = [
     *(Case(job, 2**23) for job in (TOP_K, CUMSUM)),
     *(Case(job, length) for job in (ROBUST_MEAN, MASKED_MEAN, FIRST_POSITIVES) for length in (256, 16384)),
     Case(FINAL_LEVEL, 256),
+    *(Case(RAGGED_SOFTMAX, length) for length in (16, 1024)),
 ]
+DENSE = [case for case in CASES if not case.job.is_ragged]  # Each of these has one plan, whatever its values.

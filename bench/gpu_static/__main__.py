@@ -10,7 +10,7 @@ import re
 import sys
 from functools import cache
 
-from ..gpu_cases import CASES, Case
+from ..gpu_cases import DENSE, Case
 from .estimate import Estimate, estimate
 from .machine_code import compiled
 from .plans import plan_of, plans_of_built_ins
@@ -28,7 +28,7 @@ def estimate_of(case: Case) -> Estimate:
 def print_cases(pattern: str) -> None:
     print("A branch on data goes the shorter way, so a sort, a selection or a mask may take more instructions.")
     print(f"{'':42}tier    reads  traffic  instructions  registers  spills  blocks  occupancy  ceiling")
-    for case in (case for case in CASES if re.search(pattern, case.name) and case.length <= LONGEST):
+    for case in (case for case in DENSE if re.search(pattern, case.name) and case.length <= LONGEST):
         line = "{:42}{:7}{:6.2f}{:9.2f}{:14.1f}{:11}{:8}{:8}{:11.0%}{:9.0%}"
         print(line.format(case.name, *estimate_of(case)), flush=True)
 

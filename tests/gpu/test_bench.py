@@ -62,7 +62,8 @@ def test_a_run_that_is_out_of_time_says_so(bench, capsys):
 
 
 def test_no_case_gives_a_long_row_to_one_thread_but_the_serial_loop(bench):
+    from bench.gpu_cases import DENSE
     from bench.gpu_static.plans import plan_of
 
-    alone = {case.job.name for case in bench.CASES if plan_of(case).context().accumulator_width == 1}
+    alone = {case.job.name for case in DENSE if plan_of(case).context().accumulator_width == 1}
     assert alone == {"final_level"}
