@@ -1,13 +1,37 @@
 project(
-  'rowwise', 'c', 'cython',
+  'rowwise',
   meson_version: '>=1.3',
   default_options: ['c_std=gnu11', 'buildtype=release', 'optimization=2'],
 )
 
-python = import('python').find_installation(pure: false)
+has_compiler = add_languages('c', native: false, required: false)
+system = host_machine.system()
+platform = system + ' on ' + host_machine.cpu_family()
+if platform not in ['linux on x86_64', 'linux on aarch64', 'windows on x86_64', 'darwin on aarch64']
+  error(f'rowwise builds for Linux (x86-64 or aarch64), Windows (x86-64) and macOS (Arm), and this is @platform@.')
+endif
+# The steps are written in GNU C's vector types. On Windows, gcc does not align the stack for those of AVX.
+compilers = system == 'windows' ? ['clang'] : ['gcc', 'clang']
+found = has_compiler ? meson.get_compiler('c').get_id() : 'none'
+if found not in compilers
+  wanted = ' or '.join(compilers)
+  error(f'rowwise needs @wanted@ as its C compiler, and found @found@: docs/install.md says how to get one.')
+endif
 cc = meson.get_compiler('c')
+openmp = dependency('openmp', required: false)
+uses_openmp = get_option('threads') == 'openmp' or (get_option('threads') == 'auto' and system == 'linux')
+if uses_openmp and not openmp.found()
+  error(f'rowwise found no OpenMP for @found@: install it, or build with -Csetup-args=-Dthreads=own.')
+endif
+add_languages('cython', native: false)
+
+python = import('python').find_installation(pure: false)
+build_python = meson.is_cross_build() ? find_program('python', native: true) : python
 package = python.get_install_dir() / 'rowwise'
-numpy_include = run_command(python, '-c', 'import numpy; print(numpy.get_include())', check: true).stdout().strip()
+numpy_include = meson.get_external_property('numpy-include-dir', '')
+if numpy_include == ''
+  numpy_include = run_command(python, '-c', 'import numpy; print(numpy.get_include())', check: true).stdout().strip()
+endif
 
 # The engine hands these to the user's compiler too, so fused and unfused steps are built alike.
 step_flags = ['-O2', '-ffp-contract=off', '-fno-math-errno']
@@ -24,7 +48,8 @@ generated = custom_target(
   output: ['index.c', 'steps0.c', 'steps1.c', 'steps2.c', 'steps3.c', 'sources.json'],
   depfile: 'steps.d',
   command: [
-    python, files('src/cpu/generate.py'), '--isas', isas, '--fused-builtins', get_option('fused_builtins').to_string(),
+    build_python, files('src/cpu/generate.py'),
+    '--isas', isas, '--fused-builtins', get_option('fused_builtins').to_string(),
     '--index', '@OUTPUT0@', '--depfile', '@DEPFILE@', '--shards', '@OUTPUT1@', '@OUTPUT2@', '@OUTPUT3@', '@OUTPUT4@',
     '--sources', '@OUTPUT5@',
   ],
@@ -33,7 +58,7 @@ generated = custom_target(
   install_tag: 'python-runtime',
 )
 
-includes = include_directories('src/cpu/simd', 'src/cpu/movers', 'src/cpu/engine')
+includes = include_directories('src/cpu/simd', 'src/cpu/movers', 'src/cpu/engine', 'src/cpu/system')
 isa_libraries = []
 foreach isa : isas
   flags = step_flags + isa_flags[isa]
@@ -51,14 +76,29 @@ foreach isa : isas
   )
 endforeach
 
+system_library = static_library(
+  'system', system == 'windows' ? 'src/cpu/system/windows.c' : 'src/cpu/system/posix.c',
+  dependencies: system == 'linux' ? dependency('dl') : [],
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
+
 # Cython looks for a .pxd file by its module's full name, so it is shown `src/cpu` as `rowwise/cpu`.
 pxd_root = meson.current_build_dir() / 'pxd'
-run_command('mkdir', '-p', pxd_root / 'rowwise', check: true)
-run_command('ln', '-sfn', meson.current_source_dir() / 'src/cpu', pxd_root / 'rowwise/cpu', check: true)
-directives = 'boundscheck=False,wraparound=False,cdivision=True,initializedcheck=False,auto_pickle=False,binding=False'
+run_command(
+  build_python, files('src/cpu/link_folder.py'), meson.current_source_dir() / 'src/cpu', pxd_root / 'rowwise/cpu',
+  check: true,
+)
+directives = ','.join(
+  'boundscheck=False', 'wraparound=False', 'cdivision=True', 'initializedcheck=False', 'auto_pickle=False',
+  'binding=False', 'freethreading_compatible=True',
+)
 needs = {
-  'isas': [declare_dependency(sources: generated[0], link_with: isa_libraries), dependency('dl'), cc.find_library('m')],
-  'teams': dependency('openmp'),
+  'isas': [declare_dependency(sources: generated[0], link_with: isa_libraries), cc.find_library('m', required: false)],
+  'teams': declare_dependency(
+    sources: uses_openmp ? 'src/cpu/system/threads_openmp.c' : 'src/cpu/system/threads_own.c',
+    dependencies: uses_openmp ? openmp : [],
+  ),
 }
 foreach module : ['isas', 'tileio', 'blocks', 'teams', 'pool', 'plans', 'resizing', 'spelling', 'shortcuts', 'tensors']
   python.extension_module(
@@ -72,6 +112,7 @@ foreach module : ['isas', 'tileio', 'blocks', 'teams', 'pool', 'plans', 'resizin
     ],
     include_directories: includes,
     dependencies: needs.get(module, []),
+    link_with: system_library,
     install: true,
     subdir: 'rowwise/cpu/engine',
   )
@@ -79,7 +120,8 @@ endforeach
 
 # A checkout that has been run holds bytecode.
 bytecode_folders = run_command(
-  python, '-c', 'import glob; print(*(each + "__pycache__" for each in glob.glob("**/", root_dir="rowwise", recursive=True)))',
+  build_python, '-c',
+  'import glob; print(*(each + "__pycache__" for each in glob.glob("**/", root_dir="rowwise", recursive=True)))',
   check: true,
 ).stdout().split() + ['__pycache__']
 install_subdir('rowwise', install_dir: python.get_install_dir(), exclude_directories: bytecode_folders)

@@ -1,14 +1,24 @@
-"""What every in-memory cache is made of. Nothing here takes a lock, which a fork could leave held."""
+"""What every in-memory cache is made of. Nothing here takes a lock, which a fork could leave held.
 
-from collections import OrderedDict
+Threads share only a plain dict, each of whose operations is atomic with or without the GIL. An OrderedDict's are not.
+"""
+
 from collections.abc import Callable
-from contextlib import suppress
+from itertools import count
+from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
 K = TypeVar("K")
 V = TypeVar("V")
 
 MAX_BYTES = 128 << 20
+
+
+class _Entry(Generic[K, V]):
+    __slots__ = ("key", "used", "value")
+
+    def __init__(self, key: K, value: V, used: int) -> None:
+        self.key, self.value, self.used = key, value, used
 
 
 class Recent(Generic[K, V]):
@@ -19,30 +29,38 @@ class Recent(Generic[K, V]):
 
     def __init__(self, size: int, weigh: Callable[[V], int] | None = None) -> None:
         self._size, self._weigh = size, weigh
-        self._entries: OrderedDict[K, V] = OrderedDict()
+        self._entries: dict[K, _Entry[K, V]] = {}
+        self._clock = count()
 
     def get(self, key: K) -> V | None:
-        try:
-            self._entries.move_to_end(key)
-            return self._entries[key]
-        except KeyError:
+        if (entry := self._entries.get(key)) is None:
             return None
+        entry.used = next(self._clock)
+        return entry.value
 
     def put(self, key: K, value: V) -> V:
-        self._entries[key] = value
-        with suppress(KeyError):
-            self._entries.move_to_end(key)
-            while len(self._entries) > self._size or (len(self._entries) > 1 and self.nbytes > MAX_BYTES):
-                self._entries.popitem(last=False)
+        # An entry holds the very key that the dict does: one that refers to a dead object is equal only to itself.
+        entry = self._entries.setdefault(key, _Entry(key, value, next(self._clock)))
+        entry.value, entry.used = value, next(self._clock)
+        if self._is_too_full():
+            for oldest in sorted(self._entries.values(), key=attrgetter("used"))[:-1]:
+                self.discard(oldest.key)
+                if not self._is_too_full():
+                    break
         return value
+
+    def _is_too_full(self) -> bool:
+        return len(self._entries) > self._size or self.nbytes > MAX_BYTES
 
     def discard(self, key: K) -> None:
         self._entries.pop(key, None)
 
+    def values(self) -> list[V]:
+        return [entry.value for entry in list(self._entries.values())]
+
     @property
     def nbytes(self) -> int:
-        # Unlike an OrderedDict's own, this copy hashes no key, so no other thread can run during it.
-        return sum(map(self._weigh, list(dict.values(self._entries)))) if self._weigh else 0
+        return sum(map(self._weigh, self.values())) if self._weigh else 0
 
 
 class cached_property(Generic[V]):

@@ -13,7 +13,7 @@ C_TOKEN = re.compile(r"""/\*.*?\*/|//[^\n]*|("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'
 
 
 def record(root: Path, files: Iterable[Path]) -> Record:
-    return {str(path.relative_to(root)): (zlib.crc32(path.read_bytes()), _code_checksum(path)) for path in files}
+    return {path.relative_to(root).as_posix(): (zlib.crc32(path.read_bytes()), _code_checksum(path)) for path in files}
 
 
 def changed(root: Path, built_from: Record) -> Iterator[str]:

@@ -67,4 +67,4 @@ def with_headers(names: Sequence[str], lines: Sequence[str]) -> str:
 
 @cache
 def _header(name: str) -> str:
-    return (headers("cuda") / f"{name}.cuh").read_text() + "\n"
+    return (headers("cuda") / f"{name}.cuh").read_text("utf-8") + "\n"

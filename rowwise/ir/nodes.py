@@ -38,7 +38,8 @@ class Reach(Enum):
 _interned: WeakValueDictionary[tuple[Any, ...], Any] = WeakValueDictionary()
 # Two threads must not each make their own node for one key. A forked child must not inherit the lock while it is held.
 _interning = threading.RLock()
-os.register_at_fork(after_in_child=lambda: globals().update(_interning=threading.RLock()))
+if hasattr(os, "fork"):
+    os.register_at_fork(after_in_child=lambda: globals().update(_interning=threading.RLock()))
 
 
 @dataclass_transform(eq_default=False)

@@ -16,6 +16,7 @@ from .nodes import Load, Node, Produced, Reach
 LONG_ROW = 2**31 - 2**20
 
 T = TypeVar("T")
+_NOT_MADE = object()
 
 
 class Role(Enum):
@@ -94,9 +95,9 @@ class Program:
 
     def derive(self, key: Hashable, make: Callable[[], T]) -> T:
         """What `make` returns, kept for as long as the program is: a schedule, a target's plan, a backward pass."""
-        if key not in self._derived:
-            self._derived.setdefault(key, make())  # Of threads that each make one, all must use the same.
-        derived: T = self._derived[key]
+        derived: T = self._derived.get(key, _NOT_MADE)  # One look, since another thread may be forgetting them all.
+        if derived is _NOT_MADE:
+            derived = self._derived.setdefault(key, make())  # Of threads that each make one, all must use the same.
         return derived
 
     @property

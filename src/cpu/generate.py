@@ -65,8 +65,8 @@ def main() -> None:
     index += ["const char *const rw_step_keys[] = {", *keys, "  NULL};\n"]
     write(options.index, "\n".join(index))
 
-    read = (str(path).replace(" ", "\\ ") for path in {*sources, *loaded_files()})
-    options.depfile.write_text(f"{options.index}: {' '.join(read)}\n")
+    read = (path.as_posix().replace(" ", "\\ ") for path in {*sources, *loaded_files()})
+    options.depfile.write_text(f"{options.index.as_posix()}: {' '.join(read)}\n", "utf-8")
 
 
 if __name__ == "__main__":

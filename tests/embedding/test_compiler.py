@@ -3,6 +3,7 @@
 import gc
 import os
 import signal
+import sys
 import tempfile
 import threading
 import time
@@ -61,8 +62,9 @@ def warnings_of_unfused_calls():
 def test_no_compiler_is_mentioned_only_to_one_who_asks_for_fusing(monkeypatch, tmp_path):
     monkeypatch.delenv("CC", raising=False)
     monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setitem(sys.modules, "ziglang", None)
     assert warnings_of_unfused_calls() == []
-    with pytest.warns(RuntimeWarning, match="no C compiler called 'cc'; install one, or name it in CC"):
+    with pytest.warns(RuntimeWarning, match="no C compiler; install rowwise's `jit` extra"):
         squares().compile(X)
 
 

@@ -14,8 +14,8 @@ from support.engine import forget, is_fused
 from support.processes import finish, start
 
 import rowwise as rw
-from rowwise.cpu import machine
 from rowwise.cpu.runtime import disk, jit
+from rowwise.cpu.system import system
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -98,7 +98,7 @@ def test_an_entry_from_elsewhere_is_not_used(other, compiler, cache_folder, monk
     with monkeypatch.context() as elsewhere:
         elsewhere.setattr(jit, "_platform", jit._platform.__wrapped__)
         if other == "processor":
-            elsewhere.setattr(machine, "processor_features", lambda: b"flags : fpu")
+            elsewhere.setattr(system, "processor_features", lambda: b"flags : fpu")
         elif other == "version":
             (tmp_path / "simd.h").write_text("/* Older. */")
             elsewhere.setattr(jit, "headers", lambda target: tmp_path)

@@ -11,10 +11,10 @@ from support.processes import isolated, thread_ids
 from support.tiers import expect_team, planned_for, threads
 
 import rowwise as rw
-from rowwise.cpu import machine
+from rowwise.cpu.system import system
 
 PROCESSORS = len(os.sched_getaffinity(0))
-needs_two = pytest.mark.skipif(min(PROCESSORS, machine.processor_quota() or 2) < 2, reason="needs two processors")
+needs_two = pytest.mark.skipif(min(PROCESSORS, system.processor_quota() or 2) < 2, reason="needs two processors")
 
 
 def threads_in_a_large_call():
@@ -57,7 +57,7 @@ def test_every_thread_keeps_its_mask():
 
 
 def _run_under_a_quota(count):
-    machine.processor_quota = lambda: 1
+    system.processor_quota = lambda: 1
     _expect(count)
 
 
@@ -86,7 +86,7 @@ def test_reading_the_quota(name, tmp_path):
     for path, text in {"membership": membership, **files}.items():
         (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / path).write_text(text and f"{text}\n")
-    assert machine.processor_quota(tmp_path / "membership", tmp_path) == expected
+    assert system.processor_quota(tmp_path / "membership", tmp_path) == expected
 
 
 def _load_under_an_odd_name():

@@ -35,7 +35,7 @@ def weighing(ramp):
 
 def forget(kernel, gpu):
     """Drops all that rowwise has for a kernel, as its caches would in time."""
-    for kept in kernel._current_traces()._programs._entries.values():
+    for kept in kernel._current_traces()._programs.values():
         kept[0].program.forget_derived()
     kernel._current_traces().gpu_replays = None
     gpu._kernels = Recent(1024)

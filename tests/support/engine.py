@@ -11,6 +11,7 @@ from rowwise.cpu.codegen.code import Code
 from rowwise.cpu.planning import tables
 from rowwise.cpu.planning.tiling import Tiling
 from rowwise.cpu.runtime import fusion
+from rowwise.cpu.system import linux
 from rowwise.recent import Recent
 from rowwise.shipped import steps as shipped
 
@@ -91,7 +92,11 @@ def caches_of(kernel, folder, kibibytes):
         report.mkdir(parents=True, exist_ok=True)
         for name, text in (("level", number + 1), ("size", f"{size}K"), ("type", "Unified")):
             (report / name).write_text(f"{text}\n")
-    with mock.patch.object(machine, "CACHE_REPORTS", folder), tuned(kernel, smallest_bypass=0):
+    with (
+        mock.patch.object(machine, "system", linux.Linux()),
+        mock.patch.object(linux, "CACHE_REPORTS", folder),
+        tuned(kernel, smallest_bypass=0),
+    ):
         machine.caches.cache_clear()
         try:
             yield

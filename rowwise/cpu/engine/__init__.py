@@ -3,17 +3,19 @@
 # ruff: noqa: F401
 
 import os
+import threading
 from pathlib import Path
 from pkgutil import extend_path
 
-from .. import machine, tuning
+from .. import tuning
+from ..system import system
 
 # In a checkout this folder hides the installed one, which alone has the compiled modules.
 __path__ = extend_path(__path__, __name__)
 
 try:
-    from . import isas, teams
-    from .isas import Library, compiler_flags, isa, lanes, leaf_columns, shipped_steps, supported_isas
+    from . import blocks, isas, teams
+    from .isas import IeeeDefaults, Library, compiler_flags, isa, lanes, leaf_columns, shipped_steps, supported_isas
     from .plans import KINDS, LINE, MOST_FETCHES, STORAGES, Meter, Plan
     from .resizing import Resizer
     from .shortcuts import Shortcuts
@@ -44,11 +46,16 @@ def _choose_isa() -> None:
     isas.use_isa(wanted)
 
 
+def _start_as_a_forked_child() -> None:
+    teams.forbid_threads()  # Workers do not survive a fork, and a team of two would wait for them for ever.
+    blocks.hear_signals_on(threading.get_ident())
+
+
 if os.path.dirname(isas.__file__) != os.path.dirname(__file__):
     _refuse_if_stale(Path(isas.__file__).parent, Path(__file__).parents[3])
 _choose_isa()
-teams.configure_threads(bool(os.environ.get("OMP_NUM_THREADS")), machine.processor_quota() or 0, tuning.TUNING.teams)
-# OpenMP's threads do not survive a fork, and a team of two would wait for them for ever.
-os.register_at_fork(after_in_child=teams.forbid_threads)
-if machine.was_forked():
+teams.configure_threads(bool(os.environ.get("OMP_NUM_THREADS")), system.processor_quota() or 0, tuning.TUNING.teams)
+blocks.hear_signals_on(threading.main_thread().ident or 0)
+system.after_fork(_start_as_a_forked_child)
+if system.was_forked():
     teams.forbid_threads()

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...resources import cache_folder
+from ..system import system
 
 MOST_BYTES = 64 * 2**20
 SEAL_BYTES = 32
@@ -24,8 +25,7 @@ def _seal(name: str, library: bytes) -> bytes:
 
 def _private(folder: Path) -> Path:
     """Entries are code, so none is taken from, or left in, a folder that anyone else can write to."""
-    status = folder.stat()
-    if status.st_uid != os.geteuid() or status.st_mode & 0o022:
+    if not system.is_private(folder):
         raise PermissionError(f"{folder} is not private")
     return folder
 

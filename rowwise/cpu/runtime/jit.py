@@ -3,19 +3,23 @@
 import hashlib
 import os
 import platform
+import sysconfig
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 
 from ...resources import headers
-from .. import engine, machine
+from .. import engine
 from ..codegen.source import source_file
 from ..codegen.steps import AnyStep
+from ..system import system
 from . import disk, shortage, toolchain
 
 # How long a compiler may take: this, and ten times what was expected.
 PATIENCE_SECONDS = 10
+# A compiler that builds for this very processor may choose wider vectors than the engine has.
+SAME_LANES = '_Static_assert(RW_LANES == {lanes}, "the flags in CC choose another ISA than rowwise is using");\n'
 
 # The values of CC that have failed. Such a compiler is not tried, or warned of, again unless the user asks.
 _failed: set[str | None] = set()
@@ -25,7 +29,7 @@ _failed: set[str | None] = set()
 def _platform() -> bytes:
     """All that a library depends on besides its own source."""
     # Machines may share a cache folder, and `CC` may say -march=native.
-    processor = platform.machine(), machine.processor_features()
+    processor = sysconfig.get_platform(), system.processor_features()
     facts = repr((processor, platform.libc_ver(), engine.compiler_flags())).encode()
     included = (path.read_bytes() for path in sorted(headers("simd").glob("*.h")))
     return hashlib.sha256(b"".join([facts, *included])).digest()
@@ -36,7 +40,7 @@ class Batch:
 
     def __init__(self, steps: Sequence[AnyStep]) -> None:
         self._steps = {f"step{number}": step for number, step in enumerate({s.key: s for s in steps}.values())}
-        self._source = source_file(self._steps)
+        self._source = source_file(self._steps) + SAME_LANES.format(lanes=engine.lanes())
         compiler = os.fsencode(os.environ.get("CC", ""))
         self._name = hashlib.sha256(_platform() + compiler + self._source.encode()).hexdigest()
         self.addresses: dict[str, int] = {}
@@ -77,9 +81,6 @@ class Batch:
         return True
 
     def _load(self, library: bytes) -> None:
-        # A copy is mapped, since truncating a mapped file would crash the process.
-        with tempfile.NamedTemporaryFile(prefix="rowwise-", suffix=".so") as copy:
-            copy.write(library)
-            copy.flush()
-            self._library = engine.Library(os.fsencode(copy.name))
+        with system.loadable_copy(library) as copy:
+            self._library = engine.Library(os.fsencode(copy))
         self.addresses = {step.key: self._library.address(name) for name, step in self._steps.items()}

@@ -22,7 +22,7 @@ def is_shortage(error: Exception) -> bool:
 
 def check_headroom() -> None:
     try:
-        mmap.mmap(-1, HEADROOM_BYTES, mmap.MAP_PRIVATE).close()
+        mmap.mmap(-1, HEADROOM_BYTES, access=mmap.ACCESS_COPY).close()
     except OSError:
         raise MemoryError(f"the process has less than {HEADROOM_BYTES >> 20} MB of address space to spare") from None
 

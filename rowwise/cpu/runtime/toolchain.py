@@ -1,17 +1,22 @@
-"""Running the user's C compiler."""
+"""Finding a C compiler, and running it."""
 
 import math
 import os
-import shlex
 import shutil
-import signal
 import subprocess
 import tempfile
 import time
 import weakref
+from importlib.util import find_spec
 from pathlib import Path
 
 from ...resources import headers
+from ..system import system
+
+# Left to itself, zig would use every instruction of this processor, and keep debugging tables.
+ZIG_ARGUMENTS = ["cc", "-mcpu=baseline", "-s"]
+# On its first run it builds its own run-time libraries.
+ZIG_SETUP_SECONDS = 300
 
 
 class CompilerError(Exception):
@@ -23,14 +28,29 @@ class NoCompilerError(CompilerError):
 
 
 def command() -> list[str]:
-    """`CC` may carry flags, as it may for make."""
+    """`CC`, which may carry flags as it may for make; or the system's compiler; or that of the `jit` extra."""
+    if chosen := os.environ.get("CC"):
+        return _named(chosen)
+    if own := system.own_compiler():
+        return [own]
+    if zig := _zig():
+        return [zig, *ZIG_ARGUMENTS]
+    raise NoCompilerError("there is no C compiler; install rowwise's `jit` extra, which brings one, or name one in CC")
+
+
+def _named(setting: str) -> list[str]:
     try:
-        words = shlex.split(os.environ.get("CC") or "cc")
+        words = system.words_of(setting)
     except ValueError as error:
         raise CompilerError(f"CC cannot be read: {error}") from None
     if not words or not shutil.which(words[0]):
         raise NoCompilerError(f"there is no C compiler called {' '.join(words[:1])!r}; install one, or name it in CC")
     return words
+
+
+def _zig() -> str | None:
+    package = find_spec("ziglang")
+    return shutil.which("zig", path=os.path.dirname(package.origin)) if package and package.origin else None
 
 
 class Build:
@@ -39,6 +59,7 @@ class Build:
     def __init__(self, source: str, flags: list[str], seconds: float) -> None:
         compiler = command()
         program = os.path.abspath(shutil.which(compiler[0]) or compiler[0])
+        seconds += ZIG_SETUP_SECONDS * (compiler[1:] == ZIG_ARGUMENTS)
         self._name, self._seconds, self._deadline = compiler[0], seconds, time.monotonic() + seconds
         self._folder = folder = Path(tempfile.mkdtemp(prefix="rowwise-"))
         self._started: list[subprocess.Popen[bytes]] = []
@@ -47,18 +68,17 @@ class Build:
         try:
             (folder / "steps.c").write_text(source)
             # The compiler is given relative names only, since gcc copies a header's path into its assembly unescaped.
-            (folder / "include").symlink_to(headers("simd").absolute())
+            system.show_folder(headers("simd"), folder / "include")
             # A -ffast-math in `CC` would change results, and its library would set flush to zero for the whole process.
-            options = ["-fno-fast-math", *flags, "-shared", "-fPIC", "-Iinclude"]
+            options = ["-fno-fast-math", *flags, "-Iinclude", "steps.c", "-o", "steps.so"]
             with (folder / "log").open("wb") as log:
                 process = subprocess.Popen(
-                    [program, *compiler[1:], *options, "steps.c", "-o", "steps.so", "-lm"],
+                    [program, *compiler[1:], *options, *system.library_flags()],
                     cwd=folder,
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,
-                    env=os.environ | {"TMPDIR": str(folder)},  # A compiler that is stopped leaves its own files.
-                    start_new_session=True,  # So that the programs which it starts can be stopped with it.
+                    **system.compiler_options(folder),
                 )
             self._started.append(process)
         except BaseException:
@@ -87,7 +107,8 @@ def _end(processes: list[subprocess.Popen[bytes]], folder: Path, owner: int) -> 
         return  # A forked child leaves its parent's compiler alone.
     for process in processes:
         if process.poll() is None:
-            os.killpg(process.pid, signal.SIGKILL)
+            system.stop_compiler(process.pid)
+            process.kill()
             process.wait()
     shutil.rmtree(folder, ignore_errors=True)
 

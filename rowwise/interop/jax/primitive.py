@@ -22,11 +22,11 @@ from ...calls.bodiless import run_program
 from ...calls.call import Onward
 from ...calls.shapes import row_length
 from ...compiler.batching import varying_by_row
+from ...cpu.engine import IeeeDefaults
 from ...ir.dtypes import numpy_dtype
 from ...ir.program import Program, Role
 from ...target.request import Result, make_request
 from .arrays import placed_like
-from .subnormals import ieee_defaults
 
 
 class Route(NamedTuple):
@@ -130,7 +130,7 @@ def _in_place(*operands: Any, operation: Operation) -> Any:
     """On XLA's own buffers. `pure_callback` would make JAX arrays of them, and waiting for those can deadlock."""
 
     def run(context: Any, outs: list[Any], *buffers: Any) -> None:
-        with ieee_defaults():
+        with IeeeDefaults():  # XLA flushes subnormal numbers to zero, so planning would lose tiny constants.
             operation.run(buffers, outs)
 
     return buffer_callback(run, operation.results(operands))(*operands)

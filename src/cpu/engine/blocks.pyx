@@ -17,6 +17,12 @@ from .trees cimport aim, call_step, finish_rows, fold_chains, is_settled, push_s
 cdef double POLL_SECONDS = 0.05
 cdef Py_ssize_t WORK_BETWEEN_CLOCKS = 1 << 20
 cdef Py_ssize_t CALL_WORK = 100  # Calling a step takes as long as an addition for so many rows.
+cdef unsigned long main_thread = 0
+
+
+def hear_signals_on(unsigned long thread):
+    global main_thread
+    main_thread = thread
 
 
 cdef void start_worker(Worker *w, Job *job, int thread, int leader, bint hears_signals) noexcept nogil:
@@ -55,7 +61,7 @@ cdef void poll_signals(Worker *w) noexcept nogil:
     cdef double now = rw_seconds()
     if now < w.next_poll or rw_load_acquire(&w.job.stopped):
         return
-    if w.next_poll and rw_signal_raised():
+    if w.next_poll and rw_signal_raised(main_thread):
         w.job.interrupted = True
         rw_store_release(&w.job.stopped, True)
     w.next_poll = now + POLL_SECONDS

@@ -5,12 +5,12 @@
 # the others' runs when its own is done. No work waits for a thread that has not begun it: one that a busy processor
 # holds up finds nothing left.
 
-cimport openmp
 from libc.stdint cimport int64_t
 
 from .blocks cimport scratch_of
 from .platform cimport rw_load_acquire, rw_replace, rw_store_release
 from .tables cimport Counters, Job
+from .threads cimport rw_team_size
 
 
 cdef struct Crew:
@@ -39,7 +39,7 @@ cdef inline Py_ssize_t claim(Job *job, Crew *crew, Py_ssize_t each, int64_t leg)
         counter = &counters_of(job, crew.first + owner).claims
         taken = rw_load_acquire(counter)
         if crew.waits_for_all and crew.passed and taken == leg * each:
-            if crew.first + owner < openmp.omp_get_num_threads():
+            if crew.first + owner < rw_team_size():
                 taken += each
         while taken < (leg + 1) * each:
             if rw_replace(counter, taken, taken + 1):

@@ -2,10 +2,12 @@
 
 cimport numpy
 from libc.stdint cimport uintptr_t
-from posix.dlfcn cimport RTLD_LOCAL, RTLD_NOW, dlclose, dlerror, dlopen, dlsym
 
 from .movers cimport RW_CHAIN_ACROSS, RW_CHAIN_ALONG
-from .platform cimport rw_supports
+from .platform cimport (
+    rw_close_library, rw_enter_ieee, rw_find_symbol, rw_float_state, rw_leave_ieee, rw_library_error, rw_open_library,
+    rw_supports
+)
 
 
 cdef extern from "movers.h":
@@ -69,22 +71,34 @@ def shipped_steps():
     return addresses
 
 
+cdef class IeeeDefaults:
+    """Within it, this thread's Python computes as steps do: it rounds to nearest, and keeps subnormal numbers."""
+
+    cdef rw_float_state found
+
+    def __enter__(self):
+        self.found = rw_enter_ieee()
+
+    def __exit__(self, *error):
+        rw_leave_ieee(self.found)
+
+
 cdef class Library:
     """Compiled steps. Unlike ctypes it unloads them, so short-lived kernels do not pile up."""
 
     cdef void *handle
 
     def __init__(self, bytes path):
-        self.handle = dlopen(path, RTLD_NOW | RTLD_LOCAL)
+        self.handle = rw_open_library(path)
         if not self.handle:
-            raise OSError(dlerror().decode(errors="replace"))
+            raise OSError(rw_library_error().decode(errors="replace"))
 
     def address(self, str name):
-        cdef void *found = dlsym(self.handle, name.encode())
+        cdef void *found = rw_find_symbol(self.handle, name.encode())
         if not found:
             raise OSError(f"the library has no {name}")
         return <uintptr_t>found
 
     def __dealloc__(self):
         if self.handle:
-            dlclose(self.handle)
+            rw_close_library(self.handle)

@@ -7,7 +7,7 @@ from .isas cimport chosen_isa
 from .movers cimport (
     RW_BF16, RW_BOOL, RW_F8, RW_F16, RW_I8, RW_I16, RW_LINE, RW_MOST_FETCHES, RW_U8, RW_U16, RW_WORDS, rw_view
 )
-from .platform cimport rw_seconds
+from .platform cimport rw_add_seconds, rw_load_seconds, rw_seconds
 from .pool cimport Blank, give_memory, take_scratch
 from .tables cimport (
     CALL, CHAIN, GATHER, LOAD, PHASE, REPEAT, Constant, Dim, Field, Header, Instruction, Job, Phase, Pick, Place, Port,
@@ -121,7 +121,7 @@ cdef class Plan:
         run_job(&job, self.expected_seconds)
         give_memory(NULL, job.scratch, 0)
         if self.meter is not None:
-            self.meter.seconds_left -= rw_seconds() - started
+            rw_add_seconds(&self.meter.seconds_left, started - rw_seconds())
         if job.interrupted:
             return -1  # What the signal handler raised is pending.
         if job.failed_check >= 0:
@@ -130,6 +130,6 @@ cdef class Plan:
         return 0
 
     cdef bint is_current(self) noexcept:
-        if self.meter is not None and self.meter.seconds_left < 0:
+        if self.meter is not None and rw_load_seconds(&self.meter.seconds_left) < 0:
             return False
         return self.forces_team == forcing_teams and (not self.offered or self.offered == offered_threads())

@@ -1,29 +1,50 @@
-/* What Cython has no words for: atomics, the floating-point environment, processor features and placement. */
+/* What Cython has no words for: atomics, the floating-point environment and processor features. */
 #pragma once
 
 #include <Python.h>
-#include <sched.h>
-#include <sys/syscall.h>
-#include <time.h>
+
+#include "system.h"
 
 #define rw_load_acquire(at) __atomic_load_n(at, __ATOMIC_ACQUIRE)
 #define rw_store_release(at, value) __atomic_store_n(at, value, __ATOMIC_RELEASE)
 #define rw_fetch_add(at, value) __atomic_fetch_add(at, value, __ATOMIC_ACQ_REL)
+#define rw_exchange(at, value) __atomic_exchange_n(at, value, __ATOMIC_ACQ_REL)
 
 static inline int rw_replace(int64_t *at, int64_t expected, int64_t value) {
     return __atomic_compare_exchange_n(at, &expected, value, 0, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
 }
 
-static inline double rw_seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+/* A lock is a word, 0 while it is free. */
+static inline int rw_try_lock(int64_t *lock) { return !rw_exchange(lock, 1); }
+static inline void rw_unlock(int64_t *lock) { rw_store_release(lock, 0); }
+
+/* For a few lines that the GIL guards where there is one. They must run no Python: its fork first stops every thread in
+ * Python, and so never finds this lock held. */
+static inline void rw_lock_without_gil(int64_t *lock) {
+#ifdef Py_GIL_DISABLED
+    while (!rw_try_lock(lock)) rw_yield();
+#endif
+}
+
+/* A time that several threads may read and write at once. */
+static inline double rw_load_seconds(double *at) {
+    double seconds;
+    __atomic_load(at, &seconds, __ATOMIC_RELAXED);
+    return seconds;
+}
+
+static inline void rw_store_seconds(double *at, double seconds) { __atomic_store(at, &seconds, __ATOMIC_RELAXED); }
+
+static inline void rw_add_seconds(double *at, double more) {
+    double seen = rw_load_seconds(at), sum;
+    do sum = seen + more;
+    while (!__atomic_compare_exchange(at, &seen, &sum, 1, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
 }
 
 /* Runs Python's signal handlers. What they raise stays pending on this thread. */
-static inline int rw_signal_raised(void) {
+static inline int rw_signal_raised(unsigned long main_thread) {
     /* Only the main thread has handlers. Another would be ended here at exit, while its team still uses its stack. */
-    if (syscall(SYS_gettid) != getpid()) return 0;
+    if (PyThread_get_thread_ident() != main_thread) return 0;
     const PyGILState_STATE held = PyGILState_Ensure();
     const int failed = PyErr_CheckSignals();
     PyGILState_Release(held);
@@ -36,6 +57,8 @@ typedef struct {
 } rw_float_state;
 
 #if defined(__x86_64__)
+#include <cpuid.h>
+
 static inline rw_float_state rw_enter_ieee(void) {
     const unsigned found = __builtin_ia32_stmxcsr(), defaults = 0x1f80, flags = 0x3f;
     if ((found & ~flags) != defaults) __builtin_ia32_ldmxcsr(defaults);
@@ -48,12 +71,16 @@ static inline void rw_leave_ieee(rw_float_state found) {
 
 static inline void rw_pause(void) { __builtin_ia32_pause(); }
 
+/* __builtin_cpu_supports needs a run-time library that not every compiler has. */
 static inline int rw_supports(const char *isa) {
-    const int avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-    if (!strcmp(isa, "avx2")) return avx2;
-    if (strcmp(isa, "avx512")) return 1;
-    return avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-           __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
+    if (!strcmp(isa, "baseline")) return 1;
+    const int is_512 = !strcmp(isa, "avx512");
+    const unsigned basic = bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C, registers = is_512 ? 0xe6 : 0x06;
+    const unsigned extended = bit_AVX2 | (is_512 ? bit_AVX512F | bit_AVX512DQ | bit_AVX512BW | bit_AVX512VL : 0);
+    unsigned a, b, c, d;
+    if (!__get_cpuid(1, &a, &b, &c, &d) || (c & basic) != basic) return 0;
+    __asm__ volatile("xgetbv" : "=a"(a), "=d"(d) : "c"(0)); /* The registers that the system saves. */
+    return (a & registers) == registers && __get_cpuid_count(7, 0, &a, &b, &c, &d) && (b & extended) == extended;
 }
 #else
 static inline rw_float_state rw_enter_ieee(void) {
@@ -72,14 +99,5 @@ static inline void rw_pause(void) { __asm__ volatile("yield"); }
 
 static inline int rw_supports(const char *isa) { return !strcmp(isa, "baseline"); }
 #endif
-
-/* A worker that is woken on its caller's processor would take turns with it. It moves, and keeps its mask. */
-static inline void rw_move_off(int processor) {
-    cpu_set_t allowed, others;
-    if (sched_getcpu() != processor || sched_getaffinity(0, sizeof allowed, &allowed)) return;
-    others = allowed;
-    CPU_CLR(processor, &others);
-    if (!sched_setaffinity(0, sizeof others, &others)) sched_setaffinity(0, sizeof allowed, &allowed);
-}
 
 static _Thread_local int rw_thread_is_serial __attribute__((unused));

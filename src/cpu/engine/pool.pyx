@@ -1,16 +1,14 @@
 """Large allocations, for results and scratch, are kept for the next call: the system takes longer to hand over and zero
-fresh pages than a kernel takes to fill them. Only the holder of the GIL comes here."""
+fresh pages than a kernel takes to fill them."""
 
 from cpython.pycapsule cimport PyCapsule_New
 from cpython.ref cimport Py_INCREF
-from libc.stdint cimport uintptr_t
+from libc.stdint cimport int64_t, uintptr_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset, strcpy
-from posix.mman cimport (
-    MADV_HUGEPAGE, MAP_ANONYMOUS, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_WRITE, madvise, mmap, munmap
-)
 
 from .movers cimport RW_LINE
+from .platform cimport rw_lock_without_gil, rw_map, rw_prefer_huge_pages, rw_unlock, rw_unmap
 
 cnp.import_array()
 
@@ -45,6 +43,7 @@ cdef struct Allocation:
     size_t mapped  # 0 for what came from malloc.
 
 
+cdef int64_t pool_lock = 0  # Guards the three that follow.
 cdef char *pooled[MOST_POOLED]  # From the longest unused.
 cdef int pooled_count = 0
 cdef size_t pooled_bytes = 0
@@ -68,7 +67,7 @@ cdef char *unpool(int position) noexcept:
 cdef void release(void *memory) noexcept:
     cdef Allocation *allocation = allocation_of(memory)
     if allocation.mapped:
-        munmap(allocation.start, allocation.mapped)
+        rw_unmap(allocation.start, allocation.mapped)
     else:
         free(allocation.start)
 
@@ -77,31 +76,38 @@ cdef char *allocate(size_t size) noexcept:
     cdef size_t alignment = HUGE_PAGE if size >= HUGE_PAGE else RW_LINE
     cdef size_t capacity = (size + alignment - 1) & ~(alignment - 1), total = capacity + alignment + sizeof(Allocation)
     cdef bint is_mapped = size >= SMALLEST_POOLED
-    cdef void *start
-    if is_mapped:
-        start = mmap(NULL, total, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
-    else:
-        start = malloc(total)
-    if start == MAP_FAILED or not start:
+    cdef void *start = rw_map(total) if is_mapped else malloc(total)
+    if not start:
         return NULL
     cdef char *memory = <char *>((<uintptr_t>start + sizeof(Allocation) + alignment - 1) & ~(alignment - 1))
     if alignment == HUGE_PAGE:
         # Not the last, partial one: a result just over 2 MB would occupy 4.
-        madvise(memory, size & ~(alignment - 1), MADV_HUGEPAGE)
+        rw_prefer_huge_pages(memory, size & ~(alignment - 1))
     allocation_of(memory)[0] = Allocation(start, capacity, total if is_mapped else 0)
     return memory
 
 
-cdef void *take_memory(void *context, size_t size) noexcept:
+cdef char *reuse(size_t size) noexcept:
     cdef int position
-    if size >= SMALLEST_POOLED:
-        for position in range(pooled_count - 1, -1, -1):
-            if size <= allocation_of(pooled[position]).capacity <= size + max(size // 8, min(size, HUGE_PAGE)):
-                return unpool(position)
-    cdef char *memory = allocate(size)
-    if not memory and pooled_count:
+    cdef char *memory = NULL
+    rw_lock_without_gil(&pool_lock)
+    for position in range(pooled_count - 1, -1, -1):
+        if size <= allocation_of(pooled[position]).capacity <= size + max(size // 8, min(size, HUGE_PAGE)):
+            memory = unpool(position)
+            break
+    rw_unlock(&pool_lock)
+    return memory
+
+
+cdef void *take_memory(void *context, size_t size) noexcept:
+    cdef char *memory = reuse(size) if size >= SMALLEST_POOLED else NULL
+    if not memory:
+        memory = allocate(size)
+    if not memory:
+        rw_lock_without_gil(&pool_lock)
         while pooled_count:
             release(unpool(0))
+        rw_unlock(&pool_lock)
         memory = allocate(size)
     return memory
 
@@ -119,11 +125,13 @@ cdef void give_memory(void *context, void *memory, size_t size) noexcept:
     if not allocation_of(memory).mapped or capacity > MOST_POOLED_BYTES:
         release(memory)
         return
+    rw_lock_without_gil(&pool_lock)
     while pooled_count == MOST_POOLED or pooled_bytes + capacity > MOST_POOLED_BYTES:
         release(unpool(0))
     pooled[pooled_count] = <char *>memory
     pooled_count += 1
     pooled_bytes += capacity
+    rw_unlock(&pool_lock)
 
 
 cdef void *take_zeroed(void *context, size_t count, size_t size) noexcept:

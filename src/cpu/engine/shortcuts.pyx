@@ -1,11 +1,13 @@
 """The fast path: a call that is spelled like a recent one reruns its plan, on arrays of the same shapes or class."""
 
+cimport cython
 cimport numpy as cnp
 from cpython.float cimport PyFloat_AS_DOUBLE
-from libc.stdint cimport uintptr_t
+from libc.stdint cimport int64_t, uintptr_t
 from libc.string cimport memcmp
 
 from .plans cimport Plan
+from .platform cimport rw_try_lock, rw_unlock
 from .resizing cimport Resizer
 from .spelling cimport PyArray_ScalarAsCtype, Spelling, spell
 
@@ -102,25 +104,26 @@ cdef class Shortcut:
 
 cdef class ClassShortcut(Shortcut):
     cdef Resizer resizer
-    cdef bint is_running
+    cdef int64_t lock  # A call rewrites the plan, so it serves one at a time. Another is dispatched.
     cdef double seconds
 
     cdef object run(self, Spelling *spelling):
         cdef cnp.npy_intp *strides[MOST_ARRAYS]
         cdef Py_ssize_t number
-        if self.is_running or self.seconds > CLASS_SECONDS:
-            self.seconds = 0
-            return None
         for number, source in enumerate(self.sources):
             if type(source) is int and type(<object>spelling.values[<int>source]) is cnp.ndarray:
                 strides[number] = (<cnp.ndarray>spelling.values[<int>source]).strides
-        self.is_running = True
+        if not rw_try_lock(&self.lock):
+            return None
         try:
+            if self.seconds > CLASS_SECONDS:
+                self.seconds = 0
+                return None
             self.resizer.aim(<cnp.ndarray>spelling.values[0], strides)
             self.seconds += self.plan.expected_seconds
             return Shortcut.run(self, spelling)
         finally:
-            self.is_running = False
+            rw_unlock(&self.lock)
 
 
 cdef class Classes:
@@ -131,16 +134,19 @@ cdef class Classes:
 
     cdef ClassShortcut serving(self, Spelling *spelling):
         cdef ClassShortcut shortcut
-        for shortcut in self.shortcuts:
+        with cython.critical_section(self):  # Another thread may be replacing the list, which itself never changes.
+            shortcuts = self.shortcuts
+        for shortcut in shortcuts:
             if shortcut.resizer.serves(<cnp.ndarray>spelling.values[0]) and shortcut.plan.is_current():
                 return shortcut
         return None
 
 
 cdef void keep(dict recent, bytes key, value):
-    if len(recent) >= MOST_SHORTCUTS and key not in recent:
-        del recent[next(iter(recent))]
     recent[key] = value
+    if len(recent) > MOST_SHORTCUTS:
+        for oldest in list(recent)[:-MOST_SHORTCUTS]:  # A copy, since other threads may be adding and removing too.
+            recent.pop(oldest, None)
 
 
 cdef class Shortcuts:
@@ -195,4 +201,6 @@ cdef class Shortcuts:
         elif classes is not None and own is not None and type(own.sources[0]) is int and own.sources[0] == 0:
             shortcut.plan, shortcut.resizer, shortcut.out_position = resizer.plan, resizer, -1
             shortcut.sources, shortcut.static_floats, shortcut.pack = own.sources, own.static_floats, own.pack
-            classes.shortcuts, self.has_classes = [shortcut, *classes.shortcuts[:MOST_CLASSES - 1]], True
+            with cython.critical_section(classes):
+                classes.shortcuts = [shortcut, *classes.shortcuts[:MOST_CLASSES - 1]]
+            self.has_classes = True

@@ -1,7 +1,5 @@
 """Threads: how many a call gets, and what each of them does."""
 
-cimport openmp
-from cython.parallel cimport prange
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
@@ -10,10 +8,11 @@ from .blocks cimport (
 )
 from .crews cimport Crew, claim, counters_of, crew_from
 from .platform cimport (
-    rw_enter_ieee, rw_fetch_add, rw_float_state, rw_leave_ieee, rw_load_acquire, rw_move_off, rw_pause, rw_replace,
-    rw_seconds, rw_store_release, sched_getcpu, sched_yield
+    rw_enter_ieee, rw_fetch_add, rw_float_state, rw_leave_ieee, rw_load_acquire, rw_load_seconds, rw_move_off, rw_pause,
+    rw_processor, rw_replace, rw_seconds, rw_store_release, rw_store_seconds, rw_try_lock, rw_unlock, rw_yield
 )
 from .tables cimport Counters, Field, Header, Phase, Tables, Worker, has_any
+from .threads cimport rw_most_threads, rw_ready_threads, rw_run_team, rw_threads_are_openmps, rw_usable_processors
 from .trees cimport entry, fill_identity, finish_rows, is_settled, push_subtree
 
 
@@ -28,14 +27,18 @@ cdef struct TeamTuning:
     double pause_seconds, quickest_waking_seconds, slowest_waking_seconds
 
 
-cdef bint obeys_openmp_alone = False, threads_forbidden = False, team_is_out = False
+cdef bint obeys_openmp_alone = False, threads_forbidden = False
 cdef int processor_quota = 0, chosen_threads = 0, openmp_threads_when_chosen = 0
 cdef TeamTuning tuning
+cdef double last_call_ended = 0
+cdef int64_t team_lock = 0  # Its holder alone may lead a team, and write what follows.
 cdef double seconds_saved, shortest_to_wake  # Both are learned as calls go by.
-cdef double retreats_until = 0, last_call_ended = 0
+cdef double retreats_until = 0
 cdef int threads_in_retreat = 1
 cdef Py_ssize_t teams_started = 0
 cdef int last_team_size = 0
+
+USES_OPENMP = rw_threads_are_openmps
 
 
 def configure_threads(bint obeys_openmp, int quota, team_tuning):
@@ -51,7 +54,7 @@ def forbid_threads():
 
 def choose_threads(int count):
     global chosen_threads, openmp_threads_when_chosen
-    chosen_threads, openmp_threads_when_chosen = count, openmp.omp_get_max_threads()
+    chosen_threads, openmp_threads_when_chosen = count, rw_most_threads()
 
 
 def set_thread_serial(bint serial):
@@ -71,20 +74,20 @@ def teams_are_forced():
 
 
 def team_record():
-    """How many teams have run, and how many threads OpenMP granted the last."""
+    """How many teams have run, and how many threads the last was granted."""
     return teams_started, last_team_size
 
 
 cpdef int offered_threads() noexcept:
     # OpenMP's maximum is read on every call, because that is what threadpoolctl sets.
-    cdef int threads = openmp.omp_get_max_threads()
+    cdef int threads = rw_most_threads()
     if threads_forbidden or rw_thread_is_serial:
         return 1
     if chosen_threads:
         return chosen_threads if threads >= openmp_threads_when_chosen else min(chosen_threads, threads)
     if obeys_openmp_alone:
         return threads
-    return min(threads, openmp.omp_get_num_procs(), processor_quota or threads)
+    return min(threads, rw_usable_processors(), processor_quota or threads)
 
 
 cdef void wait_until(Worker *w, int64_t *counter, int64_t count, bint gives_up) noexcept nogil:
@@ -95,7 +98,7 @@ cdef void wait_until(Worker *w, int64_t *counter, int64_t count, bint gives_up) 
             rw_pause()
         else:
             # The thread that is awaited may need this very processor.
-            sched_yield()
+            rw_yield()
             if w.hears_signals:
                 poll_signals(w)
 
@@ -222,32 +225,27 @@ cdef void work(Job *job, int thread, int team, bint hears_signals) noexcept nogi
         wait_until(&w, &job.departed, team, False)
 
 
-cdef void join_team(Job *job, int thread) noexcept nogil:
+cdef void join_team(void *job, int thread, int team) noexcept nogil:
+    """The team may be smaller than the job asked for."""
     global last_team_size
-    # Where OpenMP grants fewer threads than were asked for, each runs several turns, and needs only its first.
-    if thread != openmp.omp_get_thread_num():
-        return
     if thread:
-        rw_move_off(job.caller_processor)
+        rw_move_off((<Job *>job).caller_processor)
     else:
-        last_team_size = openmp.omp_get_num_threads()
-    work(job, thread, openmp.omp_get_num_threads(), thread == 0)
+        last_team_size = team
+    work(<Job *>job, thread, team, thread == 0)
 
 
 cdef void run_team(Job *job, double expected_seconds) noexcept:
-    global team_is_out, teams_started, retreats_until, threads_in_retreat, seconds_saved, shortest_to_wake
-    cdef int thread
+    global teams_started, retreats_until, threads_in_retreat, seconds_saved, shortest_to_wake
     cdef double started = rw_seconds(), ended
-    team_is_out = True
+    cdef int ready = rw_ready_threads(job.threads)
     teams_started += 1
-    job.caller_processor, job.caller_done_at = sched_getcpu(), started
+    job.caller_processor, job.caller_done_at = rw_processor(), started
     with nogil:
-        for thread in prange(job.threads, num_threads=job.threads, schedule="static", chunksize=1):
-            join_team(job, thread)
+        rw_run_team(ready, join_team, job)
         ended = rw_seconds()
-    team_is_out = False
     cdef double worked = job.caller_done_at - started, waited = ended - job.caller_done_at
-    if started - last_call_ended > tuning.pause_seconds and waited > worked / 4:
+    if started - rw_load_seconds(&last_call_ended) > tuning.pause_seconds and waited > worked / 4:
         shortest_to_wake = min(2 * max(shortest_to_wake, expected_seconds), tuning.slowest_waking_seconds)
     if waited < max(worked, tuning.time_slice_seconds / 10):
         seconds_saved = min(seconds_saved + worked / 2, 3 * tuning.time_slice_seconds)
@@ -261,11 +259,9 @@ cdef void run_team(Job *job, double expected_seconds) noexcept:
 cdef int threads_that_pay(int wanted, double expected_seconds) noexcept:
     global shortest_to_wake
     cdef double now = rw_seconds()
-    if team_is_out:
-        return 1  # A second team, for another Python thread's call, would only fight the first for processors.
     if forcing_teams:
         return wanted
-    if expected_seconds < shortest_to_wake and now - last_call_ended > tuning.pause_seconds:
+    if expected_seconds < shortest_to_wake and now - rw_load_seconds(&last_call_ended) > tuning.pause_seconds:
         shortest_to_wake = max(0.99 * shortest_to_wake, tuning.quickest_waking_seconds)
         return 1
     if expected_seconds > tuning.time_slice_seconds or now > retreats_until:
@@ -274,7 +270,6 @@ cdef int threads_that_pay(int wanted, double expected_seconds) noexcept:
 
 
 cdef void run_job(Job *job, double expected_seconds) noexcept:
-    global last_call_ended
     cdef int thread
     for thread in range(job.threads):
         memset(counters_of(job, thread), 0, sizeof(Counters))
@@ -282,11 +277,15 @@ cdef void run_job(Job *job, double expected_seconds) noexcept:
         job.threads = 1
         work(job, 0, 1, False)
         return
-    if job.threads > 1:
+    # A second team, for another Python thread's call, would only fight the first for processors.
+    if job.threads > 1 and rw_try_lock(&team_lock):
         job.threads = threads_that_pay(job.threads, expected_seconds)
-    if job.threads > 1:
-        run_team(job, expected_seconds)
+        if job.threads > 1:
+            run_team(job, expected_seconds)
+        rw_unlock(&team_lock)
     else:
+        job.threads = 1
+    if job.threads == 1:
         with nogil:
             work(job, 0, 1, True)
-    last_call_ended = rw_seconds()
+    rw_store_seconds(&last_call_ended, rw_seconds())

@@ -14,7 +14,7 @@
  * back, each as the left side. Equal sizes join, as the bits of a counter carry, and the last leaf joins all.
  * Tiles and chunks are each a power of two of leaves, so they join by this rule too. */
 static inline ptrdiff_t rw_joins(size_t leaf, ptrdiff_t waiting, int is_last) {
-    return is_last ? waiting : __builtin_ctzl(~leaf);
+    return is_last ? waiting : __builtin_ctzll(~leaf);
 }
 
 /* The lane tree. The lanes of `rows` rows lie end to end, and each level joins every even one with the next.

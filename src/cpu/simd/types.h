@@ -20,6 +20,10 @@
 #error "rowwise needs x86-64 or aarch64"
 #endif
 
+#if defined(_WIN32) && !defined(__clang__) && !RW_SSE2
+#error "on Windows rowwise needs clang, as in its jit extra: gcc does not align the stack for AVX"
+#endif
+
 #define RW_REGISTER_BYTES (4 * RW_LANES)
 #define RW_INLINE static inline __attribute__((always_inline, unused))
 #define RW_OUT_OF_LINE static __attribute__((noinline, unused))
