@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pickle
+import sys
 from collections import namedtuple
 
 import numpy as np
@@ -95,6 +96,15 @@ def test_per_column_and_per_row():
     assert_array_equal(rw.launch(body, X, offset=offset[0], w=list(w), axis=1), X * w[:, None] + offset[0])
     assert_array_equal(rw.launch(body, X, offset, offset=w, axis=(2, 0)), X * offset[:, None] + w[:, None])
     assert_array_equal(rw.launch(body, X, 2.0, offset=3, axis=1), X * 2 + 3)
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="annotations are evaluated at once")
+def test_annotations_that_name_what_only_a_type_checker_imports():
+    namespace = {"rw": rw}
+    source = "def body(x: NDArray, scale: rw.PerRow, shift: PerRow | None) -> NDArray: return x * scale + shift"
+    exec(compile(source, "<body>", "exec", dont_inherit=True), namespace)
+    x, each = np.ones((2, 2)), np.array([1.0, 2.0])
+    assert rw.kernel(namespace["body"])(x, each, each).tolist() == [[2, 2], [4, 4]]
 
 
 def test_annotations_as_objects_and_under_other_names():

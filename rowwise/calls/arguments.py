@@ -12,7 +12,7 @@ from ..ir.program import Role
 from ..lang import Traced
 from ..lang.foreign import is_masked, warn_of_own_rules
 from ..recent import Recent
-from .roles import Mark, mark_of
+from .roles import Mark, mark_of, signature_of
 
 ARRAY_PROTOCOLS = ("__array__", "__dlpack__", "__cuda_array_interface__", "__array_interface__")
 DLPACK_GPU_MEMORY = (2, 13)  # CUDA, and CUDA managed.
@@ -69,7 +69,7 @@ class Parameters:
     """A body's signature. A built-in's also declares the launch options, so that they can go by position."""
 
     def __init__(self, body: Callable[..., Any], declares_options: bool = False) -> None:
-        self._signature = inspect.signature(body)
+        self._signature = signature_of(body)
         self._declares_options = declares_options
         self._name = getattr(body, "__name__", "the body")
         namespace = getattr(inspect.unwrap(body), "__globals__", {})

@@ -1,9 +1,13 @@
 """The annotations that give a body's parameter its role."""
 
+import inspect
 import re
+import sys
 from collections.abc import Mapping
 from enum import StrEnum
-from typing import Annotated, Any, TypeAlias, get_args
+from functools import partial
+from operator import attrgetter
+from typing import Annotated, Any, ForwardRef, TypeAlias, get_args
 
 
 class Mark(StrEnum):
@@ -22,8 +26,20 @@ Static: TypeAlias = Annotated[Any, Mark.Static]
 Whole: TypeAlias = Annotated[Any, Mark.Whole]
 
 
+if sys.version_info >= (3, 14):
+    from annotationlib import Format, get_annotations
+
+    # An annotation is evaluated when it is read, and may use a name that is not defined. It then comes as a reference.
+    signature_of = partial(inspect.signature, annotation_format=Format.FORWARDREF)
+    annotations_of = partial(get_annotations, format=Format.FORWARDREF)
+else:
+    signature_of, annotations_of = inspect.signature, attrgetter("__annotations__")
+
+
 def mark_of(annotation: Any, namespace: Mapping[str, Any]) -> Mark | None:
     """The role that an annotation asks for, if any. It may carry `| None`, or be a string."""
+    if isinstance(annotation, ForwardRef):
+        annotation = annotation.__forward_arg__
     if isinstance(annotation, str) and annotation in list(Mark):
         return Mark(annotation)
     if isinstance(annotation, str):

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from ..outside import Snapshot
 from ..recent import Recent
+from .roles import annotations_of
 from .traces import Body, Traces, traces_of
 
 
@@ -43,7 +44,7 @@ def _twin_key(body: Any) -> tuple[int, ...]:
         parts += [cell.cell_contents for cell in body.__closure__ or ()]
     except ValueError:  # A closure variable has no value yet.
         return (id(body),)
-    for named in (body.__kwdefaults__, body.__annotations__, vars(body)):
+    for named in (body.__kwdefaults__, annotations_of(body), vars(body)):
         if named:
             parts += [*named, *named.values()]
     return tuple(map(id, parts))

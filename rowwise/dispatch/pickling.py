@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from types import FunctionType
 from typing import Any
 
-from ..calls.roles import mark_of
+from ..calls.roles import annotations_of, mark_of
 
 # The kernel's attribute that holds the copy. Pickles name it, so it cannot change.
 ATTRIBUTE = "_pickled_body"
@@ -29,7 +29,7 @@ def findable_copy(body: FunctionType, module: str, kernel_name: str) -> Function
     copy.__module__, copy.__qualname__ = module, f"{kernel_name}.{ATTRIBUTE}"
     vars(copy).update(vars(body))
     # An annotation that is a string may name a global, which cloudpickle would leave behind, and the role with it.
-    for name, annotation in body.__annotations__.items():
+    for name, annotation in annotations_of(body).items():
         copy.__annotations__[name] = mark_of(annotation, body.__globals__) or annotation
     return copy
 

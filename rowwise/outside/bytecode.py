@@ -1,11 +1,12 @@
 """A function's instructions, in one form for every version of Python, and which of them takes which value."""
 
 import dis
+import sys
 from collections.abc import Iterator, Sequence
 from types import CodeType
 from typing import Any, NamedTuple
 
-_FILLER = ("CACHE", "EXTENDED_ARG", "KW_NAMES", "NOP", "PRECALL", "PUSH_NULL", "RESUME")
+_FILLER = ("CACHE", "EXTENDED_ARG", "KW_NAMES", "NOP", "NOT_TAKEN", "PRECALL", "PUSH_NULL", "RESUME")
 GLOBAL_LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
 LOCAL_LOADS = ("LOAD_FAST", "LOAD_FAST_CHECK", "LOAD_DEREF", "LOAD_CLASSDEREF", "LOAD_FROM_DICT_OR_DEREF")
 ATTRIBUTE_LOADS = ("LOAD_ATTR", "LOAD_METHOD")
@@ -28,15 +29,25 @@ def instructions_of(code: CodeType) -> Iterator[Instruction]:
         line = (each.positions and each.positions.lineno) or code.co_firstlineno
         if each.is_jump_target:
             yield _JOIN
-        if each.opname.count("_FAST") == 2:  # Python 3.13 makes one instruction of two, as in STORE_FAST_LOAD_FAST.
-            for action, variable in zip(each.opname.split("_")[::2], each.argval, strict=True):
+        name = _usual_name(each)
+        if name.count("_FAST") == 2:  # Python 3.13 makes one instruction of two, as in STORE_FAST_LOAD_FAST.
+            for action, variable in zip(name.split("_")[::2], each.argval, strict=True):
                 depth += 1 if action == "LOAD" else -1
                 yield Instruction(f"{action}_FAST", variable, line, depth)
             continue
         depth += dis.stack_effect(each.opcode, each.arg, jump=False)
-        if each.opname not in _FILLER:
-            yield Instruction(each.opname, each.argval, line, depth)
+        if name not in _FILLER:
+            yield Instruction(name, None if name == "BINARY_SUBSCR" else each.argval, line, depth)
     yield from [END] * 4  # So that looking ahead needs no bounds.
+
+
+def _usual_name(instruction: dis.Instruction) -> str:
+    """From 3.14, Python has quicker ways to say some things."""
+    name = instruction.opname
+    is_literal = name == "LOAD_COMMON_CONSTANT" and sys.version_info >= (3, 15) and not callable(instruction.argval)
+    if is_literal or name == "LOAD_SMALL_INT":
+        return "LOAD_CONST"
+    return "BINARY_SUBSCR" if (name, instruction.argrepr) == ("BINARY_OP", "[]") else name.replace("_BORROW", "")
 
 
 def taker(instructions: Sequence[Instruction], giver: int) -> int:

@@ -51,7 +51,7 @@ _CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
 _NOT_FOLLOWED = frozenset(
     f"__{name}__"
     for name in "class del delattr getstate hash init_subclass reduce reduce_ex repr setattr setstate str".split()  # noqa: SIM905
-)
+) | {"__annotate_func__", "__replace__"}
 _CachedFunction = type(cache(id))
 _DICT_VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
 

@@ -1,16 +1,22 @@
 """Many Python threads at once."""
 
+import importlib
 import sys
+import sysconfig
 import threading
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from support.bits import assert_same_bits
 from support.engine import forget, is_fused
+from support.processes import isolated
 from support.tiers import GEOMETRIES, threads
 
 import rowwise as rw
+from rowwise import ir
+from rowwise.recent import Recent
 
 THREADS = 8
 
@@ -23,15 +29,21 @@ def _frequent_switches():
     sys.setswitchinterval(before)
 
 
-def all_at_once(work):
+def side_by_side(work):
     start = threading.Barrier(THREADS)
 
     def run(number):
         start.wait()
         work(number)
 
-    with threads(2), ThreadPoolExecutor(THREADS) as pool:
+    with ThreadPoolExecutor(THREADS) as pool:
         list(pool.map(run, range(THREADS)))
+
+
+def all_at_once(work):
+    """The threads also contend for a team."""
+    with threads(2):
+        side_by_side(work)
 
 
 def shifted_by(shift):
@@ -78,6 +90,64 @@ def test_the_fast_path_under_more_shapes_than_it_remembers():
             assert rw.sum(np.full(length, number)) == length * number
 
     all_at_once(work)
+
+
+def test_plans_that_are_rewritten_for_each_shape():
+    """Sizes that keep changing share one plan, which a call rewrites before it runs."""
+    kernel, x = rw.kernel(lambda row: row - row.min()), np.arange(64 * 512, dtype=np.float32).reshape(64, 512) ** 0.5
+
+    def work(number):
+        for rows, length in np.random.default_rng(number).integers((40, 400), (64, 500), (600, 2)):
+            part = x[:rows, :length]
+            assert np.array_equal(kernel(part), part - part[:, :1])
+
+    all_at_once(work)
+
+
+def test_the_pool_never_gives_two_threads_the_same_memory():
+    kernel, x = rw.kernel(lambda row, mark: row + mark), np.zeros((64, 1024), np.float32)
+
+    def work(number):
+        held = deque(maxlen=3)
+        for turn in range(1500):
+            mark = float(turn * THREADS + number)
+            held.append((kernel(x, mark), mark))
+            assert all(result[0, 0] == result[-1, -1] == mark for result, mark in held)
+
+    all_at_once(work)
+
+
+def test_a_cache_stays_bounded_and_true():
+    cache = Recent(16, weigh=len)
+
+    def work(number):
+        for key in np.random.default_rng(number).integers(0, 40, 3000).tolist():
+            assert (cache.get(key) or cache.put(key, str(key))) == str(key)
+            cache.discard(key - 30)
+
+    side_by_side(work)
+    assert 0 < len(cache.values()) <= 16
+
+
+def test_equal_nodes_are_one_object():
+    made = [None] * THREADS
+
+    def work(number):
+        made[number] = [ir.Constant(float(value), "float32") for value in range(3000)]
+
+    side_by_side(work)
+    assert all(len(set(map(id, nodes))) == 1 for nodes in zip(*made, strict=True))
+
+
+def _call_without_the_gil():
+    importlib.import_module("rowwise.cpu.engine.tensors")  # Only PyTorch's tensors would load it.
+    assert rw.sum(np.ones(4)) == 4
+    assert not sys._is_gil_enabled()
+
+
+@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="needs a free-threaded Python")
+def test_the_gil_stays_off():
+    isolated(_call_without_the_gil, PYTHON_GIL=None)
 
 
 def test_the_gil_is_released_during_work():

@@ -201,7 +201,8 @@ def _is_rewritten(code: CodeType) -> bool:
 
 def _marks(code: CodeType, skipped: set[int]) -> Iterator[tuple[Any, ...]]:
     """Each name, constant and operator, with where it ends. Other instructions depend on the code around a function."""
-    for each in dis.get_instructions(code):
+    instructions = list(dis.get_instructions(code))
+    for each, following in pairwise([*instructions, instructions[-1]]):
         _, line, _, column = each.positions or dis.Positions()
         if line is None or line in skipped or each.opname in _UNPLACED:
             continue
@@ -209,11 +210,11 @@ def _marks(code: CodeType, skipped: set[int]) -> Iterator[tuple[Any, ...]]:
             value = code.co_consts[each.arg]
             if isinstance(value, CodeType):
                 yield from _marks(value, skipped)
-            elif each.opname == "KW_NAMES":  # Its place depends on whether the callee was imported.
-                yield (repr(value),)
+            elif each.opname == "KW_NAMES" or following.opname == "CALL_KW":
+                yield (repr(value),)  # The place of a call's keywords depends on whether the callee was imported.
             elif value is not None:
                 yield line, column, value if isinstance(value, frozenset) else repr(value)
-        elif each.opcode in _NAMING:
+        elif each.opcode in _NAMING or each.opname in ("LOAD_SMALL_INT", "LOAD_COMMON_CONSTANT"):
             yield line, column, each.argval
         elif each.opname.startswith(_OPERATORS):
             yield line, column, each.opname, each.arg
