@@ -18,8 +18,8 @@ if found not in compilers
   error(f'rowwise needs @wanted@ as its C compiler, and found @found@: docs/install.md says how to get one.')
 endif
 cc = meson.get_compiler('c')
-openmp = dependency('openmp', required: false)
 uses_openmp = get_option('threads') == 'openmp' or (get_option('threads') == 'auto' and system == 'linux')
+openmp = dependency(uses_openmp ? 'openmp' : '', required: false)
 if uses_openmp and not openmp.found()
   error(f'rowwise found no OpenMP for @found@: install it, or build with -Csetup-args=-Dthreads=own.')
 endif
@@ -97,7 +97,7 @@ needs = {
   'isas': [declare_dependency(sources: generated[0], link_with: isa_libraries), cc.find_library('m', required: false)],
   'teams': declare_dependency(
     sources: uses_openmp ? 'src/cpu/system/threads_openmp.c' : 'src/cpu/system/threads_own.c',
-    dependencies: uses_openmp ? openmp : [],
+    dependencies: openmp,
   ),
 }
 foreach module : ['isas', 'tileio', 'blocks', 'teams', 'pool', 'plans', 'resizing', 'spelling', 'shortcuts', 'tensors']

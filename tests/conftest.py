@@ -1,8 +1,9 @@
 import gc
 import os
+import sys
 
 import pytest
-from support.compilers import Compiler
+from support.compilers import Compiler, CountedBuilds
 
 # Threads here often outnumber the free processors, and one that spins while idle would hold up one that has work.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
@@ -38,7 +39,7 @@ def cache_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def compiler(tmp_path, monkeypatch, cache_folder):
     """The real compiler with its runs counted, an empty cache, and the default way of fusing."""
-    counted = Compiler(tmp_path)
+    counted = CountedBuilds(monkeypatch) if sys.platform == "win32" else Compiler(tmp_path)
     monkeypatch.setenv("CC", counted.command)
     monkeypatch.delenv("ROWWISE_JIT", raising=False)
     return counted

@@ -3,6 +3,7 @@
 import math
 import pickle
 import random
+import os
 import subprocess
 import sys
 import warnings
@@ -170,7 +171,8 @@ def test_a_file_that_is_edited_after_import_is_not_believed(tmp_path):
     early, late = source.format("@rw.kernel\n", 99), source.format("", 99)
     edit = f"open('early.py', 'w').write({early!r}); open('late.py', 'w').write({late!r})"
     script = f"import early, late, rowwise as rw; {edit}; print(early.sign([1.0])); rw.launch(late.sign, [1.0])"
-    ended = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    env = os.environ | {"PYTHONSAFEPATH": ""}
+    ended = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=env, capture_output=True, text=True)
     assert ended.stdout == "1\n"
     assert "source cannot be found" in ended.stderr
 

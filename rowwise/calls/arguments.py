@@ -199,7 +199,7 @@ def is_on_gpu(value: Any) -> bool:
 
 def is_foreign(value: Any) -> bool:
     """Whether `value` is a DLPack array of another library than NumPy."""
-    return hasattr(type(value), "__dlpack__") and not isinstance(value, np.ndarray)
+    return hasattr(type(value), "__dlpack__") and not isinstance(value, np.ndarray | np.generic)
 
 
 def as_numpy(value: Any, name: str) -> np.ndarray:

@@ -14,6 +14,7 @@ from rowwise.cpu.runtime import toolchain
 
 SMALL = np.linspace(-3, 3, 8 * 50, dtype=np.float32).reshape(8, 50)
 LARGE = np.resize(SMALL, (1000, 4001))
+LIBRARY_MARKS = (b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe")  # How one starts on Linux, Windows and macOS.
 
 
 @pytest.fixture
@@ -117,4 +118,4 @@ def test_explain_describes_the_call_and_runs_nothing(geometry, kernel, compiler,
     assert context.simd_width == rw.pick_simd_width(np.float32)
     assert context.block_size in ((2,) if geometry.tier == "split" else (1, 2))
     assert context.params.tier in str(context)
-    assert toolchain.build_library(context.source, engine.compiler_flags(), 100).startswith(b"\x7fELF")
+    assert toolchain.build_library(context.source, engine.compiler_flags(), 100).startswith(LIBRARY_MARKS)

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from unittest import mock
 
 REAL = f'exec {os.environ.get("CC") or "cc"} "$@"'
 
@@ -23,3 +24,19 @@ class Compiler:
     @property
     def runs(self):
         return len(self.process_ids)
+
+
+class CountedBuilds:
+    """The same on Windows, which runs no shell script: it counts the runs that this process starts."""
+
+    command = os.environ.get("CC", "")
+
+    def __init__(self, monkeypatch):
+        from rowwise.cpu.runtime import toolchain
+
+        self._build = mock.Mock(wraps=toolchain.Build)
+        monkeypatch.setattr(toolchain, "Build", self._build)
+
+    @property
+    def runs(self):
+        return self._build.call_count

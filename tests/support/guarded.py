@@ -2,12 +2,20 @@
 
 import ctypes
 import mmap
+import sys
 
 import numpy as np
 
 FILLER = 0xA5
-_mprotect = ctypes.CDLL(None).mprotect
-_mprotect.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
+
+
+def _forbid(address, size):
+    address, size = ctypes.c_void_p(address), ctypes.c_size_t(size)
+    if sys.platform == "win32":
+        no_access = 1
+        assert ctypes.windll.kernel32.VirtualProtect(address, size, no_access, ctypes.byref(ctypes.c_uint32()))
+    else:
+        assert ctypes.CDLL(None).mprotect(address, size, 0) == 0
 
 
 def _between_guards(size):
@@ -16,7 +24,7 @@ def _between_guards(size):
     usable = -(-size // page) * page
     memory = np.frombuffer(mmap.mmap(-1, usable + 2 * page), np.uint8)
     for guard in (0, page + usable):
-        assert _mprotect(memory.ctypes.data + guard, page, 0) == 0
+        _forbid(memory.ctypes.data + guard, page)
     memory[page:-page] = FILLER
     return memory[page:-page]
 

@@ -3,8 +3,13 @@
 
 #include "isa_avx.h"
 
+#if !defined(__clang__) || __clang_major__ < 21
 RW_INLINE vf32 fma_f32(vf32 a, vf32 b, vf32 c) { return __builtin_ia32_vfmaddps256(a, b, c); }
 RW_INLINE rf64 fma_rf64(rf64 a, rf64 b, rf64 c) { return __builtin_ia32_vfmaddpd256(a, b, c); }
+#else /* A newer clang has dropped those builtins. */
+RW_INLINE vf32 fma_f32(vf32 a, vf32 b, vf32 c) { return __builtin_elementwise_fma(a, b, c); }
+RW_INLINE rf64 fma_rf64(rf64 a, rf64 b, rf64 c) { return __builtin_elementwise_fma(a, b, c); }
+#endif
 
 /* A lane of all ones is a NaN. The comparison does not wait for a, so that is the place for a running value. */
 RW_INLINE vf32 maximum_f32(vf32 a, vf32 b) { return (vf32)((vi32)at_least_f32(a, b) | (b != b)); }

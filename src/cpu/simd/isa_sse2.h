@@ -7,7 +7,7 @@
  * Adding `integral`, the least float with no fraction bits, rounds a smaller one to an integer. */
 #define RW_FLOAT_PRIMITIVES(t, V, Bits, suffix, integral)                                        \
     RW_INLINE V fma_##t(V a, V b, V c) { return a * b + c; }                                     \
-    RW_INLINE V sqrt_##t(V x) { return __builtin_ia32_sqrt##suffix(x); }                         \
+    RW_INSTRUCTION_1(V, sqrt_##t, V, "sqrt" #suffix " %1, %0")                                   \
     RW_INLINE V at_least_##t(V x, V limit) { return __builtin_ia32_max##suffix(limit, x); }      \
     RW_INLINE V at_most_##t(V x, V limit) { return __builtin_ia32_min##suffix(limit, x); }       \
     RW_INLINE V maximum_##t(V a, V b) { return (V)((Bits)at_least_##t(a, b) | (Bits)(b != b)); } \
