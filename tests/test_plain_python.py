@@ -1,9 +1,9 @@
 """Branches, loops and Python's built-ins in a body give what Python gives, row by row."""
 
 import math
+import os
 import pickle
 import random
-import os
 import subprocess
 import sys
 import warnings

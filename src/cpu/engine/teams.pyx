@@ -12,7 +12,7 @@ from .platform cimport (
     rw_processor, rw_replace, rw_seconds, rw_store_release, rw_store_seconds, rw_try_lock, rw_unlock, rw_yield
 )
 from .tables cimport Counters, Field, Header, Phase, Tables, Worker, has_any
-from .threads cimport rw_most_threads, rw_ready_threads, rw_run_team, rw_threads_are_openmps, rw_usable_processors
+from .threads cimport rw_most_threads, rw_ready_threads, rw_run_team, rw_usable_processors
 from .trees cimport entry, fill_identity, finish_rows, is_settled, push_subtree
 
 
@@ -37,8 +37,6 @@ cdef double retreats_until = 0
 cdef int threads_in_retreat = 1
 cdef Py_ssize_t teams_started = 0
 cdef int last_team_size = 0
-
-USES_OPENMP = rw_threads_are_openmps
 
 
 def configure_threads(bint obeys_openmp, int quota, team_tuning):

@@ -1,7 +1,6 @@
 cdef extern from "threads.h" nogil:
     ctypedef void (*rw_turn_pointer "rw_turn *")(void *job, int thread, int team) noexcept nogil
 
-    const bint rw_threads_are_openmps
     int rw_most_threads()
     int rw_usable_processors()
     int rw_ready_threads(int count)

@@ -11,6 +11,13 @@
 #define RW_ROUND "vround"
 #endif
 
+/* An instruction that names part of a register. clang 22 misnames the parts of those past the sixteenth. */
+#ifdef __clang__
+#define RW_PART_INSTRUCTION(...) RW_INSTRUCTION_IN("x", __VA_ARGS__)
+#else
+#define RW_PART_INSTRUCTION RW_INSTRUCTION_1
+#endif
+
 /* vmax and vmin give the operand written first when either is NaN. */
 #define RW_FLOAT_PRIMITIVES(t, V, suffix)                             \
     RW_INSTRUCTION_1(V, sqrt_##t, V, "vsqrt" suffix " %1, %0")        \
@@ -29,13 +36,13 @@ RW_FLOAT_PRIMITIVES(rf64, rf64, "pd")
 RW_INTEGER_EXTREMA(i32, vi32, "sd")
 RW_INTEGER_EXTREMA(u32, vu32, "ud")
 
-RW_INSTRUCTION_1(rf64, promote_f32, vf32, "vcvtps2pd " RW_HALF "1, %0")
-RW_INSTRUCTION_1(rf64, promote_i32, vi32, "vcvtdq2pd " RW_HALF "1, %0")
-RW_INSTRUCTION_1(ri64, extend_i32, vi32, "vpmovsxdq " RW_HALF "1, %0")
-RW_INSTRUCTION_1(ru64, extend_u32, vu32, "vpmovzxdq " RW_HALF "1, %0")
-RW_INSTRUCTION_1(vf32, demote_f32, rf64, "vcvtpd2ps %1, " RW_HALF "0")
-RW_INSTRUCTION_1(vi32, demote_i32, rf64, "vcvttpd2dq %1, " RW_HALF "0")
-RW_INSTRUCTION_1(vi32, compact_f16, vf32, "vcvtps2ph $0, %1, " RW_HALF "0")
+RW_PART_INSTRUCTION(rf64, promote_f32, vf32, "vcvtps2pd " RW_HALF "1, %0")
+RW_PART_INSTRUCTION(rf64, promote_i32, vi32, "vcvtdq2pd " RW_HALF "1, %0")
+RW_PART_INSTRUCTION(ri64, extend_i32, vi32, "vpmovsxdq " RW_HALF "1, %0")
+RW_PART_INSTRUCTION(ru64, extend_u32, vu32, "vpmovzxdq " RW_HALF "1, %0")
+RW_PART_INSTRUCTION(vf32, demote_f32, rf64, "vcvtpd2ps %1, " RW_HALF "0")
+RW_PART_INSTRUCTION(vi32, demote_i32, rf64, "vcvttpd2dq %1, " RW_HALF "0")
+RW_PART_INSTRUCTION(vi32, compact_f16, vf32, "vcvtps2ph $0, %1, " RW_HALF "0")
 RW_INSTRUCTION_2(vi32, permute_32, vi32, "vpermd %1, %2, %0")
 RW_INSTRUCTION_2(vi32, permute_bytes, vi32, "vpshufb %2, %1, %0")
 

@@ -46,8 +46,8 @@ RW_INTEGER_EXTREMA(ru64, ru64, "uq")
 RW_EXPONENT_PRIMITIVES(f32, vf32, "ps")
 RW_EXPONENT_PRIMITIVES(rf64, rf64, "pd")
 
-RW_INSTRUCTION_1(vi32, compact_8, vi32, "vpmovdb %1, %x0")
-RW_INSTRUCTION_1(vi32, compact_16, vi32, "vpmovdw %1, %t0")
+RW_PART_INSTRUCTION(vi32, compact_8, vi32, "vpmovdb %1, %x0")
+RW_PART_INSTRUCTION(vi32, compact_16, vi32, "vpmovdw %1, %t0")
 
 RW_INLINE int any_lane(vbool mask) { return __builtin_ia32_cvtd2mask512(mask) != 0; }
 RW_INLINE int all_lanes(vbool mask) { return __builtin_ia32_cvtd2mask512(mask) == 0xffff; }

@@ -114,12 +114,13 @@ RW_INLINE vbool first_lanes(i64 count) {
 #else
 #define RW_IN_REGISTER "v"
 #endif
-#define RW_INSTRUCTION_1(Result, name, Operand, text)                   \
-    RW_INLINE Result name(Operand a) {                                  \
-        Result result;                                                  \
-        __asm__(text : "=" RW_IN_REGISTER(result) : RW_IN_REGISTER(a)); \
-        return result;                                                  \
+#define RW_INSTRUCTION_IN(registers, Result, name, Operand, text) \
+    RW_INLINE Result name(Operand a) {                            \
+        Result result;                                            \
+        __asm__(text : "=" registers(result) : registers(a));     \
+        return result;                                            \
     }
+#define RW_INSTRUCTION_1(...) RW_INSTRUCTION_IN(RW_IN_REGISTER, __VA_ARGS__)
 #define RW_INSTRUCTION_2(Result, name, Operand, text)                                      \
     RW_INLINE Result name(Operand a, Operand b) {                                          \
         Result result;                                                                     \

@@ -7,8 +7,6 @@
 
 typedef void rw_turn(void *job, int thread, int team);
 
-extern const int rw_threads_are_openmps;
-
 int rw_most_threads(void);       /* OMP_NUM_THREADS or a later limit, and otherwise the processors. */
 int rw_usable_processors(void);  /* Now: a mask may have been set since. */
 int rw_ready_threads(int count); /* Of `count`, the caller included, those that can be had. It needs the GIL. */

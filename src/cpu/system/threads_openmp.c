@@ -3,8 +3,6 @@
 
 #include "threads.h"
 
-const int rw_threads_are_openmps = 1;
-
 int rw_most_threads(void) { return omp_get_max_threads(); }
 int rw_usable_processors(void) { return omp_get_num_procs(); }
 int rw_ready_threads(int count) { return count; }

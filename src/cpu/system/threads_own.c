@@ -25,8 +25,6 @@ static struct {
     int size;
 } team;
 
-const int rw_threads_are_openmps = 0;
-
 int rw_most_threads(void) {
     static int64_t known;
     if (!rw_load_acquire(&known)) {
