@@ -16,4 +16,4 @@ def headers(target: Literal["simd", "cuda"]) -> Path:
 def cache_folder() -> Path:
     import platformdirs
 
-    return Path(os.environ.get("ROWWISE_CACHE_DIR") or platformdirs.user_cache_dir("rowwise"))
+    return Path(os.environ.get("ROWWISE_CACHE_DIR") or platformdirs.user_cache_dir("rowwise", appauthor=False))

@@ -10,6 +10,7 @@ import numbers
 import os
 import queue
 import random
+import re
 import secrets
 import threading
 import time
@@ -223,7 +224,7 @@ def converting(r, risky):
     ],
 )
 def test_a_broad_handler_does_not_catch_a_refusal(body, risky, error):
-    with pytest.raises(error, match=f"{__file__}:{risky.__code__.co_firstlineno}"):
+    with pytest.raises(error, match=f"{re.escape(__file__)}:{risky.__code__.co_firstlineno}"):
         rw.launch(body, X, risky)
 
 

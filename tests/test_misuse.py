@@ -7,6 +7,7 @@ import scipy.special
 
 import rowwise as rw
 
+needs_long_double = pytest.mark.skipif(np.dtype(np.longdouble).itemsize == 8, reason="it is float64 here")
 X = np.arange(300.0).reshape(3, 100)
 
 
@@ -48,7 +49,7 @@ IN_A_BODY = [
     (lambda x: np.zeros_like(x, subok=False), rw.TraceError, "zeros_like.*subok"),
     (lambda x: np.spacing(x.astype(np.float16)), rw.TraceError, "float32"),
     (lambda x: x * 1j, TypeError, "complex"),
-    (lambda x: x.astype(np.longdouble), TypeError, "float64"),
+    pytest.param(lambda x: x.astype(np.longdouble), TypeError, "float64", marks=needs_long_double),
     (lambda x: x & 1, TypeError, "integers"),
     (lambda x: -(x > 0), TypeError, "~"),
     (lambda x: np.sum(x, where=x), TypeError, "!= 0"),
@@ -129,7 +130,7 @@ IN_A_CALL = [
     (lambda: rw.sum(X * 1j), TypeError, "imaginary"),
     (lambda: rw.launch(lambda x, y: x * y, X, 1j), TypeError, "imaginary"),
     (lambda: rw.sum(X.astype(object)), TypeError, "object"),
-    (lambda: rw.sum(X.astype(np.longdouble)), TypeError, "float64"),
+    pytest.param(lambda: rw.sum(X.astype(np.longdouble)), TypeError, "float64", marks=needs_long_double),
     (lambda: rw.max(np.zeros(3, "datetime64[s]")), TypeError, "int64"),
     (lambda: rw.max(["a", "b"]), TypeError, "not on"),
 ]

@@ -1,5 +1,6 @@
 """When a body is traced again, and when one trace serves."""
 
+import re
 import threading
 import tracemalloc
 import warnings
@@ -207,7 +208,7 @@ def ever_more_constants(x):
 
 
 def test_an_endless_body_stops_at_the_limit():
-    with pytest.raises(rw.TraceError, match=rf"{__file__}:\d+: this loop never ends"):
+    with pytest.raises(rw.TraceError, match=rf"{re.escape(__file__)}:\d+: this loop never ends"):
         rw.launch(endless, X)
     with pytest.raises(rw.TraceError, match="limit of 120,000 operations"):
         rw.launch(unrolled(endless), X)

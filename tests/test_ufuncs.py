@@ -2,6 +2,7 @@
 
 import itertools
 import operator
+import sys
 
 import ml_dtypes
 import numpy as np
@@ -110,6 +111,8 @@ def test_values_at_the_edges(name):
             continue
         if name == "power" and dtype.startswith("int"):
             operands[1] = np.maximum(operands[1], 0)
+        if name == "frexp" and sys.platform == "win32":  # There NumPy gives an infinity or a NaN the exponent -1.
+            operands = [each[np.isfinite(each)] for each in operands]
         if name in ("gcd", "lcm", "reciprocal") and "float" not in dtype:
             # NumPy's answer for the most negative integer, or for 1 / 0, depends on the platform.
             operands = [np.where((each == 0) | (np.abs(each) < 0), np.ones_like(each), each) for each in operands]

@@ -108,7 +108,7 @@ _define("multiply", _promoted, on_bools="bitwise_and", wraps=True)
 _define("maximum fmax", _promoted, on_bools="bitwise_or")
 _define("minimum fmin", _promoted, on_bools="bitwise_and")
 _define("subtract negative", _not_bool, wraps=True)
-_define("positive", _not_bool, lambda x: x)
+_define("positive", _promoted if "?->?" in np.positive.types else _not_bool, lambda x: x)  # Older NumPy refuses bools.
 _define("sign", _not_bool)
 _define("absolute", _promoted, lambda x: x if x.dtype == "bool" else op("absolute", x), wraps=True)
 _define("conjugate", _number, lambda x: x)

@@ -15,6 +15,8 @@ from .type_tests import refusing_type_tests
 # One more trace exposes a draw of floats. A coin or a counter may give the same several times.
 MAX_RERUNS = 24
 RERUN_SECONDS = 0.2
+# On Windows it can be 16 ms, which is longer than a trace.
+_CLOCK_TICK = max(time.get_clock_info(name).resolution for name in ("time", "monotonic"))
 
 _ADVICE = {
     Cause.DRAW: (
@@ -57,6 +59,8 @@ def trace_faithfully(trace: Callable[[], Program], body: Callable[..., Any], loo
     if not suspects:
         return program
 
+    if any(each.cause is Cause.CLOCK for each in suspects):
+        time.sleep(2 * _CLOCK_TICK)
     for count in _reruns():
         try:
             is_same = _meaning(trace()) == _meaning(program)

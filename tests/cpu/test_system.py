@@ -62,4 +62,4 @@ def test_ctrl_c_ends_a_call():
 
 def test_large_results_are_mapped_and_given_back():
     for rows in range(100, 1300, 100):  # More sizes than the pool keeps.
-        assert (rw.cumsum(np.ones((rows, 1000), np.float32))[:, -1] == 1000).all()
+        assert (rw.cumsum(np.ones((rows, 1000), np.float32), axis=1)[:, -1] == 1000).all()

@@ -17,6 +17,7 @@ from ..system import system
 ZIG_ARGUMENTS = ["cc", "-mcpu=baseline", "-s"]
 # On its first run it builds its own run-time libraries.
 ZIG_SETUP_SECONDS = 300
+ZIG_NAMES = ("zig", "ziglang", "python-zig")
 
 
 class CompilerError(Exception):
@@ -59,7 +60,7 @@ class Build:
     def __init__(self, source: str, flags: list[str], seconds: float) -> None:
         compiler = command()
         program = os.path.abspath(shutil.which(compiler[0]) or compiler[0])
-        seconds += ZIG_SETUP_SECONDS * (compiler[1:] == ZIG_ARGUMENTS)
+        seconds += ZIG_SETUP_SECONDS * any(Path(word).stem in ZIG_NAMES for word in compiler)
         self._name, self._seconds, self._deadline = compiler[0], seconds, time.monotonic() + seconds
         self._folder = folder = Path(tempfile.mkdtemp(prefix="rowwise-"))
         self._started: list[subprocess.Popen[bytes]] = []
