@@ -126,7 +126,7 @@ def _find(code: CodeType, text: Text) -> Definition | None:
     count = last - first + 1
     spellings = _lambdas(lines[:count], column) if code.co_name == "<lambda>" else _blocks(lines, count)
     # Whatever the compiler has to say of this text, such as of an escape, it has said already.
-    is_doubtful = any("\\" in line or " is " in line or "assert" in line for line in lines)
+    is_doubtful = any(text in line for text in ("\\", " is ", "assert", "finally") for line in lines)
     with warnings.catch_warnings(action="ignore") if is_doubtful else nullcontext():
         for spelling in spellings:
             try:
