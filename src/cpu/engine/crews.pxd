@@ -10,13 +10,12 @@ from libc.stdint cimport int64_t
 from .blocks cimport scratch_of
 from .platform cimport rw_load_acquire, rw_replace, rw_store_release
 from .tables cimport Counters, Job
-from .threads cimport rw_team_size
 
 
 cdef struct Crew:
     # One thread's view of it.
     Counters *counters  # Its first thread's.
-    int first, size, own
+    int first, size, own, team
     int passed  # The runs, from its own on, that this thread has found empty in the leg at hand.
     bint waits_for_all  # For tests, or the caller would finish a small call before any worker woke.
 
@@ -26,7 +25,7 @@ cdef inline Counters *counters_of(Job *job, int thread) noexcept nogil:
 
 
 cdef inline Crew crew_from(Job *job, int first, int size, int thread, bint waits_for_all) noexcept nogil:
-    return Crew(counters_of(job, first), first, size, thread % size, 0, waits_for_all)
+    return Crew(counters_of(job, first), first, size, thread % size, counters_of(job, thread).team, 0, waits_for_all)
 
 
 cdef inline Py_ssize_t claim(Job *job, Crew *crew, Py_ssize_t each, int64_t leg) noexcept nogil:
@@ -39,7 +38,7 @@ cdef inline Py_ssize_t claim(Job *job, Crew *crew, Py_ssize_t each, int64_t leg)
         counter = &counters_of(job, crew.first + owner).claims
         taken = rw_load_acquire(counter)
         if crew.waits_for_all and crew.passed and taken == leg * each:
-            if crew.first + owner < rw_team_size():
+            if crew.first + owner < crew.team:
                 taken += each
         while taken < (leg + 1) * each:
             if rw_replace(counter, taken, taken + 1):

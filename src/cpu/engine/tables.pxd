@@ -164,6 +164,7 @@ cdef struct Counters:
     int64_t dealt_legs  # Those of which no claim is left.
     int64_t has_begun, open_legs, finished_claims  # Of the split tier.
     int64_t settled_legs  # Up to the last of which one chunk has settled the result.
+    int team  # The threads that came, which may be fewer than the job asked for.
 
 
 cdef struct Job:

@@ -224,8 +224,8 @@ cdef void work(Job *job, int thread, int team, bint hears_signals) noexcept nogi
 
 
 cdef void join_team(void *job, int thread, int team) noexcept nogil:
-    """The team may be smaller than the job asked for."""
     global last_team_size
+    counters_of(<Job *>job, thread).team = team
     if thread:
         rw_move_off((<Job *>job).caller_processor)
     else:

@@ -5,4 +5,3 @@ cdef extern from "threads.h" nogil:
     int rw_usable_processors()
     int rw_ready_threads(int count)
     void rw_run_team(int count, rw_turn_pointer turn, void *job)
-    int rw_team_size()

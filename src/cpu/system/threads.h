@@ -12,4 +12,3 @@ int rw_usable_processors(void);  /* Now: a mask may have been set since. */
 int rw_ready_threads(int count); /* Of `count`, the caller included, those that can be had. It needs the GIL. */
 /* Has up to `count` threads each take a turn, the caller as thread 0, and waits for them all. */
 void rw_run_team(int count, rw_turn *turn, void *job);
-int rw_team_size(void); /* Asked within a turn. */

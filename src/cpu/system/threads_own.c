@@ -36,7 +36,6 @@ int rw_most_threads(void) {
 }
 
 int rw_usable_processors(void) { return rw_processors(); }
-int rw_team_size(void) { return team.size; }
 
 static void serve(void *own) {
     worker *w = own;
