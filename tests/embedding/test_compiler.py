@@ -9,6 +9,7 @@ import threading
 import time
 import warnings
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -128,7 +129,8 @@ def test_no_call_waits_for_a_compiler_that_it_did_not_ask_for(monkeypatch, tmp_p
     assert_stopped(compiler)
 
 
-def test_ctrl_c_stops_the_compiler(monkeypatch, tmp_path):
+@pytest.mark.parametrize("error", [KeyboardInterrupt, TimeoutError])
+def test_what_a_signal_handler_raises_stops_the_compiler(error, monkeypatch, tmp_path):
     compiler, kernel = hanging_compiler(tmp_path, monkeypatch), squares()
 
     def interrupt():
@@ -136,9 +138,9 @@ def test_ctrl_c_stops_the_compiler(monkeypatch, tmp_path):
             time.sleep(0.1)
         os.kill(os.getpid(), signal.SIGINT)
 
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    before = signal.signal(signal.SIGINT, mock.Mock(side_effect=error))
     threading.Thread(target=interrupt, daemon=True).start()
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(error):
         kernel(X)
     signal.signal(signal.SIGINT, before)
     assert_stopped(compiler)

@@ -104,6 +104,8 @@ class Fusion:
                 self._compiling.append(batch)
                 self._unfused.meter.seconds_left = tuning.TUNING.seconds_between_looks
         except shortage.ERRORS as error:
+            if shortage.is_an_alarm(error):
+                raise
             shortage.report(error, asked_for)
 
     def _compile_seconds(self) -> float:

@@ -70,7 +70,7 @@ class Batch:
                 return False
             self._load(library)
         except (toolchain.CompilerError, OSError) as error:
-            if shortage.is_shortage(error):
+            if shortage.is_shortage(error) or shortage.is_an_alarm(error):
                 raise
             is_news = compiler not in _failed and not isinstance(error, toolchain.NoCompilerError)
             _failed.add(compiler)

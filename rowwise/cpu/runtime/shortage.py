@@ -20,6 +20,11 @@ def is_shortage(error: Exception) -> bool:
     return isinstance(error, OSError) and error.errno in SHORTAGES
 
 
+def is_an_alarm(error: Exception) -> bool:
+    """Whether it is the user's, from a signal handler that ran while a call waited. The system's own has a number."""
+    return isinstance(error, TimeoutError) and error.errno is None
+
+
 def check_headroom() -> None:
     try:
         mmap.mmap(-1, HEADROOM_BYTES, access=mmap.ACCESS_COPY).close()
