@@ -126,7 +126,7 @@ def _find(code: CodeType, text: Text) -> Definition | None:
     count = last - first + 1
     spellings = _lambdas(lines[:count], column) if code.co_name == "<lambda>" else _blocks(lines, count)
     # Whatever the compiler has to say of this text, such as of an escape, it has said already.
-    is_doubtful = any("\\" in line or " is " in line or "assert" in line for line in lines)
+    is_doubtful = any(text in line for text in ("\\", " is ", "assert", "finally") for line in lines)
     with warnings.catch_warnings(action="ignore") if is_doubtful else nullcontext():
         for spelling in spellings:
             try:
@@ -201,7 +201,8 @@ def _is_rewritten(code: CodeType) -> bool:
 
 def _marks(code: CodeType, skipped: set[int]) -> Iterator[tuple[Any, ...]]:
     """Each name, constant and operator, with where it ends. Other instructions depend on the code around a function."""
-    for each in dis.get_instructions(code):
+    instructions = list(dis.get_instructions(code))
+    for each, following in pairwise([*instructions, instructions[-1]]):
         _, line, _, column = each.positions or dis.Positions()
         if line is None or line in skipped or each.opname in _UNPLACED:
             continue
@@ -209,11 +210,11 @@ def _marks(code: CodeType, skipped: set[int]) -> Iterator[tuple[Any, ...]]:
             value = code.co_consts[each.arg]
             if isinstance(value, CodeType):
                 yield from _marks(value, skipped)
-            elif each.opname == "KW_NAMES":  # Its place depends on whether the callee was imported.
-                yield (repr(value),)
+            elif each.opname == "KW_NAMES" or following.opname == "CALL_KW":
+                yield (repr(value),)  # The place of a call's keywords depends on whether the callee was imported.
             elif value is not None:
                 yield line, column, value if isinstance(value, frozenset) else repr(value)
-        elif each.opcode in _NAMING:
+        elif each.opcode in _NAMING or each.opname in ("LOAD_SMALL_INT", "LOAD_COMMON_CONSTANT"):
             yield line, column, each.argval
         elif each.opname.startswith(_OPERATORS):
             yield line, column, each.opname, each.arg

@@ -20,6 +20,10 @@
 #error "rowwise needs x86-64 or aarch64"
 #endif
 
+#if defined(_WIN32) && !defined(__clang__) && !RW_SSE2
+#error "on Windows rowwise needs clang, as in its jit extra: gcc does not align the stack for AVX"
+#endif
+
 #define RW_REGISTER_BYTES (4 * RW_LANES)
 #define RW_INLINE static inline __attribute__((always_inline, unused))
 #define RW_OUT_OF_LINE static __attribute__((noinline, unused))
@@ -110,12 +114,13 @@ RW_INLINE vbool first_lanes(i64 count) {
 #else
 #define RW_IN_REGISTER "v"
 #endif
-#define RW_INSTRUCTION_1(Result, name, Operand, text)                   \
-    RW_INLINE Result name(Operand a) {                                  \
-        Result result;                                                  \
-        __asm__(text : "=" RW_IN_REGISTER(result) : RW_IN_REGISTER(a)); \
-        return result;                                                  \
+#define RW_INSTRUCTION_IN(registers, Result, name, Operand, text) \
+    RW_INLINE Result name(Operand a) {                            \
+        Result result;                                            \
+        __asm__(text : "=" registers(result) : registers(a));     \
+        return result;                                            \
     }
+#define RW_INSTRUCTION_1(...) RW_INSTRUCTION_IN(RW_IN_REGISTER, __VA_ARGS__)
 #define RW_INSTRUCTION_2(Result, name, Operand, text)                                      \
     RW_INLINE Result name(Operand a, Operand b) {                                          \
         Result result;                                                                     \

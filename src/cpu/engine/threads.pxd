@@ -1,0 +1,7 @@
+cdef extern from "threads.h" nogil:
+    ctypedef void (*rw_turn_pointer "rw_turn *")(void *job, int thread, int team) noexcept nogil
+
+    int rw_most_threads()
+    int rw_usable_processors()
+    int rw_ready_threads(int count)
+    void rw_run_team(int count, rw_turn_pointer turn, void *job)
