@@ -104,6 +104,17 @@ def test_plans_that_are_rewritten_for_each_shape():
     all_at_once(work)
 
 
+def test_groups_share_their_plans_but_not_their_tables():
+    def work(number):
+        rng = np.random.default_rng(number)
+        for _ in range(10):
+            labels = rng.geometric(0.05, 3000)
+            x = rng.integers(0, 9, len(labels))
+            assert np.array_equal(rw.sum(x, by=labels), np.bincount(labels, x)[np.unique(labels)])
+
+    all_at_once(work)
+
+
 def test_the_pool_never_gives_two_threads_the_same_memory():
     kernel, x = rw.kernel(lambda row, mark: row + mark), np.zeros((64, 1024), np.float32)
 

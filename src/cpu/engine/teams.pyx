@@ -1,5 +1,6 @@
 """Threads: how many a call gets, and what each of them does."""
 
+from cython.parallel cimport prange, threadid
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
@@ -13,7 +14,9 @@ from .platform cimport (
     rw_processor, rw_replace, rw_seconds, rw_store_release, rw_store_seconds, rw_try_lock, rw_unlock, rw_yield
 )
 from .tables cimport Counters, Field, Header, Phase, Tables, Worker, has_any
-from .threads cimport rw_most_threads, rw_ready_threads, rw_run_team, rw_usable_processors
+from .threads cimport (
+    RW_HAS_PRANGE, rw_most_threads, rw_ready_threads, rw_run_team, rw_team_size, rw_usable_processors
+)
 from .trees cimport entry, fill_identity, finish_rows, is_settled, push_subtree
 
 
@@ -240,11 +243,17 @@ cdef void join_team(void *job, int thread, int team) noexcept nogil:
 cdef void run_team(Job *job, double expected_seconds) noexcept:
     global teams_started, retreats_until, threads_in_retreat, seconds_saved, shortest_to_wake
     cdef double started = rw_seconds(), ended
-    cdef int ready = rw_ready_threads(job.threads)
+    cdef int ready = rw_ready_threads(job.threads), thread
     teams_started += 1
     job.caller_processor, job.caller_done_at = rw_processor(), started
     with nogil:
-        rw_run_team(ready, join_team, job)
+        if RW_HAS_PRANGE:
+            for thread in prange(ready, num_threads=ready, schedule="static", chunksize=1):
+                # Where OpenMP grants fewer threads than were asked for, each has several turns, and needs only one.
+                if thread == threadid():
+                    join_team(job, thread, rw_team_size())
+        else:
+            rw_run_team(ready, join_team, job)
         ended = rw_seconds()
     cdef double worked = job.caller_done_at - started, waited = ended - job.caller_done_at
     if started - rw_load_seconds(&last_call_ended) > tuning.pause_seconds and waited > worked / 4:

@@ -10,5 +10,15 @@ typedef void rw_turn(void *job, int thread, int team);
 int rw_most_threads(void);       /* OMP_NUM_THREADS or a later limit, and otherwise the processors. */
 int rw_usable_processors(void);  /* Now: a mask may have been set since. */
 int rw_ready_threads(int count); /* Of `count`, the caller included, those that can be had. It needs the GIL. */
+
+#ifdef _OPENMP /* Cython's `prange` starts the team. */
+#include <omp.h>
+#define RW_HAS_PRANGE 1
+#define rw_team_size omp_get_num_threads
+static inline void rw_run_team(int count, rw_turn *turn, void *job) { __builtin_trap(); }
+#else
+#define RW_HAS_PRANGE 0
+#define rw_team_size() 1
 /* Has up to `count` threads each take a turn, the caller as thread 0, and waits for them all. */
 void rw_run_team(int count, rw_turn *turn, void *job);
+#endif

@@ -6,8 +6,3 @@
 int rw_most_threads(void) { return omp_get_max_threads(); }
 int rw_usable_processors(void) { return omp_get_num_procs(); }
 int rw_ready_threads(int count) { return count; }
-
-void rw_run_team(int count, rw_turn *turn, void *job) {
-#pragma omp parallel num_threads(count)
-    turn(job, omp_get_thread_num(), omp_get_num_threads());
-}
