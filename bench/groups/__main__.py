@@ -7,18 +7,16 @@ python -m bench.groups --cases 'median'    the race alone, on the cases whose na
 import argparse
 import os
 import re
-import tracemalloc
 from collections.abc import Iterator
-from dataclasses import replace
 from statistics import geometric_mean
 
 from ..contenders import ROWWISE
 from ..race import race
 from ..report import Standing, standings
 from ..tables import Verdict, table, verdict_table
-from ..timing import fresh_process, seconds_in_turns
-from . import forms
-from .cases import CASES, GroupCase, N, data
+from ..timing import fresh_process
+from . import forms, steadiness
+from .cases import CASES
 
 
 def race_verdicts(everything: list[Standing]) -> Iterator[Verdict]:
@@ -29,29 +27,6 @@ def race_verdicts(everything: list[Standing]) -> Iterator[Verdict]:
     others = (min(time for name, time in each.seconds.items() if name not in (ROWWISE, "numba")) for each in everything)
     mean = geometric_mean(time / each.seconds[ROWWISE] for time, each in zip(others, everything, strict=True))
     yield Verdict("Over the best library, without hand-written numba", f"{mean:.2f}", "", None)
-
-
-def steadiness() -> list[Verdict]:
-    verdicts = []
-    for operation, length in (("sum", 20), ("softmax", 20), ("softmax", 500)):
-        even = GroupCase(operation, (N,), groups=N // length, skew=0)
-        skewed, alike = seconds_in_turns(
-            *(forms.with_rowwise(each, data(each)) for each in (replace(even, skew=3), even))
-        )
-        name = f"Skewed lengths over even ones: {operation}, {length} on average"
-        verdicts.append(Verdict(name, f"{skewed / alike:.2f}", "1.5 or less", skewed <= 1.5 * alike))
-
-    # The wide one would take 800 GB as a dense array, and the narrow one 4 GB.
-    cases = [GroupCase("std", (200_000, columns), kind="sparse", groups=N) for columns in (1_000_000, 5000)]
-    calls = [forms.with_rowwise(each, data(each)) for each in cases]
-    wide, narrow = seconds_in_turns(*calls)
-    verdicts.append(
-        Verdict("Sparse, 200 times as wide: time", f"{wide / narrow:.2f}", "1.5 or less", wide <= 1.5 * narrow)
-    )
-    tracemalloc.start()
-    calls[0]()
-    per_row = tracemalloc.get_traced_memory()[1] / cases[0].shape[0]
-    return [*verdicts, Verdict("Sparse: bytes allocated for each row", f"{per_row:.0f}", "32 or less", per_row <= 32)]
 
 
 def main() -> None:
@@ -80,7 +55,11 @@ def main() -> None:
             print(f"- {library} on {each.case.name}: {fault}")
     if not options.cases and not options.peers:
         with fresh_process() as process:
-            print(verdict_table([*race_verdicts(everything), *process.submit(steadiness).result()], options.markdown))
+            print(
+                verdict_table(
+                    [*race_verdicts(everything), *process.submit(steadiness.verdicts).result()], options.markdown
+                )
+            )
 
 
 if __name__ == "__main__":
