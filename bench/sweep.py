@@ -1,6 +1,6 @@
 """Looks for cliffs: times every built-in and every op on one thread beside NumPy, and prints the worst first.
 
-python -m bench.sweep                          everything: several minutes
+python -m bench.sweep                          everything: well over ten minutes
 python -m bench.sweep --calls 'max|floor_div'  the calls whose names match
 """
 

@@ -55,11 +55,8 @@ def main() -> None:
             print(f"- {library} on {each.case.name}: {fault}")
     if not options.cases and not options.peers:
         with fresh_process() as process:
-            print(
-                verdict_table(
-                    [*race_verdicts(everything), *process.submit(steadiness.verdicts).result()], options.markdown
-                )
-            )
+            steady = process.submit(steadiness.verdicts).result()
+        print(verdict_table([*race_verdicts(everything), *steady], options.markdown))
 
 
 if __name__ == "__main__":
