@@ -11,7 +11,7 @@ from .operands import adopt, as_row, check_axis, name_of, tape_of, traced
 from .selections import compacted, count_of, require_one_length
 from .sizes import static_extent
 from .tape import fault, untraceable
-from .values import Row, Traced, overload
+from .values import Traced, overload
 
 
 def _row_among(arr: Any, axis: Any, *others: Any) -> Any:
@@ -30,8 +30,6 @@ def _is_static(obj: Any) -> bool:
 @overload(np.delete)
 def _delete(arr: Any, obj: Any, axis: Any = None) -> Any:
     row = _row_among(arr, axis, obj)
-    if type(obj) is tuple and len(obj) == 1 and isinstance(obj[0], Row):
-        (obj,) = obj  # As np.where(mask) gives it.
     if not row._subset and not isinstance(obj, slice | list | tuple | range) and np.ndim(obj) == 0:
         position = Traced(row._tape, positions_of(row, index_of(row, obj))[0], "int64")
         return np.where(column_numbers(row[1:]) < position, row[:-1], row[1:])

@@ -342,6 +342,13 @@ def refuse_out(out: Any) -> None:
         )
 
 
+def refuse_keywords(ufunc: np.ufunc, given: dict[str, Any]) -> None:
+    """`given` has what is left once the keywords that a body may use have been taken out."""
+    if given:
+        advice = "give out= too, or write np.where(mask, result, other)" if "where" in given else "leave it out"
+        raise untraceable(f"{next(iter(given))}= of np.{ufunc.__name__} cannot be used in a body: {advice}")
+
+
 def check_axis(axis: Any) -> None:
     if isinstance(axis, Traced) or axis not in (None, 0, -1, (0,), (-1,)):
         message = f"axis {axis} does not exist in a body, which sees one 1-D row: leave it out, and pass it to the call"

@@ -23,6 +23,7 @@ from .operands import (
     make,
     map_values,
     name_of,
+    refuse_keywords,
     refuse_out,
     tape_of,
     traced,
@@ -225,9 +226,7 @@ def _call(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: dict[st
     for each in (out, *other_outs):
         refuse_out(each)
     dtype, axis = kwargs.pop("dtype", None), kwargs.pop("axis", -1) if ufunc is np.vecdot else -1
-    if kwargs:
-        advice = "give out= too, or write np.where(mask, result, other)" if "where" in kwargs else "leave it out"
-        raise untraceable(f"{next(iter(kwargs))}= of np.{name} cannot be used in a body: {advice}")
+    refuse_keywords(ufunc, kwargs)
     if dtype is not None:
         inputs = _for_result(ufunc, inputs, dtype_name(dtype))
     if ufunc is np.matmul or ufunc is np.vecdot:

@@ -160,7 +160,7 @@ def _delete(arr: Any, obj: Any, axis: Any = None) -> Any:
     grid, axis = (flattened(grid), 0) if axis is None else (grid, checked_axis(axis, grid.ndim))
     array = value_of(grid)
     if type(obj) is tuple and len(obj) == 1 and rank_of(obj[0]):
-        (obj,) = obj  # As np.where(mask) gives it.
+        (obj,) = obj  # As np.where(mask) gives it. That counts as 2-D, so it comes here even for a row.
     if not isinstance(obj, Traced):
         return np.take(array, np.delete(np.arange(grid.shape[axis]), obj), axis)
     positions = counting(grid.tape, grid.shape[axis])

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..dimensions import rank_of
-from ..operands import name_of, refuse_out
+from ..operands import name_of, refuse_keywords, refuse_out
 from ..tape import fault, untraceable
-from ..values import unsupported
 from .array import grids_of, value_of
 from .grids import Grid, checked_axes, checked_axis, mismatch, spelled
 from .tables import N_D, any_rank, n_d
@@ -49,15 +48,10 @@ def _batch(count: int) -> list[Label]:
     return list(range(count - 1, -1, -1))
 
 
-def _refuse_options(options: dict[str, Any]) -> None:
-    for name in options:
-        raise unsupported(f"{name}= of a product of arrays")
-
-
 @n_d(np.matmul)
 @any_rank(np.linalg.matmul)
 def _matmul(x1: Any, x2: Any, /, *, dtype: Any = None, **others: Any) -> Any:
-    _refuse_options(others)
+    refuse_keywords(np.matmul, others)
     a, b = grids_of(x1, x2)
     if not (a.ndim and b.ndim):
         raise fault(ValueError, "@ takes arrays, not numbers: use *")
@@ -71,7 +65,7 @@ def _matmul(x1: Any, x2: Any, /, *, dtype: Any = None, **others: Any) -> Any:
 
 @n_d(np.vecdot)
 def _vecdot(x1: Any, x2: Any, /, *, axis: int = -1, **others: Any) -> Any:
-    _refuse_options(others)
+    refuse_keywords(np.vecdot, others)
     grids = [grid.viewed(np.moveaxis, axis, -1) for grid in grids_of(x1, x2)]
     _check_sizes(grids[0], -1, grids[1], -1)
     return contracted(grids, [[*_batch(grid.ndim - 1), "j"] for grid in grids], _batch(max(g.ndim for g in grids) - 1))
