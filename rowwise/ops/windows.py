@@ -4,12 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 from ..calls.roles import Static
+from ..calls.windowed import WINDOWED_BODIES
 from ..dispatch.kernels import Builtin, builtin
 from ..lang import window_ranks, windows
 
 
 def _windowed(body: Callable[..., Any]) -> Builtin:
-    vars(body)["is_windowed"] = True  # Dask's adapter can then leave the axis chunked.
+    WINDOWED_BODIES.append(body)
     return builtin(body)
 
 

@@ -22,6 +22,7 @@ from ...calls.call import Action, Call, Onward
 from ...calls.outputs import unflattened, with_flat_outputs
 from ...calls.shapes import row_length
 from ...calls.targets import target_named
+from ...calls.windowed import window_of
 from ...compiler.lengths import for_length
 from ...errors import bad_call
 from ...ir.program import Program
@@ -46,7 +47,7 @@ def adapt(call: Call, onward: Onward) -> Any:
     outlines = [Result(unknown_sizes.guessed(array.shape), (0,) * array.ndim, array.dtype) for array in arrays]
     program = for_length(program, row_length(outlines[0].shape, axes))
     make_request(program, outlines, axes)  # Raises now what the whole array would, such as for the max of nothing.
-    window = _window_of(call) if is_known and len(axes) == 1 and arrays[0].size else None
+    window = window_of(call) if is_known and len(axes) == 1 and arrays[0].size else None
     if window and len(arrays[0].chunks[axes[0]]) > 1:
         if call.action is not Action.RUN:
             context = onward(_on_rows_of(call, axes[0], max(*arrays[0].chunks[axes[0]], window)))
@@ -72,12 +73,6 @@ def adapt(call: Call, onward: Onward) -> Any:
         for request in requests:
             target.compile(request)  # Workers that share this machine's disk cache find the code there.
     return None
-
-
-def _window_of(call: Call) -> int | None:
-    """If the call is of a built-in whose result at each column depends only on the window that ends there."""
-    is_windowed = getattr(call.body, "is_windowed", False)
-    return next(int(each.value) for each in call.arguments if each.name == "window") if is_windowed else None
 
 
 def _on_rows_of(call: Call, axis: int, length: int) -> Call:
