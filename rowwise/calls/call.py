@@ -89,6 +89,11 @@ class Call:
         kwargs = dict(zip(self.kwargs, values[count:], strict=True)) if self.kwargs else self.kwargs
         return Call(self.body, self.traces, values[:count], kwargs, self.action, self.binding)
 
+    def with_primary(self, value: Any) -> "Call":
+        """The call, with `value` wherever it has the primary."""
+        primary = self.primary
+        return self.with_values(value if each is primary else each for each in self.values)
+
     def with_arguments(self, convert: Callable[[Argument], Any]) -> "Call":
         """The call, with each run-time argument that it gives converted."""
         values = list(self.values)

@@ -9,7 +9,8 @@ from ..errors import bad_call
 from ..recent import cached_property
 from ..target.ragged import Runs
 
-# Each part of a deal counts into a table of its own, so it should have some elements for each entry, and thread.
+# A *dealer* is a counting sort, which deals the columns into a pile for each label. Each of its threads takes a part of
+# them and keeps its own count for every pile, so a part must be long enough to repay both the counts and the thread.
 ELEMENTS_PER_PILE, SMALLEST_PART = 4, 2**15
 
 CAPTURE_REFUSED = "groups are laid out on the host, so a CUDA graph cannot capture offsets= or by=: call it outside"

@@ -30,6 +30,10 @@ def from_labels(labels: np.ndarray) -> Groups:
     return from_codes(codes, unique)
 
 
+def unsortable(error: TypeError) -> TypeError:
+    return bad_call(TypeError, f"by= must have labels that can be hashed and put in order: {error}")
+
+
 def _missing(labels: np.ndarray) -> np.ndarray | None:
     values, kind = np.ma.getdata(labels), labels.dtype.kind
     missing = np.isnan(values) if kind in "fmM" else None
@@ -72,7 +76,7 @@ def _factorised(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     try:
         distinct = sorted(set(listed))
     except TypeError as error:
-        raise bad_call(TypeError, f"by= must have labels that can be hashed and put in order: {error}") from None
+        raise unsortable(error) from None
     positions = {label: position for position, label in enumerate(distinct)}
     codes = np.fromiter(map(positions.__getitem__, listed), np.int64, len(listed))
     return np.fromiter(distinct, object, len(distinct)).astype(values.dtype), codes

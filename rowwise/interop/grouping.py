@@ -12,7 +12,7 @@ import numpy as np
 from ..calls.arguments import is_array, is_on_gpu, packages_of
 from ..calls.call import Call, Onward
 from ..calls.groups import Groups, from_codes, from_offsets
-from ..calls.labels import from_labels
+from ..calls.labels import from_labels, unsortable
 from ..errors import bad_call
 
 
@@ -73,7 +73,7 @@ def _of_pandas(labels: Any) -> Groups:
     try:
         return from_codes(*pd.factorize(labels, sort=True))
     except TypeError as error:
-        raise bad_call(TypeError, f"by= must have labels that can be hashed and put in order: {error}") from None
+        raise unsortable(error) from None
 
 
 def _of_polars(labels: Any) -> Groups:

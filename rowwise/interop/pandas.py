@@ -42,7 +42,7 @@ def adapt(call: Call, onward: Onward) -> Any:
 
     def labelled(result: Any, name: Hashable, along: Along) -> Any:
         # None stands for an axis of the result's own, whose positions are its labels.
-        own = {Along.COLUMNS: [], Along.GROUPS: [group_labels]}.get(along, [])
+        own = [group_labels] if along is Along.GROUPS else []
         own += [None] * (np.ndim(result) - primary.ndim + len(axes) - len(own))
         kept = [labels for axis, labels in enumerate(primary.axes) if axis not in axes]
         labels = primary.axes if along is Along.COLUMNS else [*kept[: axes[0]], *own, *kept[axes[0] :]]
@@ -79,8 +79,7 @@ def _with_named_keys(call: Call) -> Call:
         return call
     keys = [primary[name] if name in columns else primary.index.get_level_values(name) for name in names]
     own_columns = [name for name in names if name in columns]
-    values = primary.drop(columns=own_columns) if own_columns else primary
-    call = call.with_values(values if each is primary else each for each in call.values)
+    call = call.with_primary(primary.drop(columns=own_columns)) if own_columns else call
     return call.with_options(by=keys[0] if len(keys) == 1 else pd.MultiIndex.from_arrays(keys), axis=0)
 
 

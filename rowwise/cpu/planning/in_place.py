@@ -1,7 +1,7 @@
 """Plans that run groups of any middling length where they lie, in a whole step that looks up where each row is.
 
-Batches give the same bits, and serve until that step is compiled. But starting one for every few groups made a sum of
-groups of 80 take several times as long.
+Batches give the same bits, and serve until that step is compiled. But a batch holds only a few such groups, and the
+cost of starting each makes a sum of groups of 80 take several times as long.
 """
 
 from dataclasses import replace

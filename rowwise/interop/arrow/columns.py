@@ -50,10 +50,7 @@ def _may_run_apart(call: Call, chunks: list[pa.Array]) -> bool:
 
 
 def _run_chunks(call: Call, chunks: list[pa.Array], onward: Onward) -> Any:
-    parts = [
-        _run_lists(call.with_values(chunk if each is call.primary else each for each in call.values), onward)
-        for chunk in chunks
-    ]
+    parts = [_run_lists(call.with_primary(chunk), onward) for chunk in chunks]
     if len({tuple(map(_form, listed(each))) for each in parts}) > 1:
         return _run_lists(call, onward)  # Their lengths gave different dtypes or shapes, which joining would hide.
     joined = (

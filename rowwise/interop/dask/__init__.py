@@ -78,8 +78,7 @@ def adapt(call: Call, onward: Onward) -> Any:
 def _on_rows_of(call: Call, axis: int, length: int) -> Call:
     """The same call on one chunk's rows, of that length."""
     shape = [length if at == axis else size for at, size in enumerate(call.primary.chunksize)]
-    chunk = np.empty(shape, call.primary.dtype)  # Its pages are never touched.
-    return call.with_values(chunk if each is call.primary else each for each in call.values)
+    return call.with_primary(np.empty(shape, call.primary.dtype))  # Its pages are never touched.
 
 
 def _explained(program: Program, graph: Graph, contexts: list[Context]) -> Context:

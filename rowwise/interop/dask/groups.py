@@ -54,31 +54,40 @@ def run(call: Call, read: Callable[[Argument], Any], run_dense: Onward, onward: 
     if any(isinstance(value, da.Array) and np.isnan(value.size) for value in call.values):
         raise bad_call(ValueError, "groups need the array's sizes: call .compute_chunk_sizes() first")
     if call.action is not Action.RUN:
-        lazy = (isinstance(each, da.Array) and np.broadcast_to(each.dtype.type(0), each.shape) for each in call.values)
-        return onward(call.with_values(a if b is False else b for a, b in zip(call.values, lazy, strict=True)))
+        return onward(call.with_values(map(_outline, call.values)))
     grouped = trace_groups(call, read)
     groups, axis, programs = grouped.groups, grouped.axis, grouped.programs
     for length in groups.lengths[:1]:
         programs.serving(length)  # An empty group that has no answer raises now.
-    chunks = next((each for each in grouped.arrays if isinstance(each, da.Array) and each.ndim), None)
-    chunks = chunks if chunks is not None and chunks.shape == grouped.arrays[0].shape else da.asarray(grouped.arrays[0])
+    like = _chunked_like(grouped.arrays)
     arrays = [
-        _in_order(grouped, each.role, a, chunks.chunks) for each, a in zip(grouped.inputs, grouped.arrays, strict=True)
+        _in_order(grouped, each.role, a, like.chunks) for each, a in zip(grouped.inputs, grouped.arrays, strict=True)
     ]
     parts = [
         _alone(grouped, arrays, cuts[0], run_dense) if is_alone else _together(grouped, arrays, cuts, call)
-        for cuts, is_alone in _cuts(groups.offsets, max(*chunks.chunks[axis], 1))
+        for cuts, is_alone in _cuts(groups.offsets, max(*like.chunks[axis], 1))
     ]
     results = []
     for own, pieces in zip(programs.shapes, map(list, zip(*parts, strict=True)), strict=True):
         if own is None and (missing := groups.size - int(groups.offsets[-1])):
             shape = _along(pieces[0].shape, axis, missing)
-            pieces.append(da.full(shape, blank(pieces[0].dtype), dtype=pieces[0].dtype, chunks=chunks.chunksize))
+            pieces.append(da.full(shape, blank(pieces[0].dtype), dtype=pieces[0].dtype, chunks=like.chunksize))
         result = da.concatenate(pieces, axis)
         if own is None and groups.runs.order is not None:
             result = da.take(result, np.argsort(groups.runs.order), axis)
-        results.append(result if own is not None else result.rechunk(chunks.chunks))
+        results.append(result if own is not None else result.rechunk(like.chunks))
     return unflattened(results, grouped.model, (axis + 1,))
+
+
+def _outline(value: Any) -> Any:
+    """A lazy array stands as one with no memory."""
+    return np.broadcast_to(value.dtype.type(0), value.shape) if isinstance(value, da.Array) else value
+
+
+def _chunked_like(arrays: Sequence[Any]) -> da.Array:
+    """The array whose chunks the others take: the first lazy one if it has the primary's shape, or else the primary."""
+    lazy = next((each for each in arrays if isinstance(each, da.Array) and each.ndim), None)
+    return lazy if lazy is not None and lazy.shape == arrays[0].shape else da.asarray(arrays[0])
 
 
 def _along(values: Sequence[Any], axis: int, value: Any) -> tuple[Any, ...]:

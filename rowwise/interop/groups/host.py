@@ -13,8 +13,8 @@ from ...ir.program import Role
 from ...target import Target
 from .results import finished
 
-# Elements that are read through the order of their groups come from all over a long row, a cache line for each. Moving
-# them into order first took half as long. That copies them, so it is only for a few long rows.
+# A group's elements lie all over a long row, so reading them in place costs a cache line for each. Dealing them into
+# order first takes half as long. But it copies them, so it is only for a single long row, of few bytes a column.
 SHORTEST_DEALT, MOST_DEALT_BYTES = 2**16, 32
 
 

@@ -16,13 +16,12 @@ from ...calls.outputs import unflattened
 from ...calls.targets import target_named
 from ...compiler.sparse import SparseProgram, over_stored_values
 from ...errors import TraceError, bad_call
+from ...ir.dtypes import NARROW_FLOATS
 from ...ir.program import Role
 from ...target.ragged import Programs, RaggedRequest
 from ...target.request import make_request
 from .inputs import inputs_of
 from .matrices import as_matrix, check_indices, stored_entries
-
-NARROW_FLOATS = ("float16", "bfloat16", "float8_e4m3fn")
 
 
 def adapt(call: Call, onward: Onward) -> Any:

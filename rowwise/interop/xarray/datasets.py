@@ -20,7 +20,7 @@ def run(call: Call, onward: Onward) -> Any:
     grouping = grouping_of(call)
     if grouping and grouping.new_dim in dataset.data_vars:
         dataset = _with_key_as_coordinate(dataset, grouping.new_dim, call.options.by)
-        call = call.with_values(dataset if each is call.primary else each for each in call.values)
+        call = call.with_primary(dataset)
     if grouping is None and call.kwargs.get("dim") is None:
         raise bad_call(TypeError, "for a Dataset, name the dimension to reduce with dim=, or all of them with dim=...")
     reduced = (grouping.along,) if grouping else reduced_dims(call, dataset)
