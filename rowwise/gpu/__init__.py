@@ -9,5 +9,6 @@ Importing it touches neither cuda.core nor the driver.
     nvrtc, device, launch       compile, load and launch a plan
     memory                      allocates, and frees when that is safe
     copied                      runs NumPy arrays
+    ragged                      lays out the launches for groups
     target                      is the way in
 """

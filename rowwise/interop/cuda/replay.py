@@ -1,6 +1,6 @@
 """The quick way through a call on PyTorch or CuPy arrays that repeats an earlier one.
 
-It may differ in addresses and numbers, and in the size of a first axis that counts rows, as a batch's does.
+It may differ in addresses and numbers, and in the size of a first axis that counts rows.
 """
 
 from collections.abc import Callable, Hashable, Sequence
@@ -22,7 +22,7 @@ from .libraries import Library, library_of
 from .resident import LibraryLaunch, Site
 
 MOST_REPLAYS = 512
-MOST_BATCHES = 8  # Of calls that differ in their first sizes alone. Each has a plan for a range of them.
+MOST_RESIZABLE = 8  # For calls that differ in their first sizes alone. Each has a plan for a range of those.
 NUMBERS = (float, np.generic)  # What is a run-time value, unless an annotation says otherwise.
 
 Runner = Callable[[Sequence[Any]], Any]  # Takes a call's values. It gives None if it cannot serve them.
@@ -95,7 +95,7 @@ class Replay:
         return map_outputs(lambda new, _: new, self._program.structure.pack(results), written[self._out_origin])
 
 
-class Batch(NamedTuple):
+class Resizable(NamedTuple):
     """A replay that serves other sizes of the first axis too."""
 
     replay: Replay
@@ -120,7 +120,7 @@ class Replays:
     def __init__(self) -> None:
         # Not a `Recent`, which would hash the long key twice.
         self._replays: dict[Hashable, Runner] = {}
-        self._batches: dict[Hashable, tuple[Batch, ...]] = {}
+        self._resizables: dict[Hashable, tuple[Resizable, ...]] = {}
         self._libraries: dict[type, Library] = {}
 
     def run(
@@ -146,8 +146,8 @@ class Replays:
 
     def _resized(self, library: Library, key: tuple[Any, ...], written: Sequence[Any]) -> Runner | None:
         family, first_sizes = _without_first_sizes(library, key, written)
-        for batch in self._batches.get(family, ()):
-            if replay := batch.resized(first_sizes):
+        for resizable in self._resizables.get(family, ()):
+            if replay := resizable.resized(first_sizes):
                 return self._keep(key, replay)
         return None
 
@@ -169,14 +169,14 @@ class Replays:
         self._libraries[type(call.primary)] = site.library
         replay = Replay(site, call, traced, outs)
         self._keep(key, partial(replay.run, launch))
-        if batch := _batch(replay, call, traced, launch):
+        if resizable := _resizable(replay, call, traced, launch):
             family, _ = _without_first_sizes(site.library, key, call.values)
-            if len(self._batches) >= MOST_REPLAYS:
-                self._batches.clear()
-            self._batches[family] = (batch, *self._batches.get(family, ())[: MOST_BATCHES - 1])
+            if len(self._resizables) >= MOST_REPLAYS:
+                self._resizables.clear()
+            self._resizables[family] = (resizable, *self._resizables.get(family, ()))[:MOST_RESIZABLE]
 
 
-def _batch(replay: Replay, call: Call, traced: TracedCall, launch: LibraryLaunch) -> Batch | None:
+def _resizable(replay: Replay, call: Call, traced: TracedCall, launch: LibraryLaunch) -> Resizable | None:
     layout, sizes = launch.plan.request.layout, {}
     if call.out is not None or 0 not in layout.kept_axes or layout.order[0] or layout.shape[0] < 2:
         return None
@@ -188,7 +188,7 @@ def _batch(replay: Replay, call: Call, traced: TracedCall, launch: LibraryLaunch
             follows = 0 in spanned and len(spanned) == len(array.shape) and array.shape[0] == layout.shape[0]
             sizes[argument.origin] = None if follows else (*array.shape, 0)[0]
     first_sizes = tuple(size for _, size in sorted(sizes.items()))
-    return Batch(replay, launch.plan.row_counts, launch.resizer(), first_sizes, layout.row_count // layout.shape[0])
+    return Resizable(replay, launch.plan.row_counts, launch.resizer(), first_sizes, layout.row_count // layout.shape[0])
 
 
 def _without_first_sizes(library: Library, key: tuple[Any, ...], written: Sequence[Any]) -> tuple[Hashable, list[int]]:
