@@ -1,6 +1,6 @@
 """Sorting, top-k and searching."""
 
-from math import inf, nan
+from math import inf, isnan, nan
 
 import numpy as np
 import pytest
@@ -22,6 +22,37 @@ def test_a_sort_is_stable_in_both_directions(dtype, order, length):
     np.testing.assert_array_equal(columns, np.argsort(x, stable=True), strict=True)
     np.testing.assert_array_equal(down, up[:, ::-1])
     np.testing.assert_array_equal(back, length - 1 - np.argsort(x[:, ::-1], stable=True)[:, ::-1])
+
+
+def downwards(x):
+    """By methods, which take the keyword in a body whatever the version of NumPy."""
+    ordered, parted = x.copy(), x.copy()
+    ordered.sort(descending=True)
+    parted.partition(2, descending=True)
+    return ordered, x.argsort(stable=True, descending=True), parted[2], x[x.argpartition(2, descending=True)[2]]
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float64", "int8", "uint64", "bool"])
+def test_a_descending_sort_keeps_nan_last_and_ties_in_order(dtype):
+    x = gappy(9, "int8").astype(dtype) if dtype == "uint64" else gappy(9, dtype)
+    columns = np.array([sorted(range(9), key=lambda at: (isnan(row[at]), -row[at])) for row in x.tolist()])
+    values = np.take_along_axis(x, columns, -1)
+    for actual, expected in zip(rw.launch(downwards, x), (values, columns, values[:, 2], values[:, 2]), strict=True):
+        np.testing.assert_array_equal(actual, expected, strict=True)
+
+
+@pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "2.6.0", reason="NumPy has no descending=")
+@pytest.mark.parametrize("dtype", ["float32", "int8"])
+def test_descending_is_as_in_numpy(dtype):
+    def body(x):
+        return (
+            np.argsort(x, stable=True, descending=True),
+            np.partition(x, 2, descending=True)[2],
+            np.sort(x.reshape(2, -1), 0, descending=True),
+            np.sort(x[~(x < 0)], descending=True)[:2].sum(),
+        )
+
+    assert assert_as_numpy(body, gappy(8, dtype))
 
 
 def test_the_rules_for_nan_and_ties():

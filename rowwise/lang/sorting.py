@@ -66,12 +66,21 @@ def _row_to_sort(a: Any, axis: Any, order: Any, *others: Any) -> Row:
     return as_row(tape, a)
 
 
-def _sorted(a: Any, axis: Any = -1, kind: Any = None, order: Any = None, *, stable: Any = None) -> tuple[Row, Row]:
+def _with_nan_last(row: Row, descending: Any) -> tuple[Row, Row]:
+    """NumPy's order in either direction. Going down, `in_order` has NaN first, as top-k needs."""
+    if not descending:
+        return in_order(row)
+    flipped: Any = np.negative if is_float(name_of(row)) else np.invert
+    values, positions = in_order(flipped(row))
+    return flipped(values), positions
+
+
+def _sorted(a: Any, axis: Any, kind: Any, order: Any, stable: Any, descending: Any) -> tuple[Row, Row]:
     np.sort([], kind=kind, stable=stable)  # Raises for options that NumPy refuses. Any that it takes allows our sort.
-    return in_order(_row_to_sort(a, axis, order))
+    return _with_nan_last(_row_to_sort(a, axis, order), descending)
 
 
-def _partitioned(a: Any, kth: Any, axis: Any = -1, kind: Any = "introselect", order: Any = None) -> tuple[Row, Row]:
+def _partitioned(a: Any, kth: Any, axis: Any, kind: Any, order: Any, descending: Any) -> tuple[Row, Row]:
     """A sorted row is partitioned at every column. The compiler sees which of them the body goes on to read."""
     np.partition([0], 0, kind=kind)
     row = _row_to_sort(a, axis, order, kth)
@@ -84,27 +93,35 @@ def _partitioned(a: Any, kth: Any, axis: Any = -1, kind: Any = "introselect", or
         tape.check(((count <= furthest) & (count > 0))._node, ValueError, message)
     elif not tape.assumptions.is_less(int(furthest), row._extent) and len(row):
         raise fault(ValueError, f"{message}, which is {len(row)}")
-    return in_order(row)
+    return _with_nan_last(row, descending)
 
 
 @overload(np.sort)
-def _sort(a: Any, axis: Any = -1, kind: Any = None, order: Any = None, *, stable: Any = None) -> Row:
-    return _sorted(a, axis, kind, order, stable=stable)[0]
+def _sort(
+    a: Any, axis: Any = -1, kind: Any = None, order: Any = None, *, stable: Any = None, descending: Any = None
+) -> Row:
+    return _sorted(a, axis, kind, order, stable, descending)[0]
 
 
 @overload(np.argsort)
-def _argsort(a: Any, axis: Any = -1, kind: Any = None, order: Any = None, *, stable: Any = None) -> Row:
-    return _sorted(a, axis, kind, order, stable=stable)[1]
+def _argsort(
+    a: Any, axis: Any = -1, kind: Any = None, order: Any = None, *, stable: Any = None, descending: Any = None
+) -> Row:
+    return _sorted(a, axis, kind, order, stable, descending)[1]
 
 
 @overload(np.partition)
-def _partition(a: Any, kth: Any, axis: Any = -1, kind: Any = "introselect", order: Any = None) -> Row:
-    return _partitioned(a, kth, axis, kind, order)[0]
+def _partition(
+    a: Any, kth: Any, axis: Any = -1, kind: Any = "introselect", order: Any = None, descending: Any = None
+) -> Row:
+    return _partitioned(a, kth, axis, kind, order, descending)[0]
 
 
 @overload(np.argpartition)
-def _argpartition(a: Any, kth: Any, axis: Any = -1, kind: Any = "introselect", order: Any = None) -> Row:
-    return _partitioned(a, kth, axis, kind, order)[1]
+def _argpartition(
+    a: Any, kth: Any, axis: Any = -1, kind: Any = "introselect", order: Any = None, descending: Any = None
+) -> Row:
+    return _partitioned(a, kth, axis, kind, order, descending)[1]
 
 
 def top_k(x: Traced, k: Any, largest: bool) -> TopK:
