@@ -25,6 +25,8 @@ WRAPPERS = (
     (("xarray",), "Coarsen", "call its .reduce(kernel)"),
     (("xarray",), "Weighted", "pass the array and its weights as two arguments"),
     (("pandas",), "Rolling", "use a moving window such as rw.move_mean, or NumPy's sliding_window_view"),
+    (("polars",), "Expr", "pass a column, as in frame[name]"),
+    (("polars",), "LazyFrame", "collect it, and pass a column"),
     (("anndata",), "AnnData", "pass its .X"),
 )
 

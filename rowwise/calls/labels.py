@@ -15,7 +15,7 @@ SPAN_PER_LABEL = 2
 def from_labels(labels: np.ndarray) -> Groups:
     """NaN, NaT, None and what is masked are missing."""
     if labels.ndim != 1:
-        advice = "for several keys, combine them with np.ravel_multi_index"
+        advice = "combine several keys with np.ravel_multi_index, pd.MultiIndex.from_frame or polars' .to_struct()"
         raise bad_call(ValueError, f"by= must have one label for each column, but has shape {labels.shape}: {advice}")
     if labels.dtype.kind not in "biufmMSUTO":
         raise bad_call(TypeError, f"by= takes integers, strings, dates or categories, not {labels.dtype}")

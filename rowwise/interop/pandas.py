@@ -127,14 +127,13 @@ def _bare(value: Any, name: str) -> Any:
     """With no copy, if it has one of NumPy's dtypes throughout."""
     if not isinstance(value, Labelled | pd.Index | pd.api.extensions.ExtensionArray):
         return value
-    own = value.dtypes.items() if isinstance(value, pd.DataFrame) else [(getattr(value, "name", None), value.dtype)]
+    own = value.dtypes.items() if isinstance(value, pd.DataFrame) else [(None, value.dtype)]
     dtypes = {}
     for column, dtype in own:
         if dtype not in dtypes and dtype.kind not in "biuf":
             which = name if column is None else f"the column {column!r} of {name}"
-            raise bad_call(
-                TypeError, f"{which} holds {dtype}, not numbers: convert it, or leave it out with .select_dtypes"
-            )
+            advice = "convert it" if column is None else "convert it, or leave it out with .select_dtypes"
+            raise bad_call(TypeError, f"{which} holds {dtype}, not numbers: {advice}")
         dtypes[dtype] = getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype))
     common = np.result_type(*dtypes.values() or [float])
     if all(isinstance(each, np.dtype) for each in dtypes) or not np.any(np.asarray(value.isna())):

@@ -86,6 +86,9 @@ def test_refusals():
         rw.sum(pa.array([[1, 2], []]), by=[0, 1])
     with pytest.raises(TypeError, match="array or a list of labels"):
         rw.sum(pl.Series([1, 2]), by=pl.col("key"))
+    for lazy in (pl.col("price"), pl.LazyFrame({"price": [1]})):
+        with pytest.raises(TypeError, match="pass a column"):
+            rw.sum(lazy)
     with pytest.raises(rw.TraceError, match="neither rule"):
         rw.launch(lambda x: x[:2], pa.chunked_array([[[1.0]], [[2.0, 3, 4]]]))
 

@@ -90,6 +90,8 @@ def test_nullable_numbers_read_as_nan():
 def test_refusals():
     with pytest.raises(TypeError, match="the column 'name'"):
         rw.sum(FRAME.assign(name="text"))
+    with pytest.raises(TypeError, match=r"^'a' holds datetime64.*: convert it \("):
+        rw.sum(pd.to_datetime(FRAME.b))
     with pytest.raises(ValueError, match="not among the primary's columns"):
         rw.sum(FRAME, by="key")
     with pytest.raises(ValueError, match="to_numpy"):
