@@ -15,7 +15,7 @@ SPAN_PER_LABEL = 2
 def from_labels(labels: np.ndarray) -> Groups:
     """NaN, NaT, None and what is masked are missing."""
     if labels.ndim != 1:
-        advice = "for several keys, combine them with np.ravel_multi_index"
+        advice = "combine several keys with np.ravel_multi_index, pd.MultiIndex.from_frame or polars' .to_struct()"
         raise bad_call(ValueError, f"by= must have one label for each column, but has shape {labels.shape}: {advice}")
     if labels.dtype.kind not in "biufmMSUTO":
         raise bad_call(TypeError, f"by= takes integers, strings, dates or categories, not {labels.dtype}")
@@ -28,6 +28,10 @@ def from_labels(labels: np.ndarray) -> Groups:
         return counted
     unique, codes = _factorised(values)
     return from_codes(codes, unique)
+
+
+def unsortable(error: TypeError) -> TypeError:
+    return bad_call(TypeError, f"by= must have labels that can be hashed and put in order: {error}")
 
 
 def _missing(labels: np.ndarray) -> np.ndarray | None:
@@ -72,7 +76,7 @@ def _factorised(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     try:
         distinct = sorted(set(listed))
     except TypeError as error:
-        raise bad_call(TypeError, f"by= must have labels that can be hashed and put in order: {error}") from None
+        raise unsortable(error) from None
     positions = {label: position for position, label in enumerate(distinct)}
     codes = np.fromiter(map(positions.__getitem__, listed), np.int64, len(listed))
     return np.fromiter(distinct, object, len(distinct)).astype(values.dtype), codes

@@ -42,7 +42,7 @@ def adapt(call: Call, onward: Onward) -> Any:
 
     def labelled(result: Any, name: Hashable, along: Along) -> Any:
         # None stands for an axis of the result's own, whose positions are its labels.
-        own = {Along.COLUMNS: [], Along.GROUPS: [group_labels]}.get(along, [])
+        own = [group_labels] if along is Along.GROUPS else []
         own += [None] * (np.ndim(result) - primary.ndim + len(axes) - len(own))
         kept = [labels for axis, labels in enumerate(primary.axes) if axis not in axes]
         labels = primary.axes if along is Along.COLUMNS else [*kept[: axes[0]], *own, *kept[axes[0] :]]
@@ -79,8 +79,7 @@ def _with_named_keys(call: Call) -> Call:
         return call
     keys = [primary[name] if name in columns else primary.index.get_level_values(name) for name in names]
     own_columns = [name for name in names if name in columns]
-    values = primary.drop(columns=own_columns) if own_columns else primary
-    call = call.with_values(values if each is primary else each for each in call.values)
+    call = call.with_primary(primary.drop(columns=own_columns)) if own_columns else call
     return call.with_options(by=keys[0] if len(keys) == 1 else pd.MultiIndex.from_arrays(keys), axis=0)
 
 
@@ -128,14 +127,13 @@ def _bare(value: Any, name: str) -> Any:
     """With no copy, if it has one of NumPy's dtypes throughout."""
     if not isinstance(value, Labelled | pd.Index | pd.api.extensions.ExtensionArray):
         return value
-    own = value.dtypes.items() if isinstance(value, pd.DataFrame) else [(getattr(value, "name", None), value.dtype)]
+    own = value.dtypes.items() if isinstance(value, pd.DataFrame) else [(None, value.dtype)]
     dtypes = {}
     for column, dtype in own:
         if dtype not in dtypes and dtype.kind not in "biuf":
             which = name if column is None else f"the column {column!r} of {name}"
-            raise bad_call(
-                TypeError, f"{which} holds {dtype}, not numbers: convert it, or leave it out with .select_dtypes"
-            )
+            advice = "convert it" if column is None else "convert it, or leave it out with .select_dtypes"
+            raise bad_call(TypeError, f"{which} holds {dtype}, not numbers: {advice}")
         dtypes[dtype] = getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype))
     common = np.result_type(*dtypes.values() or [float])
     if all(isinstance(each, np.dtype) for each in dtypes) or not np.any(np.asarray(value.isna())):
