@@ -103,3 +103,14 @@ def test_the_race_reuses_peers_and_fails_if_rowwise_is_wrong(tmp_path):
     results["times"]["rowwise"][name] = {"fault": "wrong, by 1"}
     saved.write_text(json.dumps(results))
     assert run().returncode == 1
+
+
+@pytest.mark.parametrize("operation", ["sum", "std", "median", "z_score"])
+def test_the_race_on_groups_compares_the_same_results(operation):
+    from bench.groups import forms
+    from bench.groups.cases import GroupCase
+
+    case = GroupCase(operation, (3000,), "float64", groups=40)
+    for library in ("rowwise", "numpy", "polars"):
+        if call := forms.prepare(library, case):
+            assert checking.error(checking.sample(call()), forms.reference(case)) < 1e-9

@@ -67,7 +67,7 @@ class Build:
         self.owner = os.getpid()
         self._end = weakref.finalize(self, _end, self._started, folder, self.owner)
         try:
-            (folder / "steps.c").write_text(source)
+            (folder / "steps.c").write_text(source, "utf-8")
             # The compiler is given relative names only, since gcc copies a header's path into its assembly unescaped.
             system.show_folder(headers("simd"), folder / "include")
             # A -ffast-math in `CC` would change results, and its library would set flush to zero for the whole process.
@@ -91,7 +91,7 @@ class Build:
         is_over, left = True, self._deadline - time.monotonic()
         try:
             if status := self._started[0].wait(max(min(wait, left), 0)):
-                log = (self._folder / "log").read_text(errors="replace")
+                log = (self._folder / "log").read_text("utf-8", errors="replace")
                 raise CompilerError(f"{self._name} failed: {log[-500:].strip() or status}")
             return (self._folder / "steps.so").read_bytes()
         except subprocess.TimeoutExpired:
