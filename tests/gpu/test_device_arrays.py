@@ -115,7 +115,10 @@ def test_an_exported_result_has_dlpacks_code_for_its_dtype(gpu, dtype, code, ver
 
 
 @every_library
-def test_a_call_runs_on_the_callers_stream_and_neither_copies_nor_waits(library, double):
+def test_a_call_runs_on_the_callers_stream_and_neither_copies_nor_waits(library, double, gpu):
+    gc.collect()
+    with gpu.current(), gpu.aside():
+        gpu.memory.free_dropped()  # Or one of these calls might be the one to free what earlier tests have dropped.
     with library.on_new_stream() as stream:
         x = library.put(random(2, 40_000))
         for _ in range(2):
