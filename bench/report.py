@@ -61,6 +61,17 @@ def _listed(ratios: Iterable[tuple[float, str]]) -> str:
     return ";\n".join(f"{ratio:.2f} ({name})" for ratio, name in ratios)
 
 
+def lead_verdicts(everything: Sequence[Standing], least_mean: float, least: float) -> Iterator[Verdict]:
+    """A case in which rowwise or every peer has a fault counts as lost."""
+    leads = sorted((each.ratio(each.best(), ROWWISE) or 0, each.case.name) for each in everything)
+    mean = geometric_mean(max(lead, 1e-9) for lead, _ in leads)
+    measure = f"Over the best peer: geometric mean of {len(leads)}"
+    yield Verdict(measure, f"{mean:.2f}", f"{least_mean} or more", mean >= least_mean)
+    yield Verdict(
+        "Over the best peer: worst", "{:.2f} ({})".format(*leads[0]), f"{least} or more", leads[0][0] >= least
+    )
+
+
 def verdicts(everything: Sequence[Standing]) -> Iterator[Verdict]:
     large = [each for each in everything if each.case.is_large]
     if lead := _named((each.ratio(each.best(), ROWWISE), each) for each in everything):

@@ -12,7 +12,7 @@ from statistics import geometric_mean
 
 from ..contenders import ROWWISE
 from ..race import race
-from ..report import Standing, standings
+from ..report import Standing, lead_verdicts, standings
 from ..tables import Verdict, table, verdict_table
 from ..timing import fresh_process
 from . import forms, steadiness
@@ -20,10 +20,7 @@ from .cases import CASES
 
 
 def race_verdicts(everything: list[Standing]) -> Iterator[Verdict]:
-    leads = sorted((each.ratio(each.best(), ROWWISE) or 0, each.case.name) for each in everything)
-    mean = geometric_mean(max(lead, 1e-9) for lead, _ in leads)
-    yield Verdict(f"Over the best peer: geometric mean of {len(leads)}", f"{mean:.2f}", "3 or more", mean >= 3)
-    yield Verdict("Over the best peer: worst", "{:.2f} ({})".format(*leads[0]), "1 or more", leads[0][0] >= 1)
+    yield from lead_verdicts(everything, least_mean=3, least=1)
     others = (min(time for name, time in each.seconds.items() if name not in (ROWWISE, "numba")) for each in everything)
     mean = geometric_mean(time / each.seconds[ROWWISE] for time, each in zip(others, everything, strict=True))
     yield Verdict("Over the best library, without hand-written numba", f"{mean:.2f}", "", None)

@@ -8,21 +8,17 @@ import argparse
 import os
 import re
 from collections.abc import Iterator
-from statistics import geometric_mean
 
 from ..contenders import LIMIT, ROWWISE
 from ..race import race
-from ..report import Standing, standings
+from ..report import Standing, lead_verdicts, standings
 from ..tables import Verdict, table, verdict_table
 from ..timing import fresh_process
 from . import forms, steadiness
 
 
 def race_verdicts(everything: list[Standing]) -> Iterator[Verdict]:
-    leads = sorted((each.ratio(each.best(), ROWWISE) or 0, each.case.name) for each in everything)
-    mean = geometric_mean(max(lead, 1e-9) for lead, _ in leads)
-    yield Verdict(f"Over the best peer: geometric mean of {len(leads)}", f"{mean:.2f}", "6 or more", mean >= 6)
-    yield Verdict("Over the best peer: worst", "{:.2f} ({})".format(*leads[0]), "1.2 or more", leads[0][0] >= 1.2)
+    yield from lead_verdicts(everything, least_mean=6, least=1.2)
     for each in everything:
         if each.case.shape in ((4000, 4001), (64, 151_936)) and (ratio := each.ratio(ROWWISE, LIMIT)):
             yield Verdict(f"Over the memory limit: {each.case.name}", f"{ratio:.2f}", "1.6 or less", ratio <= 1.6)

@@ -94,14 +94,18 @@ def _fresh_result(output: Output, layout: Layout, spanned: tuple[int, ...]) -> R
     for axis in reversed(layout.order):
         strides[axis] = stride
         stride *= max(sizes.get(axis, 1), 1)
-    dims = [Dim(sizes[axis], strides[axis]) for axis in spanned]
-    if output.shape:
-        axis = only_axis(layout.axes, output)
-        own, stride = {}, strides[axis]
-        for each in reversed(output.axes_in_order):
-            own[each], stride = Dim(output.shape[each], stride), stride * output.shape[each]
-        dims[axis : axis + 1] = (own[each] for each in sorted(own))
-    return Result(tuple(dim.size for dim in dims), tuple(dim.stride for dim in dims), dtype)
+    flat = Result(tuple(sizes[axis] for axis in spanned), tuple(strides[axis] for axis in spanned), dtype)
+    return with_own_axes(flat, output, only_axis(layout.axes, output)) if output.shape else flat
+
+
+def with_own_axes(flat: Result, output: Output, axis: int) -> Result:
+    """The same memory, with the axes of an N-d output in the place of the one that holds its columns."""
+    own, stride = {}, flat.strides[axis]
+    for each in reversed(output.axes_in_order):
+        own[each], stride = stride, stride * output.shape[each]
+    shape = (*flat.shape[:axis], *output.shape, *flat.shape[axis + 1 :])
+    strides = (*flat.strides[:axis], *(own[each] for each in sorted(own)), *flat.strides[axis + 1 :])
+    return Result(shape, strides, flat.dtype)
 
 
 def check_out(out: Strided, result: Result) -> None:

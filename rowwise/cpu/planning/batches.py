@@ -12,6 +12,7 @@ from ...ir.extent import size_of
 from ...ir.program import Program, Role
 from ...target.layout import Operand
 from ...target.request import Request, Result, make_request
+from .. import engine
 from ..codegen.code import Code
 from ..tuning import Batching
 from .planner import Planner
@@ -19,7 +20,6 @@ from .problem import round_up
 from .shape_classes import Addresses, alike_lengths, are_linear, with_length
 from .tables import Tables
 
-LINE = 64
 WITH_ROWS = (Role.ELEMENT, Role.PER_ROW)
 
 
@@ -88,5 +88,5 @@ def places_in_batch(request: Request, arguments: int) -> tuple[list[tuple[int, i
     places, used = [], 0
     for operand, columns in arrays:
         places.append((operand.rows[0].stride, operand.columns[0].stride, used))
-        used += round_up(layout.row_count * columns * operand.dtype.itemsize, LINE) + LINE
+        used += round_up(layout.row_count * columns * operand.dtype.itemsize, engine.LINE) + engine.LINE
     return places, used

@@ -11,8 +11,7 @@ from ...calls.outputs import flatten_out
 from ...errors import bad_call
 from ...gpu.launch import by_value
 from ...gpu.ragged import RaggedLaunches
-from ...ir.program import Output
-from ...target.request import Result
+from ...target.request import with_own_axes
 from .arrays import DeviceArray
 from .libraries import device_of
 from .resident import Site, alignment
@@ -50,23 +49,10 @@ def run(call: Call, viewed: Call, site: Site) -> Any:
         raise bad_call(TypeError, "on a GPU, a call with offsets= or by= takes no out=: assign its result")
     slots = zip(grouped.arrays, grouped.model.inputs, strict=False)
     inputs = [each.address if isinstance(each, DeviceArray) else by_value(each, slot.dtype) for each, slot in slots]
-    shaped = (
-        _unflattened(*each, grouped.axis + 1) for each in zip(launches.results, grouped.model.outputs, strict=True)
-    )
+    pairs = zip(launches.results, grouped.model.outputs, strict=True)
+    shaped = (with_own_axes(flat, output, grouped.axis + 1) if output.shape else flat for flat, output in pairs)
     allocated = [site.library.allocator(result, device)(site.primary, site.stream) for result in shaped]
     launches.run(device, site.stream, inputs, [address for _, address in allocated], waits=False)
     if site.borrowed:
         device.memory.borrow(site.borrowed, site.stream)
     return grouped.model.structure.pack([site.library.returned(result, site.primary) for result, _ in allocated])
-
-
-def _unflattened(flat: Result, output: Output, axis: int) -> Result:
-    if not output.shape:
-        return flat
-    own, stride = {}, flat.strides[axis]
-    for each in reversed(output.axes_in_order):
-        own[each], stride = stride, stride * output.shape[each]
-    shape = (*flat.shape[:axis], *output.shape, *flat.shape[axis + 1 :])
-    return Result(
-        shape, (*flat.strides[:axis], *map(own.__getitem__, sorted(own)), *flat.strides[axis + 1 :]), flat.dtype
-    )
