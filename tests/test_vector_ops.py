@@ -1,6 +1,7 @@
 """Every op of the SIMD headers but the vector math, against NumPy, on every ISA."""
 
 import math
+from fractions import Fraction
 from functools import cache, partial
 
 import numpy as np
@@ -171,7 +172,15 @@ def assert_same(actual, expected, case=""):
     assert not differs.any(), f"{case}: {actual[differs][:4]} for {expected[differs][:4]} at {np.argwhere(differs)[:4]}"
 
 
-@pytest.mark.parametrize("name", EXACT_OR_LIBM)
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_fma_rounds_once_unless_the_processor_has_none(harness, dtype):
+    a, b = np.random.default_rng(0).uniform(1, 2, (2, 200)).astype(dtype)
+    lost = [Fraction(float(x)) * Fraction(float(y)) - Fraction(float(x * y)) for x, y in zip(a, b, strict=True)]
+    actual = harness.map(f"fma_{dtype}_{dtype}", [a, b, -(a * b)], dtype)
+    assert actual.tolist() == ([0] * len(a) if harness.name == "baseline" else lost)
+
+
+@pytest.mark.parametrize("name", [name for name in EXACT_OR_LIBM if name != "fma"])
 def test_op_matches_numpy(harness, name):
     op = OPS[name]
     for dtype, target in variants(op):

@@ -82,6 +82,7 @@ RULES: dict[str, tuple[Rule | None, ...]] = {
     "add": (_same, _same),
     "subtract": (_same, lambda g, y, a, b: -g),
     "multiply": (_slope(lambda y, a, b: b), _slope(lambda y, a, b: a)),
+    "fma": (_slope(lambda y, a, b, c: b), _slope(lambda y, a, b, c: a), _same),
     "negative": (lambda g, y, x: -g,),
     "absolute": (lambda g, y, x: _signed(g, x),),
     "divide": (_slope(lambda y, a, b: 1 / b), lambda g, y, a, b: -times(times(g, 1 / b), y)),

@@ -11,6 +11,7 @@ from ..ir.extent import PRIMARY, Extent
 from ..ir.loops import carried, most_rounds, with_own_labels
 from ..ir.program import Output, Program
 from .buffers import STAGING_COST, rows_read, with_rows_stored
+from .contraction import contracted
 from .scopes import RowValue, Scope, Scopes
 from .strips import Moment, assign_strips
 
@@ -31,8 +32,9 @@ class Phase:
 
     @property
     def may_end_early(self) -> bool:
-        """Whether it computes only `any` and `all`, so that a state which has left its identity is the result."""
-        settle = (fold.monoid.name in ("max", "min") and fold.monoid.identity[0].dtype == "bool" for fold in self.folds)
+        """Whether it only looks for the first True or False, as `any`, `all` and the `argmax` of bools do."""
+        finding = ("max", "min", "argmax", "argmin")
+        settle = (fold.monoid.name in finding and fold.monoid.identity[0].dtype == "bool" for fold in self.folds)
         return bool(self.folds) and all(settle) and not (self.outputs or self.stages)
 
 
@@ -88,7 +90,7 @@ def schedule_of(program: Program, staged: bool) -> Schedule:
 
 class _Scheduler:
     def __init__(self, program: Program, stage: bool) -> None:
-        roots = ir.rewrite(program.roots, lambda n: n.value if isinstance(n, ir.Surrogate) else with_rows_stored(n))
+        roots = ir.rewrite(program.roots, _to_be_computed)
         self._program = _without_last_roundings(program.with_roots(with_own_labels(roots)))
         self._stage = stage
         self._scopes = Scopes(self._program.roots)
@@ -195,6 +197,10 @@ class _Scheduler:
         read = [node for node in given if node not in rows.values()] + [each.source for each in inside.updates.values()]
         ends = tuple((ir.Produced(loop, number), row) for number, row in rows.items())
         return [*moments, Moment([], read), Moment([end for end, _ in ends], [], ends, tuple(rows.values()))]
+
+
+def _to_be_computed(node: Node) -> Node:
+    return node.value if isinstance(node, ir.Surrogate) else with_rows_stored(contracted(node))
 
 
 def _without_last_roundings(program: Program) -> Program:

@@ -28,7 +28,7 @@ def joined_repeatedly(fold: ir.Fold, other: Sequence[Node], count: Node, most: i
     state: list[Node] = [*ir.fields_of(fold)]
     if monoid.name in IDEMPOTENT:
         return _joined_if(count, monoid, state, other)
-    if monoid.name == "sum":
+    if monoid.name in ("sum", "dot", "deviations"):
         multiple = [ir.apply("multiply", each, ir.cast(count, each.dtype)) for each in other]
         return _joined_if(count, monoid, state, multiple)
     for bit in range(most.bit_length()):  # As a power is found by squaring.

@@ -1,4 +1,4 @@
-"""Every threshold by which a CPU call is planned. Only those that say which way lanes run change a result's bits.
+"""Every threshold by which a CPU call is planned. Only the lanes' direction and a variance's passes change any bits.
 
 Beside each number is its measurement. "Reasoned" marks one for which no measurement is on record.
 Work is counted in additions for each element, sizes in bytes, and a share is of one of the machine's caches.
@@ -60,6 +60,15 @@ class Tuning(NamedTuple):
     longest_whole_row: int = 2**18  # A whole step cannot hear Ctrl-C within a row, and its stack is limited. Reasoned.
     shortest_early_end: int = 2048  # From this length `any` and `all` run tile by tile, so as to stop. Reasoned.
     most_whole_nodes: int = 600  # A larger body gains little from a whole step, which compiles slowly. Reasoned.
+    # Steps for one row length. Transposing in the step made calls 1.3 to 1.6 times as quick, and following maps 1.3.
+    large_call: int = 2**15  # In elements. Smaller calls share a plan with those of other lengths. Reasoned.
+    longest_dealt_row: int = 16  # The most that `deal.h` can take.
+    longest_cut_row: int = 512  # Longer rows repay the engine's work on each piece. Reasoned.
+    most_unrolled_nodes: int = 4000  # Nodes times columns: a second or two of compiling. Reasoned.
+    # A variance of longer rows takes one pass, which changes its bits. Out of cache that was 1.1 to 1.6 times as quick,
+    # and in it up to 1.5 times as slow. These are powers of two, so that the lengths which share a plan agree.
+    longest_two_passes: int = 2**21
+    longest_two_passes_across: int = 512
     short_runs_work: int = 32  # What reading a strided array in short runs costs. Reasoned.
     spill_work: int = 48  # What writing a buffer to memory and reading it back costs. Reasoned.
     spilled_rows: int = 4  # The most rows of a block whose buffers spill, which bounds the extra memory. Reasoned.
@@ -112,6 +121,8 @@ class Tuning(NamedTuple):
     short_block_share: float = 1 / 16  # And across them. Reasoned.
     group_share: float = 1 / 2  # Of the first, for rows that a whole step comes back to. Reasoned.
     one_pass_group_share: float = 1 / 8  # Of the second, where it does not. Reasoned.
+    # Reads and writes of memory overlap only in short turns: with 16 KiB, `rms_norm` took 1.2 times as long.
+    storing_group: int = 4 * KIB
     transposed_group: int = 3 * KIB  # Only within some 50 cache lines does transposing overlap arithmetic. Reasoned.
 
     # Loops. The first three decide, as `short_row` does, which way lanes run.

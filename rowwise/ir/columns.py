@@ -31,6 +31,12 @@ def fixed_map(spans: Iterable[Span[Extent]], length: int) -> FixedMap:
     return _merged(sorted(span for span in sized if span.stop > span.start))
 
 
+def edges_of(maps: Iterable[ColumnMap], length: int, columns: int) -> list[int]:
+    """From 0 to `columns`, where any of the maps jumps."""
+    spans = (span for each in maps for span in fixed_map(each, length))
+    return sorted({0, columns, *(min(edge, columns) for span in spans for edge in (span.start, span.stop))})
+
+
 def column_map(spans: Iterable[Span[Extent]], assumptions: Assumptions) -> ColumnMap:
     """The canonical map of disjoint spans: ordered, none empty, and neighbours merged where they continue."""
     kept = []

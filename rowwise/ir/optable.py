@@ -5,6 +5,7 @@ ufuncs that are formulas over these ops, belong to `rowwise.lang`.
 
 A spelling is a format string over the operands `{0}`, `{1}`, `{2}` and these fields:
 `{t}`, the operands' short dtype name; `{to}`, that of a conversion's target; `{f}`, libm's "f" for float32.
+Every step has the variable `needs_guards`, which starts as 0.
 """
 
 from dataclasses import dataclass
@@ -57,6 +58,8 @@ _TABLE = (
     _op("negative", 1, NUMBERS),
     _op("absolute", 1, NUMBERS),
     _op("divide", 2, FLOATS, "{0} / {1}", cost=8),
+    # a * b + c, rounded once where the processor can. Only `compiler/contraction.py` makes it.
+    _op("fma", 3, FLOATS, "fma{f}({0}, {1}, {2})"),
     # NaN if either operand is.
     _op("maximum", 2, NUMBERS, cost=2),
     _op("minimum", 2, NUMBERS, cost=2),
@@ -88,7 +91,7 @@ _TABLE = (
     _op("sqrt", 1, FLOATS, "sqrt{f}({0})", cost=10),
     # Vector math, within 3 ULP over the whole range.
     _op("rsqrt", 1, FLOATS, cost=18),
-    _op("exp", 1, FLOATS, cost=16),
+    Op("exp", 1, FLOATS, "exp_in_step_{t}({0}, &needs_guards)", "rw::exp({0})", cost=16),
     _op("expm1", 1, FLOATS, cost=22),
     _op("log", 1, FLOATS, cost=24),
     _op("log1p", 1, FLOATS, cost=30),

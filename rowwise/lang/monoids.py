@@ -3,6 +3,8 @@
 | name               | state             | meaning                                                         |
 | ------------------ | ----------------- | --------------------------------------------------------------- |
 | `sum`, `product`   | value             | a sum of bools is a count, in the dtype of the column numbers   |
+| `dot`              | value             | a `sum` of products, which need not be rounded first            |
+| `deviations`       | drift, squares    | the `sum` and the `dot` of a variance's deviations              |
 | `max`, `min`       | value             | NaN if any element is; of bools, `any` and `all`                |
 | `nanmax`, `nanmin` | value             | NaN is skipped; NaN if nothing is left                          |
 | `shift`            | value             | a `max` that cancels out of the results, so it has no gradient  |
@@ -63,6 +65,30 @@ class ReduceSum(ReduceOp):
 
     def finish(self, state: Any) -> Any:
         return as_dtype(state[0], sum_dtype(name_of(state[0])))
+
+    def _neutral(self, dtype: str) -> Any:
+        return False
+
+
+class Dot(ReduceSum):
+    """The sum of a row of floating products, each of which may be fused with its addition."""
+
+    _name = "dot"
+
+
+class Deviations(ReduceOp):
+    """The sum of a row's deviations from one number, and the sum of their squares."""
+
+    _name = "deviations"
+
+    def identity(self, dtype: np.dtype) -> State:
+        return 0.0, 0.0
+
+    def lift(self, x: Any, index: Any) -> State:
+        return x, x * x
+
+    def join(self, a: Any, b: Any) -> State:
+        return a[0] + b[0], a[1] + b[1]
 
     def _neutral(self, dtype: str) -> Any:
         return False

@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .folding import fold
 from .functions import LARGEST
-from .monoids import as_dtype
+from .monoids import Deviations, Dot, as_dtype
 from .operands import name_of
 from .rescues import SQUARES_SCALE, SUMS_SCALE, overflowed, rescued
 from .slopes import differentiated_as, flat_at_zero, stop_gradient, with_slope
+from .values import Row
 
 # Beyond 2 to this power, or below its reciprocal, sums of squares come near the ends of the dtype's range.
 _SAFE_EXPONENT = {"float32": 40, "float64": 400}
@@ -38,10 +40,16 @@ class _Moments(NamedTuple):
     has_overflowed: Any
 
 
+def sum_of_products(a: Any, b: Any) -> Any:
+    """Of floating rows, traced or real."""
+    products = a * b
+    return fold(products, Dot())[0] if isinstance(products, Row) else np.sum(products)
+
+
 def _moments(x: Any, count: Any, where: Any) -> _Moments:
     total = np.sum(x, where=where)
     kept = np.where(where, x - total / count, 0)
-    drift, squares = np.sum(kept), np.sum(kept * kept)
+    drift, squares = fold(kept, Deviations()) if isinstance(kept, Row) else (np.sum(kept), np.sum(kept * kept))
     correction = drift / count
     # The limit keeps an overflow infinite, where it would be NaN.
     excess = np.minimum(drift * correction, LARGEST[name_of(x)])
@@ -86,7 +94,8 @@ def scaled_squares(x: Any, where: Any = True, may_be_tiny: bool = False) -> Scal
     """The sum of the squares of a float32 or float64 row. If it `may_be_tiny`, it is kept from underflowing too."""
 
     def summed(row: Any) -> Any:
-        return np.sum(row * row, where=where)
+        kept = np.where(where, row, 0)
+        return sum_of_products(kept, kept)
 
     def again(scale: Any) -> list[Any]:
         if not may_be_tiny:

@@ -308,7 +308,7 @@ def _dot(a: Any, b: Any, out: Any = None) -> Any:
         return a * b
     require_one_length(a, b, ValueError, "a dot product needs rows of one length")
     products = a * b
-    return np.sum(products, dtype=name_of(products))
+    return norms.sum_of_products(a, b) if is_float(name_of(products)) else np.sum(products, dtype=name_of(products))
 
 
 @overload(np.vdot)

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import ir
 from ..compiler.gradient import gradient_of
+from ..compiler.one_pass import with_variances_in_one_pass
 from ..compiler.schedule import schedule_of
 from ..cpu.codegen import repeats
+from ..cpu.codegen.can_be_whole import can_be_whole
 from ..cpu.codegen.code import Variant
 from ..cpu.codegen.lower import lower
 from ..cpu.codegen.producers import PRODUCERS
@@ -27,7 +28,6 @@ from ..cpu.codegen.steps import (
     lane_step,
     one_op_step,
 )
-from ..cpu.codegen.whole import can_be_whole
 from ..ir.dtypes import COMPUTE_DTYPE_OF, COMPUTE_DTYPES, FLOATS, NARROW_FLOATS, NARROW_INTEGERS, NUMBERS
 from ..ir.optable import OPS
 from ..ir.program import Input, Program, Role
@@ -64,14 +64,18 @@ def fixed_steps() -> Iterator[FixedStep]:
 
 def fold_steps() -> Iterator[Step]:
     """The folds and joins that NumPy's reductions and the supplied monoids make."""
-    supplied = (monoids.MinMax(), monoids.OnlineLogSumExp(), monoids.Welford())
+    supplied = (monoids.MinMax(), monoids.OnlineLogSumExp(), monoids.Welford(), monoids.Shift())
     for_any_dtype: list[Callable[..., Any]] = [np.sum, np.prod, np.max, np.min, np.argmax, np.argmin]
     for_floats: list[Callable[..., Any]] = [np.nanmax, np.nanmin, np.nanargmax, np.nanargmin]
+    for_floats += [lambda row: row @ row, lambda row: row @ -row, np.var]
     for_floats += [partial(lambda op, row: row.reduce(op), op) for op in supplied]
     for dtype in (*COMPUTE_DTYPES, *NARROW_INTEGERS):
         for body in for_any_dtype + (for_floats if dtype in FLOATS else []):
-            program = trace(body, (Input(Role.ELEMENT, dtype),), {}, 2)
-            for accumulator in (accumulator_of([node]) for node in ir.walk(program.roots) if isinstance(node, ir.Fold)):
+            traced = trace(body, (Input(Role.ELEMENT, dtype),), {}, 2)
+            schedules = (schedule_of(each, staged=False) for each in (traced, with_variances_in_one_pass(traced)))
+            for accumulator in (
+                accumulator_of([fold]) for each in schedules for phase in each.all_phases for fold in phase.folds
+            ):
                 yield from (join_step(accumulator), lane_step(accumulator))
                 yield from (fold_step(accumulator, loop) for loop in DIRECTIONS)
 
@@ -82,6 +86,10 @@ def builtin_steps() -> Iterator[AnyStep]:
         for builtin, args, kwargs in usual_calls(dtype):
             program = builtin._request(args, kwargs).program
             yield from _fused_steps(program)
+            if (of_long_rows := with_variances_in_one_pass(program)) is not program:
+                yield from chain.from_iterable(
+                    lower(of_long_rows, each, lambda _: True).fused for each in _variants(program)
+                )
             if dtype == "float32" and builtin.__name__ in USUAL_ON_HALF_FLOATS:
                 yield from chain.from_iterable(_converting_steps(_stored_as(program, each)) for each in HALF_FLOATS)
             if dtype == "float32" and builtin.__name__ in TRAINED:

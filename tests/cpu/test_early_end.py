@@ -1,4 +1,4 @@
-"""`any` and `all` stop reading once they know the answer."""
+"""`any`, `all`, and the `argmax` and `argmin` of bools stop reading once they know the answer."""
 
 import ctypes
 import mmap
@@ -28,12 +28,24 @@ def test_the_answer_is_numpys_wherever_it_is_settled(shape, axis, count):
             np.testing.assert_array_equal(found, [x.any(axis), ~x.any(axis), (x == 1).any(axis), (x != 2).all(axis)])
 
 
+@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize(("shape", "axis"), [((1, 600_001), 1), ((5, 40_000), 1), ((70, 3000), 1), ((9000, 21), 0)])
+def test_the_first_of_many_is_found(shape, axis, count):
+    random, length = np.random.default_rng(0), shape[axis]
+    for latest in (1, 20, 600, 9000, length // 2, 2 * length):
+        starts = random.integers(latest // 2, latest, size=(shape[1 - axis], 1))
+        x = np.ascontiguousarray(np.moveaxis(np.arange(length) >= starts, 1, axis))
+        with threads(count):
+            np.testing.assert_array_equal([rw.argmax(x, axis), rw.argmin(~x, axis)], [x.argmax(axis)] * 2)
+
+
 def settle_before_an_unreadable_half():
     x = np.frombuffer(mmap.mmap(-1, 2**24), bool)
     x[1000] = True
     assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(x.ctypes.data + 2**23), 2**23, 0) == 0
     assert rw.any(x)
     assert not rw.all(x)
+    assert rw.argmax(x) == 1000
 
 
 def test_what_follows_the_answer_is_not_read():

@@ -113,6 +113,51 @@ def test_column_maps_in_short_rows(monkeypatch):
     check_whole(turned, [(guarded_copy(normal((300, length))),) for length in (2, 13)], monkeypatch)
 
 
+def rows_of_a_large_call(length):
+    return TUNING.large_call // length + LANES + 1
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("length", range(2, TUNING.longest_dealt_row + 1))
+def test_a_step_that_transposes_its_own_rows(length, dtype, monkeypatch):
+    kernel = rw.kernel(lambda x: (x * rw.index(x) - np.sum(x), np.argmax(x)))
+    calls = [(guarded_copy(normal((rows_of_a_large_call(length) + more, length)).astype(dtype)),) for more in (0, 3)]
+    with threads(2):
+        plans = check_whole(kernel, calls, monkeypatch)
+    assert [(each.code.variant.length, each.code.variant.packed) for each in plans] == [(length, {0, 1})] * 2
+
+
+def test_such_a_step_leaves_other_arrays_to_the_engine(tmp_path, monkeypatch):
+    shape = rows_of_a_large_call(10), 10
+    calls = [arguments(guarded_copy(normal(shape)), y) for y in (None, normal((shape[0], 1)))]
+    calls.append(arguments(normal((shape[0], 12))[:, :10]))
+    with caches_of(mixed, tmp_path, TINY_CACHES), threads(1):
+        plans = check_whole(mixed, calls, monkeypatch)
+    assert [each.code.variant.packed & {0, 1} for each in plans] == [{0, 1}, {0}, {1}]
+    check_whole(turned, [calls[0][:1]], monkeypatch)
+
+
+def test_such_a_step_may_write_over_its_input():
+    x = normal((rows_of_a_large_call(7), 7))
+    expected = [rw.softmax(each) for each in np.array_split(x, 4)]
+    assert rw.softmax(x, out=x) is x
+    assert planned(rw.softmax, x, out=x).code.variant.packed
+    assert_same_bits(x, np.concatenate(expected))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize("length", [100, 128, 301])
+def test_a_step_that_follows_column_maps_along_rows(length, dtype, monkeypatch):
+    @rw.kernel
+    def rotated(x, weight: rw.PerColumn):
+        h, e, half = x / np.max(x) * weight, np.exp(x), len(x) // 2
+        return np.concatenate([-h[half:], h[:half]]) + rw.index(x), np.concatenate([e[half:], x[:half]]) + e / e.sum()
+
+    x = guarded_copy(normal((rows_of_a_large_call(length), length)).astype(dtype))
+    (plan,) = check_whole(rotated, [(x, guarded_copy(normal(length)))], monkeypatch)
+    assert plan.code.variant.length == length
+
+
 def test_results_past_the_cache_and_rows_that_are_not_staged(tmp_path, monkeypatch):
     calls = [arguments(guarded_copy(normal(shape))) for shape in ((1003, 8), (1003, 13), (37, 301), (3, 5001))]
     with caches_of(mixed, tmp_path, TINY_CACHES), threads(1):

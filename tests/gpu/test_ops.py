@@ -55,6 +55,7 @@ def gcd(a, b):
 REFERENCES = {
     "integer_power": integer_power,
     "gcd": gcd,
+    "fma": np.add,  # Its first factor is 1.
     "overflowed": lambda a: ~np.isfinite(a),
     "rsqrt": lambda a: 1 / np.sqrt(a),
     "sigmoid": lambda a: np.exp(-np.logaddexp(0, -a.astype(np.longdouble))),
@@ -69,13 +70,14 @@ def test_every_op(gpu, dtype):
     condition = np.arange(len(a)) % 3 == 0
     loads, arrays = [ir.Load(0, dtype), ir.Load(1, dtype)], [a, b]
     ops = [op for op in OPS.values() if dtype in op.dtypes and op.name not in CONVERSIONS]
-    nodes = [ir.apply(op.name, *[ir.Load(2, "bool")] * (op.arity == 3), *loads[: op.arity]) for op in ops]
+    first = {"where": [ir.Load(2, "bool")], "fma": [ir.constant(1, dtype)]}
+    nodes = [ir.apply(op.name, *first.get(op.name, []), *loads[: op.arity]) for op in ops]
     for op, result in zip(ops, run(nodes, a, b, condition), strict=True):
         reference = REFERENCES.get(op.name) or getattr(np, op.name)
         approximate = dtype in FLOATS and op.cost > 10 and op.name != "nextafter"
         operands = [each.astype(np.float64) if approximate else each for each in arrays[: op.arity]]
         with np.errstate(all="ignore"):
-            expected = reference(*[condition] * (op.arity == 3), *operands).astype(result.dtype)
+            expected = reference(*[condition] * (op.name == "where"), *operands).astype(result.dtype)
         if approximate:
             # Rule for the vector math: 3 ULP. The platform's rarer functions promise 5 or better.
             limits, ulps = np.finfo(dtype), 3 if op.cost < 100 else 8

@@ -48,14 +48,14 @@ def elementwise(spelling, operand_dtypes, result_dtype):
     for dtype in operand_dtypes:
         loads.append(f"load_{SHORT_NAME[dtype]}(in + {offset} * RW_LANES)")
         offset += lane_bytes(dtype)
-    return f"store_{SHORT_NAME[result_dtype]}(out, {spelling(*loads)})"
+    return f"RW_MAYBE_UNUSED int needs_guards = 0; store_{SHORT_NAME[result_dtype]}(out, {spelling(*loads)})"
 
 
 class Harness:
     """`cases` maps names to C statements that read one record at `in` and write one at `out`."""
 
     def __init__(self, isa, cases, folder):
-        self.lanes = isa.lanes
+        self.name, self.lanes = isa.name, isa.lanes
         self.command = (*isa.emulator, folder / "harness")
         (folder / "cases.h").write_text("".join(f"CASE({name}, {code})\n" for name, code in cases.items()))
         source = Path(__file__).with_suffix(".c")

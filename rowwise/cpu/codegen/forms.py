@@ -1,15 +1,15 @@
-"""Printing the per-row values of a fused loop, each in the form in which it is quickest to compute."""
+"""Printing ops in C, with each value in the form in which it is quickest to compute."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
 from ... import ir
-from ...compiler.printer import Printer, literal
+from ...compiler.printer import Dialect, Printer, literal
 from ...ir import Node
 from ...ir.dtypes import FLOATS, SHORT_NAME, lane_bytes
-from .loops import C
 
+C = Dialect("c", "v{t}", "splat_{t}({value})")
 _COMPARISONS = {"equal": "==", "not_equal": "!=", "less": "<", "less_equal": "<="}
 _LOGIC = {"bitwise_and": "&", "bitwise_or": "|", "bitwise_xor": "^"}
 _ON_SCALARS = {
@@ -69,7 +69,7 @@ def applied(node: ir.Apply, value_of: Callable[[Node], Value]) -> Value:
         result = Value("", dtype, Form.SCALAR)
         return result._replace(text=spelling.format(*(arg.text for arg in args), t=result.type_name))
     if node.op == "where":
-        return selected(*args)
+        return _extreme(node, *args[1:]) or selected(*args)
     if node.op in _COMPARISONS and lane_bytes(args[0].dtype) == 8:
         sides = ", ".join(arg.as_(Form.VECTOR) for arg in args)
         return Value(f"wide_{node.op}_{SHORT_NAME[args[0].dtype]}({sides})", dtype, Form.WIDE)
@@ -79,6 +79,37 @@ def applied(node: ir.Apply, value_of: Callable[[Node], Value]) -> Value:
         return selected(args[0], value_of(ir.constant(1, dtype)), value_of(ir.constant(0, dtype)))
     names = {arg: value.as_(Form.VECTOR) for arg, value in zip(node.args, args, strict=True)}
     return Value(Printer(C, names).expression(node), dtype)
+
+
+def _extreme(choice: ir.Apply, chosen: Value, other: Value) -> Value | None:
+    """A `where` that chooses between the two floats that it compares."""
+    test, new, old = choice.args
+    if ir.op_of(test) != "less" or {*test.args} != {old, new} or choice.dtype not in FLOATS:
+        return None
+    name = "larger" if test.args[0] is old else "smaller"
+    return Value(f"{name}_{SHORT_NAME[choice.dtype]}({other.text}, {chosen.text})", choice.dtype)
+
+
+def statements(printer: Printer, nodes: Iterable[Node]) -> list[str]:
+    """As the printer's own, but a wide mask stays wide until something needs it narrow."""
+    wide: dict[Node, Value] = {}
+
+    def value_of(node: Node) -> Value:
+        return wide.get(node) or Value(printer.name(node), node.dtype)
+
+    lines = []
+    for node in nodes:
+        if node in printer.names or isinstance(node, ir.Constant):
+            continue
+        value = applied(node, value_of) if isinstance(node, ir.Apply) else Value(printer.expression(node), node.dtype)
+        named = value._replace(text=f"{printer.prefix}{len(printer.names)}")
+        lines.append(
+            f"{'RW_MAYBE_UNUSED ' * (node.dtype == 'bool')}const {named.type_name} {named.text} = {value.text};"
+        )
+        printer.names[node] = named.as_(Form.VECTOR)
+        if named.form is Form.WIDE:
+            wide[node] = named
+    return lines
 
 
 def selected(mask: Value, chosen: Value, other: Value) -> Value:

@@ -14,12 +14,12 @@ from collections.abc import Callable, Container, Iterable, Sequence
 from typing import NamedTuple
 
 from ... import ir
-from ...compiler.printer import Dialect, Printer
+from ...compiler.printer import Printer
 from ...ir.dtypes import SHORT_NAME, lane_bytes
+from .forms import C, statements
 from .steps import Loop, Step, Varies
 
-C = Dialect("c", "v{t}", "splat_{t}({value})")
-MOST_UNROLLED_WORK = 8
+MOST_UNROLLED_WORK, UNROLLED_LINKS = 8, 4
 
 
 class Axis(NamedTuple):
@@ -42,6 +42,8 @@ class Setting(NamedTuple):
     with_each_line: Sequence[str] = ()
     with_each_vector: Sequence[str] = ()  # `{k}` stands for the vector's place in an unrolled chain.
     ragged_views: Container[int] = ()  # By position. Their lines start at `first_column`, which each line defines.
+    knows_columns: bool = False  # Across rows, `outer` is a constant, and the loops over it are unrolled.
+    first_column: int = 0  # Within the tile.
 
 
 def block(head: str, lines: Iterable[str]) -> list[str]:
@@ -100,7 +102,8 @@ class _Nest:
         """`body` is told whether it has the tail."""
         at, stop = axis.variable, stop or axis.size
         if axis is OUTER or self._padded:
-            return block(f"for (ptrdiff_t {at} = {start}; {at} < {stop}; {at} += {axis.stride})", body(False))
+            loop = block(f"for (ptrdiff_t {at} = {start}; {at} < {stop}; {at} += {axis.stride})", body(False))
+            return self._unrolled(loop) if axis is OUTER else loop
         lines = [f"ptrdiff_t i = {start};", *block(f"for (; i + RW_LANES <= {stop}; i += RW_LANES)", body(False))]
         return lines + block(f"if (i < {stop})", [f"RW_MAYBE_UNUSED const int count = (int)({stop} - i);", *body(True)])
 
@@ -126,18 +129,29 @@ class _Nest:
         lines = [f"const ptrdiff_t stop = rw_least(first + {leaf}, {size});"]
         lines.append(f"const ptrdiff_t depth = waiting - rw_joins((size_t)first / ({leaf}), waiting, stop == {size});")
         lines += [*body, f"if (stop == {size}) break;", "waiting = depth + 1;"]
-        return block(f"for (ptrdiff_t first = 0, waiting = 0;; first += {leaf})", lines)
+        # A compiler unrolls only a loop whose head has its bound. Even no columns make a leaf.
+        bound = f" first <= {size}" * self._setting.knows_columns
+        return self._unrolled(block(f"for (ptrdiff_t first = 0, waiting = 0;{bound}; first += {leaf})", lines))
+
+    def _unrolled(self, loop: list[str]) -> list[str]:
+        return ["RW_UNROLL"] * self._setting.knows_columns + loop
 
     def _leaf(self, around: Printer, lane: str, tail: bool) -> list[str]:
         printer, axis, step = around.scope("v"), self._columns, self._step
         lines = self._reads(printer, Varies.WITH_INNER, tail) + self._fresh_state(printer)
-        chain = self._loop(axis, lambda is_cut: self._vector(printer, tail or is_cut), "first", "stop")
-        # A light step would spend as long on its loop as on its work, so its chains of full length are unrolled.
-        is_light = self._setting.unrolls and step.work <= MOST_UNROLLED_WORK
+        at, stride = axis.variable, axis.stride
+        # A light step would spend as long on its loop as on its work, so it takes several links of its chain at once.
+        is_light = self._setting.unrolls and not self._setting.knows_columns and step.work <= MOST_UNROLLED_WORK
+        chain, start = [], "first"
         if is_light and Varies.AS_VIEW_SAYS not in step.operands.values() and not tail:
-            head = f"for (ptrdiff_t k = 0, {axis.variable} = first; k < {axis.chain}; k++, {axis.variable} += "
-            full = ["RW_UNROLL", *block(f"{head}{axis.stride})", self._vector(printer, tail=False, k="k"))]
-            chain = block(f"if (stop - first == {axis.chain} * {axis.stride})", full) + block("else", chain)
+            head = f"for (ptrdiff_t k = 0, {at} = next; k < {UNROLLED_LINKS}; k++, {at} += {stride})"
+            links, width = block(head, self._vector(printer, tail=False, k="k")), f"{UNROLLED_LINKS} * {stride}"
+            chain = [
+                "ptrdiff_t next = first;",
+                *block(f"for (; next + {width} <= stop; next += {width})", ["RW_UNROLL", *links]),
+            ]
+            start = "next"
+        chain += self._loop(axis, lambda is_cut: self._vector(printer, tail or is_cut), start, "stop")
         join = self._join(self._loaded("k", lane), self._states)
         lines += chain + block("for (ptrdiff_t k = waiting - 1; k >= depth; k--)", join)
         return lines + self._stored("depth", lane, self._states) + self._worked(axis)
@@ -164,7 +178,7 @@ class _Nest:
         printer, join = Printer(C, prefix="j"), self._step.accumulator.join
         sides = (node for node in ir.walk(join) if isinstance(node, ir.State | ir.Other))
         lines = [printer.define(node, (left if isinstance(node, ir.State) else right)[node.number]) for node in sides]
-        lines += printer.statements(ir.walk(join))
+        lines += statements(printer, ir.walk(join))
         return lines + [f"{state} = {printer.name(node)};" for state, node in zip(self._states, join, strict=True)]
 
     def _worked(self, columns: Axis) -> list[str]:
@@ -178,7 +192,7 @@ class _Nest:
         lines += [line for varies in Varies for line in self._reads(printer, varies, tail)]
         unnamed = [node for node in self._indices if node not in printer.names]
         lines += [printer.define(node, self._column_numbers(node, self._columns.variable)) for node in unnamed]
-        lines += printer.statements(self._step.nodes)
+        lines += statements(printer, self._step.nodes)
         for number, (view, node) in enumerate(self._outputs.items()):
             t, verb = self._types[view], "put" if may_bypass else "store"
             args = f"RW_AT({t}, {view}, o, i), {printer.name(node)}{', count' * tail}"
@@ -215,6 +229,7 @@ class _Nest:
 
     def _column_numbers(self, index: ir.Node, position: str) -> str:
         t = SHORT_NAME[index.dtype]
+        position = f"{first} + {position}" if (first := self._setting.first_column) else position
         return f"{'iota' if self._columns is INNER else 'splat'}_{t}(({t})(tile->column + {position}))"
 
     def _updates(self, printer: Printer, masked: bool) -> list[str]:

@@ -12,6 +12,7 @@ from ...ir.loops import is_agreed
 from ...ir.program import Program, Role
 from .. import tuning
 from . import repeats
+from .can_be_whole import can_be_whole
 from .code import Area, Code, Field, Gather, Instruction, LoadRows, PhaseCode, Port, StepCall, StripRead, Variant, View
 from .fused_loop import can_be_fused, extent_of, fused_loop
 from .producers import PRODUCERS
@@ -23,16 +24,18 @@ from .work import element_work, is_light, phase_work, producer_work, work_of
 
 def lower(program: Program, variant: Variant, exists: Callable[[AnyStep], bool]) -> Code:
     """`exists` tells which steps have been compiled. Every one-op step has."""
-    schedule, plain = (
-        schedule_of(program, variant.staged),
-        variant._replace(narrow=frozenset(), whole=False, ragged=False),
-    )
+    schedule = schedule_of(program, variant.staged)
+    plain = Variant(variant.across, variant.staged, variant.laneless)
     # Steps that are whole, or convert narrow dtypes, have no stand-ins of one op: the code has all of them or none.
     quickest = None if variant == plain else _Lowering(schedule, variant, lambda step: True).code
     if quickest and all(map(exists, quickest.fused)):
         return quickest
-    code = _Lowering(schedule, plain, exists).code
-    code.runs_op_by_op = bool(code.missing)
+    if variant.length:
+        whole = can_be_whole(schedule, variant.across)
+        code = lower(program, variant._replace(whole=whole, length=0, packed=frozenset()), exists)
+    else:
+        code = _Lowering(schedule, plain, exists).code
+        code.runs_op_by_op = bool(code.missing)
     if quickest:
         code.fused, code.missing = quickest.fused, [step for step in quickest.fused if not exists(step)]
     return code
@@ -152,7 +155,20 @@ class _Lowering:
                 agreed = node.level == Level.ROW and is_agreed(node.column)
                 routine.instructions.append(Gather(source, extent, column, routine.known[node], agreed))
 
+    def _is_cut(self, read: Node, extent: Extent) -> bool:
+        """Whether a whole step follows this read's column map itself."""
+        variant, row = self.code.variant, read.args[0] if isinstance(read, ir.Remap) else read
+        is_copied = isinstance(row, ir.Load) and (row.slot in variant.laneless or self._role(row) is Role.PER_COLUMN)
+        return bool(variant.length) and not (variant.across or is_copied or ir.is_shifted(read, extent))
+
+    def _role(self, row: ir.Load) -> Role:
+        return self._schedule.program.inputs[row.slot].role
+
     def _load(self, node: Node, extent: Extent) -> View:
+        if isinstance(node, ir.Remap) and self._is_cut(node, extent):
+            return self._load(node.row, self._schedule.program.inputs[ir.slot_of(node)].extent)._replace(
+                columns=node.columns
+            )
         self._loads.append(self._port(node, extent))
         return self._loads[-1].view
 
@@ -163,9 +179,12 @@ class _Lowering:
         storage = spec.dtype if slot in variant.narrow and ir.is_shifted(node, extent) else None
         is_prefetched = variant.across and not variant.whole and has_lanes and spec.role is Role.ELEMENT
         view = View(Area.MOVING, (node, extent), lane_bytes(node.dtype), has_lanes, storage, is_prefetched)
+        view = view._replace(is_dealt=slot in variant.packed and (columns, extent) == (None, PRIMARY))
         return Port(slot, view, extent, columns)
 
     def _read_strip(self, lowered: PhaseCode, node: ir.Remap, buffer: ir.Buffer | ir.Produced | ir.CarriedRow) -> View:
+        if self._is_cut(node, lowered.extent):
+            return self._strip(buffer)._replace(area=Area.GROUP, columns=node.columns)
         if self.code.variant.whole:
             return self._strip(buffer)._replace(area=Area.GROUP, shift=shift_of(node.columns, lowered.extent) or 0)
         view = View(Area.MOVING, (node, lowered.extent), lane_bytes(node.dtype))
@@ -176,6 +195,7 @@ class _Lowering:
         output, operand = self._schedule.program.outputs[position], len(self._schedule.program.inputs) + position
         storage = output.dtype if operand in self.code.variant.narrow else None
         view = View(Area.MOVING, ("output", position), lane_bytes(output.value.dtype), storage=storage)
+        view = view._replace(is_dealt=operand in self.code.variant.packed)
         lowered.stores.append(Port(operand, view, lowered.extent))
         return view
 

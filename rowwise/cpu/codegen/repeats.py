@@ -13,7 +13,7 @@ from .routines import Results, Routine, Shared
 from .steps import FixedStep
 from .work import round_work
 
-TRUE = ir.constant(True, "bool")
+TRUE, ONE = ir.constant(True, "bool"), ir.constant(1, "int64")
 
 # Lowers one part of a loop, given which rows are active and what else is to be computed after its last phase.
 LowerPasses = Callable[[Passes, Node, Results], list[Instruction]]
@@ -51,6 +51,9 @@ def start(shared: Shared, loop: ir.Loop, scheduled: LoopSchedule, around: Node) 
 
 def repeat(shared: Shared, loop: ir.Loop, scheduled: LoopSchedule, lower_passes: LowerPasses) -> Repeat:
     active, count = activity(loop), ir.Round(loop.label)
+    if is_branch := most_rounds(loop) == 1:
+        # A branch ends by making no row active, which spares the rows that skip it a count of rounds.
+        shared.homes[ir.apply("less", count, ONE)] = shared.homes[active]
     test = lower_passes(
         scheduled.test, active, [(ir.apply("bitwise_and", active, loop.condition), shared.homes[active])]
     )
@@ -65,9 +68,11 @@ def repeat(shared: Shared, loop: ir.Loop, scheduled: LoopSchedule, lower_passes:
             routine.op_by_op([(node, kept := routine.temporary(node.dtype))])
             routine.known[node] = kept
     results = [(ir.apply("where", active, update, node), shared.homes[node]) for node, update in updates.items()]
-    routine.compute([*results, (ir.apply("add", count, ir.constant(1, "int64")), shared.homes[count])])
+    routine.compute([*results, (ir.apply("add", count, ONE), shared.homes[count])])
+    if is_branch:
+        routine.op_by_op([(ir.constant(False, "bool"), shared.homes[active])])
     work = round_work(scheduled.test.epilogue + scheduled.body.epilogue)
-    return Repeat(test, body + routine.instructions, shared.homes[active], work, most_rounds(loop) == 1)
+    return Repeat(test, body + routine.instructions, shared.homes[active], work, is_branch)
 
 
 def _replace_rows(routine: Routine, loop: ir.Loop, values: dict[int, RowValue], active: Node) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from .loops import Setting, block, nest
 from .steps import AnyStep, Loop, Step
 
-INCLUDES = '#include "rounds.h"\n#include "stored.h"\n'
+INCLUDES = '#include "deal.h"\n#include "rounds.h"\n#include "stored.h"\n'
 
 
 def source_file(steps: Mapping[str, AnyStep]) -> str:
@@ -13,6 +13,7 @@ def source_file(steps: Mapping[str, AnyStep]) -> str:
     lines = [INCLUDES]
     for name, step in steps.items():
         body = _over_a_tile(step) if isinstance(step, Step) else step.key.splitlines()
+        body.insert(0, "RW_MAYBE_UNUSED int needs_guards = 0;")
         lines += [*block(f"void {name}(rw_tile *tile, const int32_t *args)", body), ""]
     return "\n".join(lines)
 

@@ -10,6 +10,7 @@ from ... import ir
 from ...ir import Level, Node
 from ...ir.optable import OPS
 from ...recent import cached_property
+from .extremes import quick_updates
 
 
 class Varies(Enum):
@@ -48,7 +49,7 @@ def accumulator_of(folds: Sequence[ir.Fold]) -> Accumulator:
     join: list[Node] = []
     for fold in folds:
         monoid = fold.monoid
-        updates += _renumbered(fold.updates, len(identity))
+        updates += _renumbered(quick_updates(fold), len(identity))
         join += _renumbered(monoid.join, len(identity))
         identity += monoid.identity
     return Accumulator(tuple(identity), tuple(updates), tuple(join))

@@ -5,6 +5,7 @@ import numpy as np
 from ...target.request import Request
 from ..planning.tables import Tables
 
+LARGEST_GROUP: int
 LINE: int
 MOST_FETCHES: int
 KINDS: dict[str, int]

@@ -4,17 +4,18 @@ from dataclasses import replace
 
 from ... import ir
 from ...compiler.buffers import without_buffers, work_saved
+from ...compiler.one_pass import with_variances_in_one_pass
 from ...compiler.schedule import Schedule, schedule_of
 from ...ir.extent import PRIMARY
 from ...ir.program import Role
 from ...target.request import Request
+from ..codegen.can_be_whole import can_be_whole
 from ..codegen.code import Code, Variant
 from ..codegen.lower import lower
 from ..codegen.preparing import prepared
-from ..codegen.whole import can_be_whole
 from ..codegen.work import element_work
 from ..tuning import Tuning
-from .operands import bytes_moved, is_native, is_same_for_every_row, lies_in_lines
+from .operands import bytes_moved, is_native, is_packed, is_same_for_every_row, lies_in_lines
 from .prefetch import with_prefetching
 from .problem import Machine, Problem, round_up
 from .tiling import Tiling, for_a_whole_step, has_too_few_rows, phase_by_phase
@@ -27,6 +28,10 @@ class Planner:
         if (program := prepared(request.program)) is not request.program:
             request = replace(request, program=program)
         problem = Problem(request, machine, tuning)
+        # This changes a result's bits, so it follows from the length and the direction alone.
+        if request.layout.length > (tuning.longest_two_passes_across if problem.across else tuning.longest_two_passes):
+            request = replace(request, program=with_variances_in_one_pass(request.program))
+            problem = Problem(request, machine, tuning)
         staged = _stages(problem)
         if not staged:
             request = replace(request, program=without_buffers(request.program, request.layout.length))
@@ -37,8 +42,9 @@ class Planner:
         in_place = [at for at in fresh if lies_in_lines(problem.operands[at], problem.across, problem.segment)]
         narrow = frozenset(at for at in in_place if not is_native(problem.operands[at]))
         self.variant = by_phase = Variant(problem.across, staged, laneless, narrow)
-        if _suits_a_whole_step(problem, by_phase, fresh, in_place) and not self._is_better_split(by_phase):
-            self.variant = by_phase._replace(whole=True, narrow=frozenset() if problem.across else narrow)
+        whole = _suits_a_whole_step(problem, by_phase, fresh, in_place) and _whole(problem, by_phase, fresh)
+        if whole and not self._is_better_split(by_phase):
+            self.variant = whole
 
     def tiling(self, code: Code) -> Tiling:
         problem, machine, tuning = self.problem, self.problem.machine, self.problem.tuning
@@ -124,7 +130,25 @@ def _suits_a_whole_step(problem: Problem, variant: Variant, fresh: list[int], in
         return False
     # Along rows it needs every column at once of whatever is copied. A copy takes at most 8 bytes for each.
     copies_fit = 8 * length * _copies(problem, schedule, fresh) <= problem.strip_budget
-    return (problem.across or (in_place == fresh and copies_fit)) and can_be_whole(schedule, problem.across)
+    return problem.across or (in_place == fresh and copies_fit)
+
+
+def _whole(problem: Problem, by_phase: Variant, fresh: list[int]) -> Variant | None:
+    """A large call gets a step for just its own length, if that can then transpose its rows or follow their maps."""
+    program, tuning, across, length = problem.request.program, problem.tuning, problem.across, problem.layout.length
+    schedule, is_large = schedule_of(program, by_phase.staged), problem.layout.row_count * length >= tuning.large_call
+    whole = by_phase._replace(whole=True, narrow=frozenset() if across else by_phase.narrow)
+    if not can_be_whole(schedule, across):
+        is_cut = is_large and length <= tuning.longest_cut_row and can_be_whole(schedule, across, length)
+        return whole._replace(length=length) if is_cut else None
+    if (
+        is_large
+        and 1 < length <= tuning.longest_dealt_row
+        and len(ir.walk(program.roots)) * length <= tuning.most_unrolled_nodes
+    ):
+        packed = frozenset(at for at in fresh if is_packed(problem.operands[at], length, problem.segment))
+        return whole._replace(length=length, packed=packed) if packed else whole
+    return whole
 
 
 def _copies(problem: Problem, schedule: Schedule, fresh: list[int]) -> int:

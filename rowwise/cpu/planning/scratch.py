@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from ..codegen.code import Area, View
-from ..engine import LINE
+from ..engine import LARGEST_GROUP, LINE
 from .problem import Problem, round_up
 from .tiling import Tiling
 
@@ -64,9 +64,10 @@ class Scratch:
             case Area.UNIFORM:
                 return 1, view.lane_bytes
             case Area.ROW:
-                return 1, round_up(tiling.rows, self._lanes) * view.lane_bytes
+                # A whole step's last group may start at any row, and moves whole vectors.
+                return 1, round_up(tiling.rows + self._lanes * bool(tiling.group), self._lanes) * view.lane_bytes
             case Area.GROUP if self._across:
-                return self._length, self._lanes * view.lane_bytes
+                return self._length, min(tiling.group, LARGEST_GROUP) * view.lane_bytes
             case Area.GROUP:
                 return tiling.group, round_up(self._length, self._lanes) * view.lane_bytes
             case Area.LEAVES:
@@ -75,7 +76,7 @@ class Scratch:
                 # A tile has two leaves or more, which is the room that joining a row's lanes needs.
                 tiles = self._length // tiling.columns + len(self._tuning.early_cuts)
                 return self._leaves + tiles.bit_length(), self.entry_bytes(view)
-        if view.storage:
+        if view.is_as_stored:
             return 0, 0  # It is never copied.
         columns = self._length if view.area is Area.STRIP else min(tiling.columns, self._length)
         outer, inner = (columns, tiling.rows) if self._across else (1 if one_line else tiling.rows, columns)

@@ -147,6 +147,7 @@ class Tables:
             "work": lowered.work,
             "is_one_leaf": self._across and self._columns(lowered.extent) <= self._problem.leaf_columns,
             "may_end_early": lowered.may_end_early,
+            "ends_anywhere": lowered.may_end_early and all(each.identity.dtype == "bool" for each in lowered.fields),
             "fetches_next_block": lowered is self._tiling.block_fetcher,
             "prologue": self._routine(lowered.prologue),
             "prefetches": self._prefetches(lowered.loads, Prefetch.NEXT_TILE),
@@ -168,6 +169,7 @@ class Tables:
         partials = self._scratch.reserve(self._chunks() * self._scratch.entry_bytes(field.stack))
         return views | {
             "identity": self._bits(field.identity),
+            "is_bool": field.identity.dtype == "bool",
             "lane_bytes": field.stack.lane_bytes,
             "partials": partials,
         }
@@ -247,9 +249,10 @@ class Tables:
                 home=self._number(home, one_line=invariant and not self._across),
                 own_columns=self._own_columns(port),
                 has_lanes=has_lanes,
-                is_direct=bool(port.view.storage)
+                is_direct=port.view.is_as_stored
                 or (is_native(operand) and not kept and not (has_lanes and self._pads)),
                 same_for_every_row=invariant,
+                across=self._across and not port.view.is_dealt,
             )
         return self._load_ports[port]
 
@@ -263,9 +266,15 @@ class Tables:
     def _store_port(self, port: Port) -> int:
         operand = self._operands[port.operand]
         view, home = self._number(port.view), self._number(port.view._replace(area=Area.TILE))
-        is_direct = bool(port.view.storage) or (is_native(operand) and not self._pads and not self._clobbers)
-        columns = self._own_columns(port)
-        return self._port(port.operand, operand, view=view, home=home, is_direct=is_direct, own_columns=columns)
+        return self._port(
+            port.operand,
+            operand,
+            view=view,
+            home=home,
+            own_columns=self._own_columns(port),
+            is_direct=port.view.is_as_stored or (is_native(operand) and not self._pads and not self._clobbers),
+            across=self._across and not port.view.is_dealt,
+        )
 
     def _prefetches(self, loads: list[Port], unit: Prefetch) -> Record:
         slots = fresh_inputs(self._request, loads) if self._tiling.prefetch is unit else []

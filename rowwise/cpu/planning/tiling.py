@@ -6,8 +6,9 @@ from enum import Enum, auto
 from itertools import pairwise
 
 from ...compiler.schedule import schedule_of
-from ...ir.columns import fixed_map
+from ...ir.columns import edges_of
 from ..codegen.code import Code, PhaseCode, Port
+from ..engine import LARGEST_GROUP
 from .operands import all_loads, bytes_moved, is_same_for_every_row, only_reads, walked_copies, worth_keeping
 from .problem import Problem, round_up
 
@@ -44,18 +45,21 @@ def for_a_whole_step(problem: Problem, code: Code, threads: int) -> Tiling:
     request, tuning, length = problem.request, problem.tuning, problem.longest_phase(code)
     caches, lanes = problem.machine.caches, problem.machine.lanes
     row_bytes = length * max(bytes_moved(request, code)[0], NARROWEST_LANE if problem.across else 1)
+    ports = all_loads(code) + code.phases[0].stores
     if problem.across:
         group = round_up(tuning.transposed_group // row_bytes + 1, lanes)
         rows, multiple = int(caches.second * tuning.short_block_share) // row_bytes, lanes
+        if all(port.view.is_dealt or not port.view.has_lanes for port in ports):
+            group = round_up(rows + 1, lanes)  # The engine has nothing to transpose.
     else:
         schedule = schedule_of(request.program, code.variant.staged)
         comes_back = len(schedule.phases) > 1
         room = caches.first * tuning.group_share if comes_back else caches.second * tuning.one_pass_group_share
-        group = min(_power_of_two(room // (row_bytes + length * sum(schedule.strip_bytes))), lanes)
+        most = max(_power_of_two(tuning.storing_group // row_bytes), lanes) if code.phases[0].stores else LARGEST_GROUP
+        group = min(_power_of_two(room // (row_bytes + length * sum(schedule.strip_bytes))), most, LARGEST_GROUP)
         rows = int(caches.second * tuning.whole_block_share) // row_bytes
         multiple = group if problem.layout.row_count >= tuning.groups_per_thread * threads * group else 1
-    ports = len(all_loads(code)) + len(code.phases[0].stores)
-    rows = min(rows, tuning.most_tile_bytes // (NARROWEST_LANE * ports * length + code.row_bytes + 1))
+    rows = min(rows, tuning.most_tile_bytes // (NARROWEST_LANE * len(ports) * length + code.row_bytes + 1))
     rows = _even_blocks(problem, max(rows, 1), threads, multiple)
     columns = max(_power_of_two(2 * length - 1), 2 * problem.leaf_columns)
     tier = "short" if problem.across else "row"
@@ -137,10 +141,9 @@ def cuts(problem: Problem, lowered: PhaseCode, is_whole: bool) -> list[int]:
     if problem.across or lowered.fields or is_whole:
         return []
     maps = [*(port.columns for port in lowered.loads), *(read.columns for read in lowered.strip_reads)]
-    spans = [span for columns in maps for span in fixed_map(columns or (), problem.layout.length)]
-    edges = sorted({0, *(edge for span in spans for edge in (span.start, span.stop))})
-    is_worth_it = all(stop - start >= problem.tuning.shortest_cut for start, stop in pairwise(edges))
-    return edges if spans and is_worth_it else []
+    edges = edges_of(filter(None, maps), problem.layout.length, problem.columns(lowered.extent))
+    is_worth_it = all(stop - start >= problem.tuning.shortest_cut for start, stop in pairwise(edges[:-1]))
+    return edges if any(maps) and is_worth_it else []
 
 
 def _power_of_two(most: float) -> int:

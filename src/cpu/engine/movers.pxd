@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, int64_t
 
 cdef extern from "movers.h" nogil:
     enum:
-        RW_CHAIN_ALONG, RW_CHAIN_ACROSS, RW_LINE, RW_SHORTEST_BYPASS, RW_MOST_FETCHES
+        RW_CHAIN_ALONG, RW_CHAIN_ACROSS, RW_LARGEST_GROUP, RW_LINE, RW_SHORTEST_BYPASS, RW_MOST_FETCHES
 
     ctypedef enum rw_storage:
         RW_WORDS, RW_BOOL, RW_F16, RW_BF16, RW_F8, RW_I8, RW_U8, RW_I16, RW_U16

@@ -5,7 +5,8 @@ from libc.stdint cimport int32_t, int64_t
 
 from .isas cimport chosen_isa
 from .movers cimport (
-    RW_BF16, RW_BOOL, RW_F8, RW_F16, RW_I8, RW_I16, RW_LINE, RW_MOST_FETCHES, RW_U8, RW_U16, RW_WORDS, rw_view
+    RW_BF16, RW_BOOL, RW_F8, RW_F16, RW_I8, RW_I16, RW_LARGEST_GROUP, RW_LINE, RW_MOST_FETCHES, RW_U8, RW_U16,
+    RW_WORDS, rw_view
 )
 from .platform cimport rw_add_seconds, rw_load_seconds, rw_seconds
 from .pool cimport Blank, give_memory, take_scratch
@@ -20,7 +21,7 @@ from .isas import leaf_columns
 cnp.import_array()
 
 # What the tables are written in.
-LINE, MOST_FETCHES = RW_LINE, RW_MOST_FETCHES
+LARGEST_GROUP, LINE, MOST_FETCHES = RW_LARGEST_GROUP, RW_LINE, RW_MOST_FETCHES
 KINDS = {"call": CALL, "gather": GATHER, "chain": CHAIN, "repeat": REPEAT, "load": LOAD, "phase": PHASE}
 STORAGES = {
     "words": RW_WORDS, "bool": RW_BOOL, "f16": RW_F16, "bf16": RW_BF16, "f8": RW_F8,

@@ -99,13 +99,15 @@ cdef struct Instruction:
 cdef struct Field:
     int stack, left, right, final, lane_bytes
     int64_t identity
+    bint is_bool
     Py_ssize_t partials  # Where the split tier keeps one state for each chunk.
 
 
 cdef struct Phase:
     Py_ssize_t length, work
     bint is_one_leaf  # Its folds have nothing to join, so they write straight to their final views.
-    bint may_end_early  # Its states are bools, and one that has left its identity stays as it is.
+    bint may_end_early  # Once its bools have left their identities, no later column changes a state.
+    bint ends_anywhere  # Nor does any earlier one.
     bint fetches_next_block  # Its steps prefetch that, and not their own next leaf.
     Range prefetches, loads, stores  # Ports.
     Range cuts  # Columns that no tile straddles.

@@ -140,7 +140,7 @@ cdef bint run_chunk(
             fill_identity(field, entry(w, field, 0), w.width)
     elif not run_columns(w, phase, block, chunk * size, min((chunk + 1) * size, phase.length)):
         return False
-    elif phase.may_end_early and is_settled(w, phase):
+    elif phase.ends_anywhere and is_settled(w, phase):
         rw_store_release(&counters.settled_legs, leg + 1)
     move_partial(w, phase, chunk, True)
     return True

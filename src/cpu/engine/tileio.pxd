@@ -135,7 +135,8 @@ cdef inline void open_tile(Worker *w, const Port *port) noexcept nogil:
         view.bypasses = (
             port.format.bypasses
             and (<uintptr_t>rect.memory | rect.outer_stride) % port.format.item_bytes == 0
-            and rect.inner * port.format.item_bytes >= RW_SHORTEST_BYPASS
+            # A step that transposes for itself writes its rows as one run.
+            and (rect.inner * port.format.item_bytes >= RW_SHORTEST_BYPASS or port.across != w.tables.header.across)
         )
 
 

@@ -73,7 +73,7 @@ cdef inline bint is_settled(Worker *w, const Phase *phase) noexcept nogil:
     cdef const Field *field
     cdef int32_t changed
     for field in w.tables.fields[phase.fields.first:phase.fields.stop]:
-        for row in range(w.at.rows):
+        for row in range(w.at.rows if field.is_bool else 0):
             changed = 0
             for lane in range(row * lanes, (row + 1) * lanes):
                 changed |= (<int32_t *>entry(w, field, 0))[lane] ^ <int32_t>field.identity

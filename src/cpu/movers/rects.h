@@ -54,7 +54,7 @@ static void move_transposed(rw_tile *tile, const rw_format *format, const rw_rec
     enum { MOST_LINES = 32, STACK_BYTES = 4096 };
     const int lane_bytes = format->lane_bytes;
     const int bypasses = format->bypasses && rect->inner_stride == rect->outer * format->item_bytes;
-    const int can_bypass = rect->outer <= LONGEST_DEALT && !bytes_to_vector(rect->memory);
+    const int can_bypass = rect->outer <= LONGEST_PACKED && !bytes_to_vector(rect->memory);
     if (is_native(format) && (can_bypass || !bypasses)) {
         transpose_words(tile, rect, lane_bytes, storing, bypasses, format->ahead);
         return;

@@ -4,7 +4,10 @@
  */
 #pragma once
 
+#include "convert.h"
 #include "deal.h"
+
+#define LONGEST_PACKED 12 /* Each length has code of its own. */
 
 RW_INLINE void transpose_packed(rw_tile *tile, const rw_rect rect, const int n, const int wide, const int storing,
                                 int bypasses, ptrdiff_t ahead) {

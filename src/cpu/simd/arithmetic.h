@@ -56,6 +56,19 @@ RW_SIGNED_OPS(ri64, ri64, ru64, 64)
 RW_UNSIGNED_OPS(u32, vi32, vu32, 32)
 RW_UNSIGNED_OPS(ru64, ri64, ru64, 64)
 
+/* a, unless b is beyond it. On x86 that is just what one instruction does with NaN and with zeros. */
+#ifdef __x86_64__
+#define RW_UNLESS_BEYOND(t, V, S)                                     \
+    RW_INLINE V larger_##t(V a, V b) { return at_least_##t(a, b); } \
+    RW_INLINE V smaller_##t(V a, V b) { return at_most_##t(a, b); }
+#else
+#define RW_UNLESS_BEYOND(t, V, S)                                              \
+    RW_INLINE V larger_##t(V a, V b) { return select_##t((S)(a < b), b, a); } \
+    RW_INLINE V smaller_##t(V a, V b) { return select_##t((S)(b < a), b, a); }
+#endif
+RW_UNLESS_BEYOND(f32, vf32, vi32)
+RW_UNLESS_BEYOND(rf64, rf64, ri64)
+
 /* For the integer types that the ISA has no maximum and minimum instructions for. */
 #define RW_EXTREMA_BY_COMPARISON(t, V, S)                                      \
     RW_INLINE V maximum_##t(V a, V b) { return select_##t((S)(a > b), a, b); } \
@@ -84,6 +97,11 @@ RW_LIFT_INTEGER(u64)
 RW_LIFT_NUMBER(f64)
 RW_LIFT_2(divide, f64)
 RW_LIFT_2(copysign, f64)
+RW_LIFT_2(larger, f64)
+RW_LIFT_2(smaller, f64)
+RW_INLINE vf64 fma_f64(vf64 a, vf64 b, vf64 c) {
+    return (vf64){fma_rf64(a.low, b.low, c.low), fma_rf64(a.high, b.high, c.high)};
+}
 RW_LIFT_1(sqrt, f64)
 RW_LIFT_1(floor, f64)
 RW_LIFT_1(ceil, f64)

@@ -48,6 +48,8 @@ RW_INLINE Vector T(multiply_out)(T(Factors) f, Vector x, enum rw_base base) {
 RW_INLINE Vector T(exponential)(Vector x, enum rw_base base) {
     return T(multiply_out)(T(factor_exp)(x, base), x, base);
 }
+
+RW_INLINE Vector T(exp_in_step)(Vector x, RW_MAYBE_UNUSED int *needs_guards) { return T(exponential)(x, RW_BASE_E); }
 #else
 RW_INLINE Vector T(exponential)(Vector x, enum rw_base base) {
     const f64 unit = base == RW_BASE_2 ? 1 / LN2 : 1;
@@ -64,6 +66,17 @@ RW_INLINE Vector T(exponential)(Vector x, enum rw_base base) {
         result = T(select)((Mask)(x > (Lane)(EXP_LIMIT * unit)), SPLAT(RW_INFINITY), result);
     }
     return (Vector)((Mask)result & is_live);
+}
+
+/* The same bits as exp, whose guards take a third of its time. A step goes without until it meets a lane that needs
+ * them, and then keeps them: choosing for each vector took three times as long on randomly masked scores. */
+RW_INLINE Vector T(exp_in_step)(Vector x, int *needs_guards) {
+    if (__builtin_expect(*needs_guards, 0) || IS_RARE(T(absolute)(x) > EXP_NORMAL)) {
+        *needs_guards = 1;
+        return T(exponential)(x, RW_BASE_E);
+    }
+    const T(Factors) f = T(factor_exp)(x, RW_BASE_E);
+    return FMA(f.excess, f.power, f.power);
 }
 #endif
 

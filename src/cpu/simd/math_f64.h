@@ -111,6 +111,11 @@ RW_INLINE Factors_rf64 factor_exp_rf64(rf64 x, enum rw_base base) {
 #endif
 }
 
+RW_INLINE vf64 exp_in_step_f64(vf64 x, int *needs_guards) {
+    const rf64 low = exp_in_step_rf64(x.low, needs_guards);
+    return (vf64){low, exp_in_step_rf64(x.high, needs_guards)};
+}
+
 RW_LIFT_1(exp, f64)
 RW_LIFT_1(expm1, f64)
 RW_LIFT_1(log, f64)

@@ -7,6 +7,7 @@
 #include "tree.h"
 
 #define RW_LINE 64 /* Bytes in a cache line. */
+#define RW_LARGEST_GROUP 64 /* The rows that a whole step can take through a phase together. */
 
 /* Where a step finds one operand or result: lines of adjacent lanes, or one value for each line. */
 typedef struct {

@@ -40,24 +40,42 @@ RW_STORED(i16, i32, uint16_t)
 RW_STORED(u16, i32, uint16_t)
 
 /* Each of `count` rows' items at its own column, clamped: whether that was in range is for the checks to say. */
-RW_INLINE void *gather_items(char *items, rw_view from, vi64 columns, ptrdiff_t length, ptrdiff_t count, int across,
-                             const int item_bytes) {
+RW_INLINE void gather_items(char *items, rw_view from, vi64 columns, ptrdiff_t length, ptrdiff_t first, ptrdiff_t count,
+                            int across, const int item_bytes) {
     const ptrdiff_t lane_stride = from.has_lanes ? item_bytes : 0;
     const ptrdiff_t row_stride = across ? lane_stride : from.stride, column_stride = across ? from.stride : lane_stride;
     i64 wanted[RW_LANES];
     store_i64(wanted, minimum_i64(maximum_i64(columns, splat_i64(0)), splat_i64(length - 1)));
     for (ptrdiff_t row = 0; row < count; row++)
-        __builtin_memcpy(items + row * item_bytes, from.base + row * row_stride + wanted[row] * column_stride,
+        __builtin_memcpy(items + row * item_bytes, from.base + (first + row) * row_stride + wanted[row] * column_stride,
                          item_bytes);
-    return items;
 }
 
-#define RW_GATHER(to, t, ...)                                                                                   \
-    {                                                                                                           \
-        char items[RW_VECTOR_BYTES(t)] = {0};                                                                   \
-        const __auto_type lanes = load_##t(gather_items(items, __VA_ARGS__, sizeof(lane_##t)));                 \
-        __builtin_memcpy(to, &lanes, sizeof lanes);                                                             \
+#define RW_EACH_VECTOR(lanes) for (ptrdiff_t i = 0; i < (lanes); i += RW_LANES)
+
+#define RW_COPY_LANES(t, to, from, lanes) \
+    RW_EACH_VECTOR(lanes) store_##t(RW_AT(t, to, 0, i), load_##t(RW_AT(t, from, 0, i)))
+
+/* All the items are stored before any is loaded as a vector, which would otherwise wait for the stores to finish. */
+#define RW_GATHER(t, to, from, columns, length, rows, across)                                                      \
+    {                                                                                                              \
+        char items[RW_LARGEST_GROUP * sizeof(lane_##t)] = {0};                                                      \
+        RW_EACH_VECTOR(rows) {                                                                                     \
+            const vi64 wanted = columns.has_lanes ? load_i64(RW_AT(i64, columns, 0, i)) : broadcast_i64(columns.base); \
+            gather_items(items + i * sizeof(lane_##t), from, wanted, length, i, rw_least(RW_LANES, rows - i), across, \
+                         sizeof(lane_##t));                                                                        \
+        }                                                                                                          \
+        RW_EACH_VECTOR(rows) {                                                                                     \
+            const __auto_type lanes = load_##t(items + i * sizeof(lane_##t));                                      \
+            __builtin_memcpy(to.base + i / RW_LANES * sizeof lanes, &lanes, sizeof lanes);                         \
+        }                                                                                                          \
     }
+
+RW_INLINE int any_row(rw_view bools, ptrdiff_t rows) {
+    vbool found = {0};
+    RW_EACH_VECTOR(rows) found |= load_bool(RW_AT(bool, bools, 0, i)) & first_lanes(rw_least(RW_LANES, rows - i));
+    return any_lane(found);
+}
 
 /* Lets RW_WALKED read a line without a branch, whether it has lanes or is one value: that is walked at a pace of 0. */
 #define RW_EITHER_KIND(t, view, line)                                    \

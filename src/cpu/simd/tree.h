@@ -8,8 +8,6 @@
 #define RW_CHAIN_ALONG 16
 #define RW_CHAIN_ACROSS 8
 
-#define RW_MOST_WAITING 16 /* In a whole step, whose rows have fewer than 2^16 leaves. */
-
 /* Of the subtrees that are `waiting` for a neighbour when leaf number `leaf` comes, how many it joins: from the latest
  * back, each as the left side. Equal sizes join, as the bits of a counter carry, and the last leaf joins all.
  * Tiles and chunks are each a power of two of leaves, so they join by this rule too. */
