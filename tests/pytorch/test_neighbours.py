@@ -280,7 +280,7 @@ def _call_without_private_names():
     for holder, name in [
         (torch._C, "_are_functorch_transforms_active"),
         (torch._C, "_functorch"),
-        (torch.autograd, "_profiler_enabled"),
+        (torch.autograd.profiler, "_is_profiler_enabled"),
         (torch, "_subclasses"),
         (torch, "_check"),
     ]:

@@ -42,6 +42,55 @@ def test_it_leaves_to_the_adapter_what_pytorch_must_see(x):
         rw.softmax(x)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16, torch.int8, torch.bool])
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda base: base[1:],
+        lambda base: base.permute(2, 0, 1)[::2, 1:],
+        lambda base: base[2:3, :, 4:],
+        lambda base: base[1, :, 1:2].expand(2, 4, 5),
+        lambda base: base[2, 3],
+    ],
+)
+def test_a_repeated_call_reads_any_layout(view, dtype):
+    first, second = (view(torch.randint(-2, 2, (3, 4, 7)).to(dtype)) for _ in range(2))
+    rw.max(first, dim=-1)
+    with mock.patch.object(interop, "hand_on", side_effect=AssertionError):
+        assert torch.equal(rw.max(second, dim=-1), second.amax(-1))
+
+
+@pytest.mark.filterwarnings("ignore:.*(nested|Sparse)")
+@pytest.mark.parametrize(
+    "odd",
+    [
+        torch.Tensor.to_sparse,
+        torch.Tensor.to_sparse_csr,
+        torch.Tensor.cfloat,
+        lambda x: torch.nested.nested_tensor(list(x)),
+    ],
+)
+def test_a_tensor_that_is_not_dense_and_real_is_refused_after_one_that_is(x, odd):
+    rw.average(x, 1, x)
+    for values, weights in ((odd(x), x), (x, odd(x))):
+        with pytest.raises(TypeError, match="dense tensors"):
+            rw.average(values, 1, weights)
+
+
+def test_a_tensor_with_no_values_is_not_read(x):
+    assert rw.softmax(x.to("meta")).is_meta
+    rw.softmax(later_rows := x[1:])
+    x.untyped_storage().resize_(0)
+    with pytest.raises(ValueError, match="no memory of its own"):
+        rw.softmax(later_rows)
+
+
+def test_a_repeated_call_is_profiled(x):
+    with torch.profiler.profile() as profile:
+        rw.softmax(x)
+    assert "rowwise::softmax" in {event.name for event in profile.events()}
+
+
 def test_out_is_returned_and_marked_as_written_every_time(x):
     out = torch.empty(3)
     for count in (1, 2, 3):

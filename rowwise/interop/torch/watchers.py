@@ -5,7 +5,8 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
-from torch.autograd import forward_ad
+from torch.autograd import forward_ad, profiler
+from torch.jit import is_tracing
 
 _NOTHING = nullcontext()
 
@@ -23,7 +24,7 @@ def may_have_tangents() -> bool:
 
 def is_profiling() -> bool:
     """PyTorch has no public way to ask, and naming a range for nobody would double the time of a small call."""
-    return getattr(torch.autograd, "_profiler_enabled", bool)()
+    return getattr(profiler, "_is_profiler_enabled", False)
 
 
 def profiled(name: str) -> AbstractContextManager[Any]:
@@ -32,4 +33,4 @@ def profiled(name: str) -> AbstractContextManager[Any]:
 
 def is_any_watching() -> bool:
     """Whether a call must pass through the adapter, even though it repeats an earlier one."""
-    return torch.jit.is_tracing() or is_making_graph() or may_have_tangents() or is_profiling()
+    return is_tracing() or is_making_graph() or may_have_tangents() or is_profiling()

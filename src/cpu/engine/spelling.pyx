@@ -4,19 +4,15 @@ from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from libc.stdint cimport uintptr_t
 
-from numpy import generic, integer
-
 cnp.import_array()
 
 cdef int most_axes = 8
 MOST_AXES = most_axes
 
-cdef object numpy_scalar = generic, numpy_integer = integer
-
 
 cdef inline bint may_be_axis(object value) except -1:
     """The key has the value of such a NumPy integer. Any other is taken for data."""
-    return isinstance(value, numpy_integer) and -most_axes <= int(value) < most_axes
+    return isinstance(value, cnp.integer) and -most_axes <= int(value) < most_axes
 
 
 cdef inline bint add_word(Spelling *spelling, int64_t word) noexcept:
@@ -91,7 +87,7 @@ cdef bint describe(Spelling *spelling, object value, list by_identity, bint is_n
         return add_word(spelling, 0)
     elif value is None or kind is str or kind is type or isinstance(value, cnp.dtype):
         pass
-    elif isinstance(value, numpy_scalar) and not is_nested:
+    elif isinstance(value, cnp.generic) and not is_nested:
         # NumPy's C API gives the value of its own scalars only, not of a bfloat16.
         if not cnp.PyTypeNum_ISNUMBER(cnp.PyArray_DescrFromScalar(value).type_num):
             return False
