@@ -162,6 +162,10 @@ class Builtin(Kernel, Generic[P]):
         self._broadcasting, self._check = broadcasting, check
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Any:
+        return self._run(args, kwargs)
+
+    def _run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """For a subclass's `__call__` too: `super().__call__(*args, **kwargs)` would add a third to a small call."""
         if _DYNAMO in _modules and _is_compiling():
             return _for_dynamo(self, None, args, kwargs)
         traces = self._traces

@@ -27,7 +27,7 @@ class Flattening(Builtin[P]):
                 args = (_flat(args[0]), *args[1:])
             elif self._primary in kwargs:
                 kwargs[self._primary] = _flat(kwargs[self._primary])
-        return super().__call__(*args, **kwargs)
+        return self._run(args, kwargs)
 
 
 def _flat(array: Any) -> Any:

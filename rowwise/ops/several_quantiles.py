@@ -53,7 +53,7 @@ class Quantiles(Builtin[P]):
         if isinstance(q, int | float) and not tape_of(q) and not 0 <= q <= self._whole:
             raise bad_call(ValueError, range_error(self._whole))
         if not _is_several(q) or tape_of(*args, *kwargs.values()):
-            return super().__call__(*args, **kwargs)
+            return self._run(args, kwargs)
 
         options = self._by_name(args, kwargs)
         a, q, out = options.pop("a"), self._checked(options.pop("q")), options.pop("out", None)
