@@ -3,6 +3,7 @@
 import itertools
 import os
 import resource
+import shutil
 import statistics
 import subprocess
 import sys
@@ -10,11 +11,13 @@ import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import rowwise as rw
+from rowwise.cpu import engine
 
 from .cases import Case
 from .contenders.with_rowwise import fused
@@ -103,11 +106,13 @@ def one_token() -> Iterator[Verdict]:
 
 
 def cold_start() -> Iterator[Verdict]:
-    # An installed package has its bytecode. A checkout may not, so the first run writes it.
+    """As installed: with bytecode, which the first run writes, and with no checkout to check its engine by."""
     with tempfile.TemporaryDirectory() as folder:
+        shutil.copytree(Path(engine.isas.__file__).parent, Path(folder, "rowwise/cpu/engine"))
+        shutil.copytree(Path(rw.__file__).parent, Path(folder, "rowwise"), dirs_exist_ok=True)
         environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
         command = [sys.executable, "-c", COLD_START]
-        _, *runs = (subprocess.check_output(command, env=environment).split() for _ in range(8))
+        _, *runs = (subprocess.check_output(command, env=environment, cwd=folder).split() for _ in range(8))
     targets = {"import rowwise, after NumPy": 80, "First call in a process": 30, "First call of another body": 30}
     for (measure, target), times in zip(targets.items(), zip(*runs, strict=True), strict=True):
         seconds = statistics.median(map(float, times))

@@ -1,6 +1,6 @@
 """Visiting and rewriting the IR. Nothing here recurses, since a body may chain thousands of steps."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from .nodes import InputRead, Interned, Level, Node, Surrogate, nodes_in
@@ -25,16 +25,20 @@ def walk(roots: Iterable[Node], below: Below = _every_arg) -> list[Node]:
     """Every node under `roots`, arguments first."""
     order: list[Node] = []
     seen: set[Node] = set()
-    pending = [(root, False) for root in reversed(list(roots))]
-    while pending:
-        node, entered = pending.pop()
-        if entered:
+    path: list[tuple[Node, Iterator[Node]]] = []  # Each node that is entered, and those beside it that are to come.
+    to_come = iter(list(roots))
+    while True:
+        for node in to_come:
+            if node not in seen:
+                seen.add(node)
+                path.append((node, to_come))
+                to_come = iter(below(node))
+                break
+        else:
+            if not path:
+                return order
+            node, to_come = path.pop()
             order.append(node)
-        elif node not in seen:
-            seen.add(node)
-            pending.append((node, True))
-            pending.extend((arg, False) for arg in reversed(below(node)))
-    return order
 
 
 def rewrite(

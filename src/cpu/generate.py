@@ -50,8 +50,10 @@ def main() -> None:
     steps = {step.key: step for step in found}
     names = {f"RW_FOR_ISA(rw_step{number})": step for number, step in enumerate(steps.values())}
 
-    fixed = dict.fromkeys(step.key for step in shipped.fixed_steps())
-    symbols = [*names, *(f"RW_FOR_ISA({name})" for name in fixed)]
+    by_key = {step.key: name for name, step in names.items()}
+    by_key |= {step.key: f"RW_FOR_ISA({step.key})" for step in shipped.fixed_steps()}
+    keys = sorted(by_key)
+    symbols = [by_key[key] for key in keys]
 
     table = "".join(f"rw_step {name};\n" for name in symbols)
     table += f"rw_step *const RW_FOR_ISA(rw_steps)[] = {{{', '.join(symbols)}}};\n"
@@ -61,8 +63,8 @@ def main() -> None:
 
     index = ['#include "movers.h"', *(f"extern const rw_isa rw_isa_{isa};" for isa in options.isas)]
     index.append(f"const rw_isa *const rw_isas[] = {{{''.join(f'&rw_isa_{isa}, ' for isa in options.isas)}NULL}};")
-    keys = (f"  {json.dumps(key)}," for key in (*steps, *fixed))
-    index += ["const char *const rw_step_keys[] = {", *keys, "  NULL};\n"]
+    index.append(f"const int rw_step_count = {len(keys)};")
+    index += ["const char *const rw_step_keys[] = {", *(f"  {json.dumps(key)}," for key in keys), "};\n"]
     write(options.index, "\n".join(index))
 
     read = (path.as_posix().replace(" ", "\\ ") for path in {*sources, *loaded_files()})

@@ -50,14 +50,14 @@ def planned(kernel, *args, **options):
 
 @cache
 def _one_op_addresses():
-    addresses = engine.shipped_steps()
-    return {step.key: addresses[step.key] for step in shipped.one_op_steps()}
+    return {step.key: engine.shipped_step(step.key) for step in shipped.one_op_steps()}
 
 
 @contextmanager
 def only_one_op_steps(kernel):
     """Hides every other shipped step from the kernel: the built-ins' phases, and the supplied folds and joins."""
-    with mock.patch.object(fusion, "shipped_steps", _one_op_addresses):
+    addresses = _one_op_addresses()
+    with mock.patch.object(engine, "shipped_step", lambda key: addresses.get(key, 0)):
         forget(kernel)
         try:
             yield

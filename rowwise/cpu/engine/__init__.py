@@ -17,7 +17,7 @@ try:
     from . import blocks, isas, teams
     from .batches import BatchPlan
     from .dealing import Dealer, tally_lengths
-    from .isas import IeeeDefaults, Library, compiler_flags, isa, lanes, leaf_columns, shipped_steps, supported_isas
+    from .isas import IeeeDefaults, Library, compiler_flags, isa, lanes, leaf_columns, shipped_step, supported_isas
     from .plans import KINDS, LINE, MOST_FETCHES, STORAGES, Meter, Plan
     from .ragged import new_array, run_ragged
     from .resizing import Resizer

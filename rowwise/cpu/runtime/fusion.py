@@ -4,7 +4,6 @@ import math
 import os
 import threading
 from contextlib import suppress
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from ...ir.program import Program
@@ -20,8 +19,6 @@ if TYPE_CHECKING:
     from .jit import Batch
 
 JIT_MODES = ("auto", "eager", "off")
-
-shipped_steps = cache(engine.shipped_steps)
 
 
 def jit_mode() -> str:
@@ -44,7 +41,7 @@ class Linked:
             self.meter.seconds_left = tuning.TUNING.lookup_seconds
 
     def address(self, step: AnyStep | FixedStep) -> int:
-        return shipped_steps().get(step.key) or (self.batch.addresses.get(step.key, 0) if self.batch else 0)
+        return engine.shipped_step(step.key) or (self.batch.addresses.get(step.key, 0) if self.batch else 0)
 
 
 class Fusion:

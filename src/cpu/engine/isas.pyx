@@ -2,6 +2,7 @@
 
 cimport numpy
 from libc.stdint cimport uintptr_t
+from libc.string cimport strcmp
 
 from .movers cimport RW_CHAIN_ACROSS, RW_CHAIN_ALONG
 from .platform cimport (
@@ -13,6 +14,7 @@ from .platform cimport (
 cdef extern from "movers.h":
     const rw_isa **rw_isas
     const char **rw_step_keys
+    const int rw_step_count
 
 cdef extern from *:
     """
@@ -62,13 +64,20 @@ def leaf_columns(bint across, int lanes):
     return RW_CHAIN_ACROSS if across else RW_CHAIN_ALONG * lanes
 
 
-def shipped_steps():
-    cdef int number = 0
-    addresses = {}
-    while rw_step_keys[number]:
-        addresses[rw_step_keys[number].decode()] = <uintptr_t>chosen_isa.steps[number]
-        number += 1
-    return addresses
+def shipped_step(str key):
+    """Its address, or 0. The keys take megabytes, of which a search touches a few pages."""
+    cdef bytes wanted = key.encode()
+    cdef int first = 0, stop = rw_step_count, middle, order
+    while first < stop:
+        middle = (first + stop) // 2
+        order = strcmp(wanted, rw_step_keys[middle])
+        if order < 0:
+            stop = middle
+        elif order > 0:
+            first = middle + 1
+        else:
+            return <uintptr_t>chosen_isa.steps[middle]
+    return 0
 
 
 cdef class IeeeDefaults:
