@@ -64,8 +64,9 @@ def fixed_steps() -> Iterator[FixedStep]:
 
 def fold_steps() -> Iterator[Step]:
     """The folds and joins that NumPy's reductions and the supplied monoids make."""
-    supplied = (monoids.MinMax(), monoids.OnlineLogSumExp(), monoids.Welford())
+    supplied = (monoids.OnlineLogSumExp(), monoids.Welford())
     for_any_dtype: list[Callable[..., Any]] = [np.sum, np.prod, np.max, np.min, np.argmax, np.argmin]
+    for_any_dtype.append(lambda row: row.reduce(monoids.MinMax()))
     for_floats: list[Callable[..., Any]] = [np.nanmax, np.nanmin, np.nanargmax, np.nanargmin]
     for_floats += [partial(lambda op, row: row.reduce(op), op) for op in supplied]
     for dtype in (*COMPUTE_DTYPES, *NARROW_INTEGERS):

@@ -6,7 +6,10 @@ import pytest
 from support.engine import forget, planned
 from support.tiers import threads
 
-from rowwise.shipped.steps import USUAL_ON_HALF_FLOATS
+import rowwise as rw
+from rowwise.cpu import engine
+from rowwise.cpu.codegen.code import Chain
+from rowwise.shipped.steps import USUAL_ON_HALF_FLOATS, fixed_steps, one_op_steps
 from rowwise.shipped.usual_calls import usual_calls, usual_calls_on_bytes
 
 TRACED, SHORT, LONG = 8, 12, 200
@@ -50,3 +53,20 @@ def test_on_half_floats(dtype, compiler, monkeypatch):
 
 def test_on_bytes(compiler, monkeypatch):
     assert all(0 in variant.narrow for variant in check_shipped(usual_calls_on_bytes(), LONG, compiler, monkeypatch))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.int32, np.int64, np.uint64])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_both_extremes_of_integers_have_a_step_before_they_are_fused(dtype, axis, monkeypatch):
+    monkeypatch.setenv("ROWWISE_JIT", "off")
+    x = np.random.default_rng(0).integers(0, 200, (67, 301)).astype(dtype)
+    np.testing.assert_array_equal(forget(rw.ptp)(x, axis), np.ptp(x, axis))
+    assert not [each for each in planned(rw.ptp, x, axis).code.phases[0].body if isinstance(each, Chain)]
+
+
+def test_a_step_is_found_by_its_whole_key_and_by_no_other():
+    keys = {step.key for step in (*one_op_steps(), *fixed_steps())}
+    assert all(map(engine.shipped_step, keys))
+    assert not any(
+        map(engine.shipped_step, {"", "~", *(f"{key}~" for key in keys), *(key[:-1] for key in keys)} - keys)
+    )
