@@ -1,90 +1,50 @@
 """Looks for cliffs: times every built-in and every op on one thread beside NumPy, and prints the worst first.
 
-python -m bench.sweep                          everything: well over ten minutes
-python -m bench.sweep --calls 'max|floor_div'  the calls whose names match
+python -m bench.sweep --save sweep.json                       everything: about five minutes of processor time
+python -m bench.sweep --calls 'max|floor_div' --dtypes int    the calls and dtypes whose names match
+python -m bench.sweep --calls '^sum$' --over 0                every timing of one call
 """
 
 import argparse
 import itertools
+import json
 import math
 import re
 import sys
 import time
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 import rowwise as rw
-from rowwise.dispatch.kernels import Builtin
-from rowwise.ir.optable import OPS
 
 from .machine import describe_machine
-from .sweep_forms import ARGUMENTS, NUMPY_FORMS
+from .sweep_cases import Layout, Pair, pairs, values
 from .tables import machine_list, table
 from .timing import format_seconds
 
-MOST_OVER_NUMPY = 1.5
-DTYPES = ("float32", "float64", "float16", "int32", "int64", "uint8", "bool")
+MOST_OVER_PEER = 1.5
+# Some peers loop in Python, and would take half a minute. So each is tried on these parts of the array in turn, and
+# both are timed on the first part that takes it so long.
+PARTS, SLOW_PEER_SECONDS = (256, 16, 1), 0.003
 
 
-class Layout(NamedTuple):
-    name: str
+class Timing(NamedTuple):
+    call: str
+    dtype: str
+    layout: str
     shape: tuple[int, ...]
-    axis: int | tuple[int, ...] | None
-    view: Callable[[np.ndarray], np.ndarray] = lambda x: x
+    peer: str
+    seconds: float
+    peer_seconds: float
 
-
-LAYOUTS = (
-    Layout("tiny", (8, 16), -1),
-    Layout("rows of 1", (2**19, 1), -1),
-    Layout("rows of 5", (100_000, 5), -1),
-    Layout("rows of 100", (5000, 100), -1),
-    Layout("long rows", (4, 130_000), -1),
-    Layout("axis 0", (700, 700), 0),
-    Layout("axis 0, two wide", (2**18, 2), 0),
-    Layout("axis 0, short", (4, 130_000), 0),
-    Layout("middle axis", (50, 100, 100), 1),
-    Layout("everything", (700, 700), None),
-    Layout("every other column", (500, 2000), -1, lambda x: x[:, ::2]),
-    Layout("three of four channels", (400, 400, 4), None, lambda x: x[..., :3]),
-)
-OP_LAYOUTS = LAYOUTS[3:4]  # Moving the data is the same for every op, and the built-ins try that.
-
-
-class Pair(NamedTuple):
-    """Functions of an array and an axis."""
-
-    name: str
-    ours: Any
-    numpys: Callable[..., Any]
-    layouts: tuple[Layout, ...]
-    more: Callable[[np.ndarray, Any], tuple[Any, ...]] = lambda x, axis: ()  # The arguments after the array.
-
-
-def _of_op(name: str, function: Callable[..., Any], more: Callable[..., tuple[Any, ...]]) -> Pair:
-    kernel = rw.kernel(lambda *rows: function(*rows))
-    return Pair(name, kernel, lambda *arrays, axis: function(*arrays), OP_LAYOUTS, more)
-
-
-def pairs() -> Iterator[Pair]:
-    for name in rw.__all__:
-        if isinstance(builtin := getattr(rw, name), Builtin):
-            form = NUMPY_FORMS.get(name) or getattr(np, name)
-            yield Pair(name, builtin, form, LAYOUTS, ARGUMENTS.get(name, lambda x, axis: ()))
-    for name in OPS:
-        if isinstance(ufunc := getattr(np, name, None), np.ufunc):
-            yield _of_op(f"op {name}", ufunc, lambda x, axis, count=ufunc.nin - 1: (x[::-1].copy(),) * count)
-            if ufunc.nin == 2:
-                yield _of_op(f"op {name} by 7", ufunc, lambda x, axis: (7,))
-
-
-def values(layout: Layout, dtype: str) -> np.ndarray:
-    drawn = np.random.default_rng(0).uniform(0.01, 1, layout.shape)
-    kind = np.dtype(dtype).kind
-    return layout.view((drawn if kind == "f" else drawn > 0.5 if kind == "b" else 100 * drawn).astype(dtype))
+    @property
+    def ratio(self) -> float:
+        return self.seconds / self.peer_seconds
 
 
 def least_seconds(call: Callable[[], Any], budget: float) -> float:
@@ -101,41 +61,87 @@ def least_seconds(call: Callable[[], Any], budget: float) -> float:
     return least
 
 
-def timings(pair: Pair, budget: float, compiles: bool) -> Iterator[tuple[float, str, float, float]]:
-    for dtype, layout in itertools.product(DTYPES, pair.layouts):
-        x = values(layout, dtype)
-        try:
+def timing(pair: Pair, dtype: str, layout: Layout, budget: float, compiles: bool) -> Timing | None:
+    """None if either takes no such dtype or axis."""
+    try:
+        for part in PARTS:
+            x, options = values(layout, dtype, part)
             args = (x, *pair.more(x, layout.axis))
-            ours, numpys = (partial(each, *args, axis=layout.axis) for each in (pair.ours, pair.numpys))
-            numpys(), ours()
-        except (TypeError, ValueError):
-            continue  # It takes no such dtype or axis.
-        mine, theirs = least_seconds(ours, budget), least_seconds(numpys, budget)
-        if compiles and mine > MOST_OVER_NUMPY * theirs:
-            pair.ours.compile(*args, axis=layout.axis)
-            mine = least_seconds(ours, 3 * budget)
-        yield mine / theirs, f"{pair.name}, {dtype}, {layout.name}", mine, theirs
+            ours, peers = partial(pair.ours, *args, **options), partial(pair.peers, *args, **options)
+            if least_seconds(peers, 0) > SLOW_PEER_SECONDS:
+                break
+        ours()
+    except (TypeError, ValueError, rw.TraceError):
+        return None
+    mine, theirs = least_seconds(ours, budget), least_seconds(peers, budget)
+    if mine > MOST_OVER_PEER * theirs:
+        if compiles and hasattr(pair.ours, "compile"):
+            pair.ours.compile(*args, **options)
+            ours()  # It is planned again.
+        mine, theirs = least_seconds(ours, 3 * budget), min(theirs, least_seconds(peers, budget))
+    return Timing(pair.name, dtype, layout.name, x.shape, pair.peer, mine, theirs)
+
+
+def timings(name: str, options: argparse.Namespace) -> list[Timing]:
+    rw.set_num_threads(1)
+    warnings.simplefilter("ignore")
+    pair = pairs()[name]
+    dtypes = filter(options.dtypes.search, pair.dtypes)
+    layouts = (each for each in pair.layouts if options.layouts.search(each.name))
+    found = (timing(pair, *case, options.seconds, not options.cold) for case in itertools.product(dtypes, layouts))
+    return list(filter(None, found))
+
+
+def sweep(options: argparse.Namespace) -> Iterator[Timing]:
+    names, start = list(filter(options.calls.search, pairs())), time.monotonic()
+    with ProcessPoolExecutor(options.jobs) as workers:
+        tasks = {workers.submit(timings, name, options): name for name in names}
+        for done, task in enumerate(as_completed(tasks), 1):
+            found, seconds = task.result(), time.monotonic() - start
+            worst = max((each.ratio for each in found), default=0)
+            print(f"{done}/{len(names)} after {seconds:.0f} s: {tasks[task]}, {worst:.1f} at worst", file=sys.stderr)
+            yield from found
+
+
+def slow_table(found: list[Timing], over: float) -> str:
+    """A line for each call and layout, with the times of its worst dtype."""
+    slow: dict[str, dict[str, list[Timing]]] = defaultdict(lambda: defaultdict(list))
+    for each in sorted(found, key=lambda each: -each.ratio):
+        if each.ratio > over:
+            slow[f"{each.call} ({each.peer})"][each.layout].append(each)
+    rows = []
+    for call, layouts in slow.items():
+        for number, (layout, cases) in enumerate(layouts.items()):
+            times = map(format_seconds, (cases[0].seconds, cases[0].peer_seconds))
+            ratios = ", ".join(f"{each.dtype} {each.ratio:.1f}" for each in cases)
+            rows.append(["" if number else call, layout, *times, ratios])
+    return table(("Call", "Layout", "rowwise", "Peer", "Time over the peer's"), rows, False)
+
+
+def summary(found: list[Timing]) -> Iterator[str]:
+    for peer in sorted({each.peer for each in found}):
+        ratios = [each.ratio for each in found if each.peer == peer]
+        slow = sum(ratio > MOST_OVER_PEER for ratio in ratios)
+        yield f"Beside {peer}, {slow} of {len(ratios)} take over {MOST_OVER_PEER} times as long."
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--calls", default="", type=re.compile, metavar="REGEX")
-    parser.add_argument("--seconds", type=float, default=0.004, help="spent on each timing")
+    for subject in ("--calls", "--dtypes", "--layouts"):
+        parser.add_argument(subject, default="", type=re.compile, metavar="REGEX")
+    parser.add_argument("--seconds", type=float, default=0.002, help="spent on each timing")
     parser.add_argument("--cold", action="store_true", help="do not compile a call that is slow, as warming would")
-    parser.add_argument("--worst", type=int, default=40, help="how many to print")
+    parser.add_argument("--over", type=float, default=MOST_OVER_PEER, help="the ratio above which a case is printed")
+    parser.add_argument("--jobs", type=int, default=2, help="how many processes time different calls at once")
+    parser.add_argument("--save", type=Path, metavar="JSON", help="where to write every timing")
     options = parser.parse_args()
     rw.set_num_threads(1)
-    warnings.simplefilter("ignore")
-    found = []
-    for pair in (each for each in pairs() if options.calls.search(each.name)):
-        print(pair.name, file=sys.stderr)
-        found += timings(pair, options.seconds, not options.cold)
-    worst = sorted(found, reverse=True)[: options.worst]
-    rows = ([name, f"{ratio:.2f}", *map(format_seconds, times)] for ratio, name, *times in worst)
-    over = sum(ratio > MOST_OVER_NUMPY for ratio, *_ in found)
-    summary = f"{over} of {len(found)} take over {MOST_OVER_NUMPY} times NumPy's time."
-    header = ("Call", "Over NumPy", "rowwise", "NumPy")
-    print(table(header, rows, False), summary, machine_list(describe_machine()), sep="\n\n")
+    found, machine = list(sweep(options)), describe_machine()
+    if options.save:
+        options.save.write_text(
+            json.dumps({"machine": machine, "timings": [each._asdict() for each in found]}), "utf-8"
+        )
+    print(slow_table(found, options.over), "\n".join(summary(found)), machine_list(machine), sep="\n\n")
 
 
 if __name__ == "__main__":

@@ -17,6 +17,8 @@ from support import workloads
 from bench import checking, contenders, race, report
 from bench.cases import CASES, Case
 from bench.contenders import arithmetic, limit, with_rowwise
+from bench.sweep import Timing, slow_table, summary
+from bench.sweep_cases import pairs, values
 
 SHRUNK = {case.operation: replace(case, shape=tuple(min(size, 20) for size in case.shape)) for case in CASES}
 
@@ -114,3 +116,24 @@ def test_the_race_on_groups_compares_the_same_results(operation):
     for library in ("rowwise", "numpy", "polars"):
         if call := forms.prepare(library, case):
             assert checking.error(checking.sample(call()), forms.reference(case)) < 1e-9
+
+
+def test_the_peers_of_the_sweeps_groups_compute_what_rowwise_does():
+    grouped = [(pair, layout) for pair in pairs().values() for layout in pair.layouts if layout.groups]
+    assert grouped
+    for pair, layout in grouped:
+        x, options = values(layout, "float64", 16)
+        np.testing.assert_allclose(pair.ours(x, **options), pair.peers(x, **options), atol=1e-12, err_msg=pair.name)
+
+
+def test_the_sweep_lists_slow_cases_by_call_and_layout_and_counts_each_peer_apart():
+    found = [
+        Timing("sum", "int32", "tiny", (8, 16), "NumPy", 2, 1),
+        Timing("ffill", "int32", "tiny", (8, 16), "Bottleneck", 3, 1),
+        Timing("sum", "bool", "tiny", (8, 16), "NumPy", 4, 1),
+        Timing("sum", "uint8", "tiny", (8, 16), "NumPy", 1, 1),
+    ]
+    _, _, first, second = slow_table(found, 1.5).splitlines()
+    assert (first.split()[0], second.split()[0]) == ("sum", "ffill")
+    assert first.endswith("bool 4.0, int32 2.0")
+    assert [line.split(" take")[0] for line in summary(found)] == ["Beside Bottleneck, 1 of 1", "Beside NumPy, 2 of 3"]
