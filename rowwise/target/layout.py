@@ -9,6 +9,10 @@ import numpy as np
 from ..ir.extent import PRIMARY, Extent, size_of
 from ..ir.program import Role
 
+# Of windows that slide over an image, the next is as near as the next column, and a small one's own runs are short.
+# Across windows, a maximum of 6x6 bytes is 20 times as quick as along them, and one of 15x15 floats ties.
+SMALL_WINDOW_BYTES = 1024
+
 
 class Strided(Protocol):
     """What rowwise needs to know of an array in order to plan a call. Strides are in bytes."""
@@ -81,8 +85,12 @@ class Layout:
 
     def _rows_are_adjacent(self, primary: Strided) -> bool:
         """Whether the next row lies nearer than the next column. The number of rows has no say, as it would in bits."""
-        column_stride = abs(merge_dims(Dim(self.shape[a], primary.strides[a]) for a in self.column_axes)[-1].stride)
+        columns = merge_dims(Dim(self.shape[a], primary.strides[a]) for a in self.column_axes)
+        column_stride = abs(columns[-1].stride)
         row_strides = [abs(primary.strides[axis]) for axis in self.kept_axes if primary.strides[axis]]
+        slides = len(columns) > 1 and all(abs(each.stride) in row_strides for each in columns)
+        if slides and self.length * primary.dtype.itemsize <= SMALL_WINDOW_BYTES:
+            return True
         return column_stride > primary.dtype.itemsize and min(row_strides, default=column_stride) < column_stride
 
     def resized_to(self, extent: Extent) -> int | None:
