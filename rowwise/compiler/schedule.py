@@ -178,7 +178,7 @@ class _Scheduler:
                 if isinstance(node, ir.Loop):
                     moments += self._loop_moments(node, own)
                 else:
-                    moments.append(Moment(ir.rows_of(node), list(rows_read(node))))
+                    moments.append(Moment(ir.rows_of(node), list(rows_read(node)), _scanned_in_place(node)))
             moments.append(Moment(phase.stages, phase.restores + [r for node in phase.values for r in rows_read(node)]))
         return moments
 
@@ -195,6 +195,14 @@ class _Scheduler:
         read = [node for node in given if node not in rows.values()] + [each.source for each in inside.updates.values()]
         ends = tuple((ir.Produced(loop, number), row) for number, row in rows.items())
         return [*moments, Moment([], read), Moment([end for end, _ in ends], [], ends, tuple(rows.values()))]
+
+
+def _scanned_in_place(node: Node) -> tuple[tuple[Node, Node], ...]:
+    """A scan reads each column before it writes it, so its rows can be the heirs of its buffers."""
+    if not isinstance(node, ir.Scan):
+        return ()
+    pairs = zip(ir.rows_of(node), node.elements, strict=True)
+    return tuple((row, old) for row, old in pairs if isinstance(old, ir.Buffer) and node.elements.count(old) == 1)
 
 
 def _without_last_roundings(program: Program) -> Program:

@@ -31,6 +31,12 @@ _UFUNCS: dict[np.ufunc, str] = {
 }
 
 
+def neutral_of(name: str, dtype: str) -> Any:
+    """The element that changes no result of such a scan."""
+    lowest, highest = limits(dtype)
+    return {"sum": 0, "product": 1, "max": lowest, "min": highest}.get(name, np.nan)
+
+
 def running(name: str, row: Any, reverse: bool = False, period: int = 0) -> Any:
     """A scan of `ir/scans.py`, in the row's dtype. Floats are added and multiplied in float64."""
     dtype = name_of(row)
@@ -39,9 +45,7 @@ def running(name: str, row: Any, reverse: bool = False, period: int = 0) -> Any:
         name = {"sum": "max", "product": "min"}.get(name, name) if dtype == "bool" else name
     is_widened = is_float(dtype) and name in ("sum", "product")
     wide = "float64" if is_widened else "int32" if dtype == "bool" else COMPUTE_DTYPE_OF[dtype]
-    lowest, highest = limits(dtype)
-    neutral = {"sum": 0, "product": 1, "max": lowest, "min": highest}.get(name, np.nan)
-    node = scanned(name, converted(padded(row, neutral), wide)._node, row._bound, reverse, period)
+    node = scanned(name, converted(padded(row, neutral_of(name, dtype)), wide)._node, row._bound, reverse, period)
     return converted(with_subset(Row(row._tape, node, wide, extent=row._bound), row), dtype)
 
 

@@ -19,7 +19,7 @@ from .scans import previous, running
 from .selections import count_of
 from .sorting import element_at, in_order
 from .values import Row
-from .windows import moving
+from .windows import members, moving
 
 # Up to these widths, direct comparison is the quicker.
 _NARROW_FOR_MEDIAN, _NARROW_FOR_RANK = 40, 128
@@ -38,12 +38,6 @@ def _middle(low: Any, high: Any) -> Any:
     return np.where(np.isinf(low + high), low / 2 + high / 2, (low + high) / 2)
 
 
-def _copies(x: Any, window: int, fill: Any) -> list[Any]:
-    """Each element of every window, newest first."""
-    padded = np.concatenate([np.full(window - 1, fill, x.dtype), x])
-    return [padded[window - 1 - age : -age or None] for age in range(window)]
-
-
 @moving
 def move_median(x: Any, window: int, count: Any) -> Any:
     ranks = (count - 1) >> 1, count >> 1
@@ -52,7 +46,7 @@ def move_median(x: Any, window: int, count: Any) -> Any:
         return _middle(
             *(element_at(ordered, as_dtype(each, "int64")) for each in _selected(_inverse(columns), window, ranks))
         )
-    values = [np.where(np.isnan(each), np.inf, each) for each in _copies(x, window, np.nan)]
+    values = members(np.where(np.isnan(x), np.inf, x), window, np.inf)
     for i, j in _network(window):
         values[i], values[j] = np.minimum(values[i], values[j]), np.maximum(values[i], values[j])
     lower = list(enumerate(values[: window // 2 + 1]))
@@ -72,7 +66,7 @@ def move_rank(x: Any, window: int, count: Any) -> Any:
         below, equal = _compared(element_at(dense, as_dtype(_inverse(columns), "int64")), window)
         balance = 2 * below + equal - count
     else:
-        signs = (as_dtype(each < x, "int32") - as_dtype(x < each, "int32") for each in _copies(x, window, np.nan))
+        signs = (as_dtype(each < x, "int32") - as_dtype(x < each, "int32") for each in members(x, window, np.nan))
         balance = reduce(np.add, signs)
     return np.where(np.isnan(x), np.nan, as_dtype(balance, name_of(x)) / as_dtype(np.maximum(count - 1, 1), name_of(x)))
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ... import ir
 from ...ir.dtypes import FLOATS, NUMBERS, SHORT_NAME, lane_bytes
+from .code import Instruction, StepCall
 from .routines import Routine
 from .steps import FixedStep
 
@@ -27,6 +28,13 @@ def _step(name: str, dtype: str) -> FixedStep:
 
 def fixed_steps() -> Iterator[FixedStep]:
     return (_step(name, dtype) for name, dtypes in _DTYPES.items() for dtype in dtypes)
+
+
+def is_called_by(instruction: Instruction) -> bool:
+    return isinstance(instruction, StepCall) and isinstance(instruction.step, FixedStep) and instruction.step in _STEPS
+
+
+_STEPS = frozenset(fixed_steps())
 
 
 def lower(routine: Routine, node: ir.Scan) -> None:

@@ -1,12 +1,15 @@
 """What the operands of a call ask of TileIO."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from ...ir.dtypes import NUMBERS
 from ...target.layout import Operand
 from ...target.request import Request
-from ..codegen.code import Code, Gather, Port, Repeat, StepCall, View
+from ..codegen import scan
+from ..codegen.code import Area, Code, Gather, Instruction, LoadRows, PhaseCode, Port, Repeat, StepCall, View
+from ..codegen.steps import Step
 
 
 def is_native(operand: Operand) -> bool:
@@ -94,7 +97,11 @@ def strips_in_outputs(request: Request, code: Code, segment: int) -> dict[View, 
     for routine in routines:  # It grows, to take in loops at any depth.
         routines += [each.test + each.body for each in routine if isinstance(each, Repeat)]
     unfit = {each.source for routine in routines for each in routine if isinstance(each, Gather)}
-    unfit |= {view for routine in routines for each in routine if isinstance(each, StepCall) for view in each.args}
+    calls = [each for routine in routines for each in routine if isinstance(each, StepCall)]
+    # Of the steps that take whole rows, only a scan along them keeps within their ends.
+    scans = [each for phase in code.phases for each in phase.prologue if scan.is_called_by(each)]
+    fit = scans if code.extents == {last.extent} else []
+    unfit |= {view for each in calls if not any(each is other for other in fit) for view in each.args}
     unfit |= {strip for each in code.inner_phases for _, strip in each.strips}
     unfit |= {read.strip for each in phases for read in each.strip_reads}
     unfit |= {strip for each in code.phases if each.extent != last.extent for _, strip in each.strips}
@@ -106,6 +113,32 @@ def strips_in_outputs(request: Request, code: Code, segment: int) -> dict[View, 
         if fitting and is_native(operand) and lies_in_lines(operand, code.variant.across, segment):
             hosts[fitting[0]] = port
     return hosts
+
+
+def with_hosts(lowered: PhaseCode, hosts: dict[View, Port]) -> PhaseCode:
+    """The phase, with the outputs that host strips in place of those."""
+
+    def prologue() -> Iterator[Instruction]:
+        for each in lowered.prologue:
+            if isinstance(each, StepCall):
+                moved = {view: view._replace(area=Area.MOVING, name=view) for view in each.args if view in hosts}
+                yield from (LoadRows(hosts[strip]._replace(view=view)) for strip, view in moved.items())
+                each = each._replace(args=tuple(moved.get(view, view) for view in each.args))
+            yield each
+
+    own = [(window, strip) for window, strip in lowered.strips if strip not in hosts]
+    hosted = [hosts[strip]._replace(view=window) for window, strip in lowered.strips if strip in hosts]
+    # If the strip is the result, all that is left of the phase would copy the output to itself.
+    is_done = len(hosted) == len(lowered.stores) == 1 and _is_copy(lowered.body, hosted[0].view, lowered.stores[0].view)
+    body = [] if is_done else lowered.body
+    return replace(lowered, prologue=list(prologue()), strips=own, stores=lowered.stores + hosted, body=body)
+
+
+def _is_copy(routine: list[Instruction], source: View, target: View) -> bool:
+    match routine:
+        case [StepCall(Step(nodes=[_]), args)]:
+            return args == (source, target)
+    return False
 
 
 def bytes_moved(request: Request, code: Code) -> tuple[int, int]:

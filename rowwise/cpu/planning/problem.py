@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from ...compiler.schedule import schedule_of
 from ...ir.extent import Extent, size_of
 from ...target.request import Request
 from .. import engine
@@ -27,6 +28,12 @@ def round_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
 
 
+def _wastes_lanes(request: Request, machine: Machine) -> bool:
+    """Whether too few rows are adjacent to fill a vector. That has a say only where no fold's bits depend on it."""
+    has_folds = any(phase.folds for phase in schedule_of(request.program, staged=True).all_phases)
+    return request.inputs[0].rows[-1].size < machine.lanes and not has_folds
+
+
 class Problem:
     def __init__(self, request: Request, machine: Machine, tuning: Tuning) -> None:
         self.request, self.machine, self.tuning = request, machine, tuning
@@ -39,7 +46,7 @@ class Problem:
         if self.looping.rounds and layout.length > tuning.short_row:
             self.across = runs_across(request, self.looping, tuning)
         elif self.across and layout.length > tuning.short_row:
-            self.across = strips_fit_across(request, tuning)
+            self.across = strips_fit_across(request, tuning) and not _wastes_lanes(request, machine)
         self.leaf_columns = engine.leaf_columns(self.across, machine.lanes)
         self.row_multiple = machine.lanes if self.across else 1  # To which a block's scratch is padded.
 

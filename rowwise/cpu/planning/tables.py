@@ -33,7 +33,7 @@ from ..codegen.code import (
     View,
 )
 from ..codegen.steps import AnyStep, FixedStep
-from .operands import all_loads, fresh_inputs, is_native, is_same_for_every_row, strips_in_outputs
+from .operands import all_loads, fresh_inputs, is_native, is_same_for_every_row, strips_in_outputs, with_hosts
 from .problem import Problem
 from .scratch import Scratch
 from .tiling import Prefetch, Tiling, cuts
@@ -89,8 +89,9 @@ class Tables:
         self._number = self._scratch.number
         self._load_ports: dict[Port, int] = {}
         self._prefetch_ports: dict[int, int] = {}
-        # Across rows an output is strided, and a packed strip stays in cache better.
-        self._hosts = {} if in_place or tiling.bypasses or self._across else strips_in_outputs(request, code, segment)
+        # Across rows an output is strided, and a packed strip stays in cache better. So it does beside a large output.
+        packs = self._across or (tiling.bypasses and tiling.block_bytes <= problem.strip_budget)
+        self._hosts = {} if in_place or packs else strips_in_outputs(request, code, segment)
 
         self.phases = [self._phase(each) for each in code.phases]
         prefetched = PRIMARY if code.walked or not code.phases else code.phases[0].extent
@@ -138,22 +139,22 @@ class Tables:
         return int(np.frombuffer(lane.tobytes().ljust(8, b"\0"), "int64")[0])
 
     def _phase(self, lowered: PhaseCode) -> Record:
+        fetches_next_block = lowered is self._tiling.block_fetcher
+        lowered = with_hosts(lowered, self._hosts)
         fields = _add(self.fields, map(self._field, lowered.fields))
-        own = [(window, strip) for window, strip in lowered.strips if strip not in self._hosts]
-        hosted = [self._hosts[strip]._replace(view=window) for window, strip in lowered.strips if strip in self._hosts]
         loads = [*map(self._load_port, lowered.loads), *map(self._strip_read_port, lowered.strip_reads)]
         return {
             "length": self._columns(lowered.extent),
             "work": lowered.work,
             "is_one_leaf": self._across and self._columns(lowered.extent) <= self._problem.leaf_columns,
             "may_end_early": lowered.may_end_early,
-            "fetches_next_block": lowered is self._tiling.block_fetcher,
+            "fetches_next_block": fetches_next_block,
             "prologue": self._routine(lowered.prologue),
             "prefetches": self._prefetches(lowered.loads, Prefetch.NEXT_TILE),
             "loads": _add(self.numbers, loads),
-            "stores": _add(self.numbers, map(self._store_port, lowered.stores + hosted)),
+            "stores": _add(self.numbers, map(self._store_port, lowered.stores)),
             "cuts": _add(self.cuts, cuts(self._problem, lowered, self._whole)),
-            "windows": _add(self.windows, (self._views(view=window, strip=strip) for window, strip in own)),
+            "windows": _add(self.windows, (self._views(view=window, strip=strip) for window, strip in lowered.strips)),
             "body": self._routine(lowered.body, fields["first"], per_row=False),
             "join": self._routine(lowered.join),
             "lane_join": self._routine(lowered.lane_join),
@@ -258,7 +259,7 @@ class Tables:
 
     def _bypasses(self, output: Operand) -> bool:
         size = self._request.layout.row_count * math.prod(dim.size for dim in output.columns) * output.dtype.itemsize
-        return self._tiling.bypasses and size >= self._problem.tuning.smallest_bypass
+        return self._tiling.bypasses and not self._hosts and size >= self._problem.tuning.smallest_bypass
 
     def _store_port(self, port: Port) -> int:
         operand = self._operands[port.operand]

@@ -1,9 +1,10 @@
 /* The steps of a `Scan` of a supplied monoid. Their arguments: the size, the period, `reverse`, the result, and the
- * elements. An affine map's are its terms, and then its factors.
+ * elements. An affine map's are its terms, and then its factors. The result may lie where the terms do.
  *
  * Across rows, each lane joins its columns one by one. Along a row, a register is scanned in log2(lanes) joins. The
  * exceptions are running sums and products of floats, which stay in NumPy's order: so a sum of values that are not
- * negative never falls, and no partial product overflows that the plain loop would not have.
+ * negative never falls, and no partial product overflows that the plain loop would not have. 64-bit integers are
+ * quicker one by one too. Along a row nothing beyond its end is touched, since it may lie in an output.
  */
 #include "rows.h"
 #include "simd.h"
@@ -47,6 +48,19 @@ RW_INLINE void scan_across(rw_tile *tile, scan s, ptrdiff_t lane_bytes, joining 
     tile->due = due;
 }
 
+/* `depth` is how far each lane is into its run. The next register waits for one join of `carry`, and for no permute. */
+RW_INLINE vi32 scanned_register(vi32 v, vi32 *carry, vi32 depth, const int reverse, const int words, joining join) {
+    const int lanes = RW_LANES / words;
+    const vi32 lane = iota_i32(0) / words, last_lane = (lanes - 1) * words + iota_i32(0) % words, earlier = *carry;
+    RW_UNROLL for (int distance = 1; distance < lanes; distance *= 2) {
+        const vi32 before = permute_32(v, iota_i32(-distance * words));
+        v = select_i32((depth >= distance) & (lane >= distance), reverse ? join(v, before, v) : join(before, v, v), v);
+    }
+    const vi32 last = permute_32(v, last_lane);
+    *carry = depth[RW_LANES - 1] < lanes ? last : reverse ? join(last, earlier, v) : join(earlier, last, v);
+    return select_i32(depth > lane, reverse ? join(v, earlier, v) : join(earlier, v, v), v);
+}
+
 /* `count` adjacent lanes, each of so many 32-bit `words`. A run starts at the end that the scan does. */
 RW_INLINE void scan_line(char *result, const char *values, ptrdiff_t count, ptrdiff_t period, const int reverse,
                          const int words, joining join) {
@@ -65,15 +79,10 @@ RW_INLINE void scan_line(char *result, const char *values, ptrdiff_t count, ptrd
         const int own = (int)rw_least(lanes, count - done);
         const ptrdiff_t at = 4 * words * (reverse ? count - done - own : done);
         const vi32 turned = (own - 1 - lane) * words + word;
-        const vi32 depth = load_i32(depths + (lanes - rw_least(until, lanes)) * words);
         vi32 v = own == lanes ? load_i32(values + at) : load_first_i32(values + at, own * words);
         if (reverse) v = permute_32(v, turned);
-        RW_UNROLL for (int distance = 1; distance < lanes; distance *= 2) {
-            const vi32 before = permute_32(v, iota_i32(-distance * words));
-            v = select_i32((depth >= distance) & (lane >= distance), reverse ? join(v, before, v) : join(before, v, v), v);
-        }
-        v = select_i32(depth > lane, reverse ? join(v, carry, v) : join(carry, v, v), v);
-        carry = permute_32(v, (lanes - 1) * words + word);
+        if (until >= lanes) v = scanned_register(v, &carry, splat_i32(lanes), reverse, words, join);
+        else v = scanned_register(v, &carry, load_i32(depths + (lanes - until) * words), reverse, words, join);
         if (reverse) v = permute_32(v, turned);
         if (own == lanes) store_i32(result + at, v);
         else store_first_i32(result + at, v, own * words);
@@ -93,33 +102,42 @@ RW_INLINE void scan_along(rw_tile *tile, scan s, const int words, joining join) 
     tile->due = due;
 }
 
-/* Some of one row's runs of a period, as if each were a row. */
-RW_INLINE scan runs_of(scan s, ptrdiff_t row, ptrdiff_t first, ptrdiff_t count, ptrdiff_t length) {
+/* A row's first runs of a period, as if each were a row. It serves where they outnumber the rows. */
+RW_INLINE scan runs_of(scan s, ptrdiff_t row, ptrdiff_t count) {
     rw_strip *strips[] = {&s.result, &s.values, &s.factors};
     for (int at = 0; at < 3; at++) {
-        strips[at]->base = AT(*strips[at], row, first * s.period);
+        strips[at]->base = AT(*strips[at], row, 0);
         strips[at]->row_step = s.period * strips[at]->column_step;
     }
-    s.rows = count, s.length = length;
+    s.rows = count, s.length = s.period;
+    return s;
+}
+
+/* One run of every row. */
+RW_INLINE scan run_from(scan s, ptrdiff_t column) {
+    rw_strip *strips[] = {&s.result, &s.values, &s.factors};
+    for (int at = 0; at < 3; at++) strips[at]->base = AT(*strips[at], 0, column);
+    s.length = rw_least(s.period, s.length - column);
     return s;
 }
 
 /* A few rows at once, so that none waits for its own last result. */
 #define SERIAL(type, count, next)                                                                             \
     for (; row + (count) <= s.rows; row += (count)) {                                                         \
+        typedef type item __attribute__((aligned(1)));                                                        \
         type totals[count];                                                                                   \
         const ptrdiff_t step = s.reverse ? -1 : 1;                                                            \
         ptrdiff_t column = s.reverse ? s.length - 1 : 0;                                                      \
         RW_UNROLL for (int k = 0; k < (count); k++)                                                           \
-            ((type *)AT(s.result, row + k, 0))[column] = totals[k] = ((type *)AT(s.values, row + k, 0))[column]; \
+            ((item *)AT(s.result, row + k, 0))[column] = totals[k] = ((item *)AT(s.values, row + k, 0))[column]; \
         for (ptrdiff_t left = s.length - 1; left > 0;) {                                                      \
-            const ptrdiff_t some = rw_least(left, 256);                                                       \
-            for (const ptrdiff_t stop = left - some; left > stop; left--) {                                   \
+            const ptrdiff_t some = rw_least(left, 256), stop = left - some;                                   \
+            _Pragma("GCC unroll 4") for (; left > stop; left--) {                                             \
                 column += step;                                                                               \
                 RW_UNROLL for (int k = 0; k < (count); k++) {                                                 \
-                    const type total = totals[k], value = ((type *)AT(s.values, row + k, 0))[column];         \
-                    RW_MAYBE_UNUSED const type factor = ((type *)AT(s.factors, row + k, 0))[column];          \
-                    ((type *)AT(s.result, row + k, 0))[column] = totals[k] = (next);                          \
+                    const type total = totals[k], value = ((item *)AT(s.values, row + k, 0))[column];         \
+                    RW_MAYBE_UNUSED const type factor = ((item *)AT(s.factors, row + k, 0))[column];          \
+                    ((item *)AT(s.result, row + k, 0))[column] = totals[k] = (next);                          \
                 }                                                                                             \
             }                                                                                                 \
             RW_WORKED(RW_SCAN_WORK * (count) * some);                                                         \
@@ -140,23 +158,22 @@ RW_INLINE scan runs_of(scan s, ptrdiff_t row, ptrdiff_t first, ptrdiff_t count, 
         else if (s.length) scan_along(tile, s, sizeof(type) / 4, join_##name);          \
     }
 
-#define ORDERED_SCAN(name, expression, next, is_affine)                                 \
-    JOIN(name, rf64, expression)                                                        \
+#define SERIAL_SCAN(name, type, expression, next, is_affine)                            \
+    JOIN(name, r##type, expression)                                                     \
     static void serial_##name(rw_tile *tile, const scan s) {                            \
         ptrdiff_t row = 0, due = tile->due;                                             \
-        SERIAL(f64, 4, next)                                                            \
-        SERIAL(f64, 1, next)                                                            \
+        SERIAL(type, 4, next)                                                           \
+        SERIAL(type, 1, next)                                                           \
         tile->due = due;                                                                \
     }                                                                                   \
     RW_ROWS_STEP(rw_scan_##name) {                                                      \
-        const scan s = scan_of(tile, args, sizeof(f64), is_affine);                     \
-        if (RW_IS_ACROSS) return scan_across(tile, s, sizeof(f64), join_##name, is_affine); \
+        const scan s = scan_of(tile, args, sizeof(type), is_affine);                    \
+        if (RW_IS_ACROSS) return scan_across(tile, s, sizeof(type), join_##name, is_affine); \
         if (!s.length) return;                                                          \
-        if (!RW_SIZE(1)) return serial_##name(tile, s);                                 \
-        for (ptrdiff_t row = 0, whole = s.length / s.period; row < s.rows; row++) {     \
-            serial_##name(tile, runs_of(s, row, 0, whole, s.period));                   \
-            if (s.length % s.period) serial_##name(tile, runs_of(s, row, whole, 1, s.length % s.period)); \
-        }                                                                               \
+        const ptrdiff_t runs = s.length / s.period > s.rows ? s.length / s.period : 0;  \
+        for (ptrdiff_t row = 0; runs && row < s.rows; row++) serial_##name(tile, runs_of(s, row, runs)); \
+        for (ptrdiff_t column = runs * s.period; column < s.length; column += s.period) \
+            serial_##name(tile, run_from(s, column));                                   \
     }
 
 /* Zero times anything is zero. */
@@ -170,19 +187,23 @@ RW_INLINE rf64 scaled_lanes(rf64 total, rf64 factor) {
     return (rf64)((ri64)product & ~((product != product) & ((total == 0) | (factor == 0))));
 }
 
-ORDERED_SCAN(sum_f64, a + b, total + value, 0)
-ORDERED_SCAN(product_f64, a * b, total * value, 0)
-ORDERED_SCAN(affine_f64, scaled_lanes(a, (rf64)factor) + b, scaled(total, factor) + value, 1)
+SERIAL_SCAN(sum_f64, f64, a + b, total + value, 0)
+SERIAL_SCAN(product_f64, f64, a * b, total * value, 0)
+SERIAL_SCAN(affine_f64, f64, scaled_lanes(a, (rf64)factor) + b, scaled(total, factor) + value, 1)
+SERIAL_SCAN(sum_u64, u64, a + b, total + value, 0)
+SERIAL_SCAN(product_u64, u64, a * b, total * value, 0)
 SCAN(sum_u32, u32, vu32, a + b)
-SCAN(sum_u64, u64, ru64, a + b)
 SCAN(product_u32, u32, vu32, a * b)
-SCAN(product_u64, u64, ru64, a * b)
+
+#define SERIAL_EXTREMES(t)                                                      \
+    SERIAL_SCAN(max_##t, t, maximum_r##t(a, b), value > total ? value : total, 0) \
+    SERIAL_SCAN(min_##t, t, minimum_r##t(a, b), value < total ? value : total, 0)
+SERIAL_EXTREMES(i64)
+SERIAL_EXTREMES(u64)
 
 #define EXTREMES(t, R, r) SCAN(max_##t, t, R, maximum_##r(a, b)) SCAN(min_##t, t, R, minimum_##r(a, b))
 EXTREMES(i32, vi32, i32)
 EXTREMES(u32, vu32, u32)
-EXTREMES(i64, ri64, ri64)
-EXTREMES(u64, ru64, ru64)
 
 #define FLOAT_SCANS(t, R, r)                                              \
     EXTREMES(t, R, r)                                                     \
