@@ -1,10 +1,14 @@
 """Scans and moving windows, against NumPy, pandas, Bottleneck and plain loops."""
 
+from functools import partial
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
 from bottleneck import slow
 from support.row_by_row import assert_as_numpy, gappy
+from support.tiers import threads
 from support.turns import by_turns
 
 import rowwise as rw
@@ -174,3 +178,81 @@ def test_a_bad_option_is_named_before_anything_is_written(call, message):
     with pytest.raises(ValueError, match=message):
         call(np.ones((2, 4)), out)
     assert not out.any()
+
+
+def _misaligned(x):
+    moved = np.empty(x.nbytes + 1, np.uint8)[1:].view(x.dtype).reshape(x.shape)
+    moved[...] = x
+    return moved
+
+
+@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize("dtype", ["int64", "uint64", "int32", "float64"])
+@pytest.mark.parametrize("shape", [(1, 40_003), (7, 333), (2, 3, 401)], ids=str)
+def test_a_scan_within_the_callers_arrays_touches_only_its_rows(shape, dtype, count):
+    wider = np.random.default_rng(0).integers(0, 1000, (*shape[:-1], shape[-1] + 9)).astype(dtype)
+    kept = wider.copy()
+    for x in (wider[..., 2:-7], wider[::-1, ..., 9:], _misaligned(wider[..., 9:])):
+        for ours, theirs in [(rw.cumsum, np.cumsum), (rw.cummax, np.maximum.accumulate)]:
+            expected = theirs(x, axis=-1)
+            around = np.full(wider.shape, 7, expected.dtype)
+            own = x.astype(expected.dtype)
+            with threads(count):
+                np.testing.assert_array_equal(ours(x, -1), expected, strict=True)
+                np.testing.assert_array_equal(ours(x, -1, out=around[..., 4:-5]), expected)
+                np.testing.assert_array_equal(ours(x, -1, out=_misaligned(own)), expected)
+                np.testing.assert_array_equal(ours(own, -1, out=own), expected)
+            assert (np.delete(around, np.s_[4:-5], -1) == 7).all()
+    np.testing.assert_array_equal(wider, kept)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        lambda x: np.cumsum(x) - np.maximum.accumulate(x),
+        lambda x: np.cumsum(np.cumsum(x)) + x,
+        lambda x: (np.cumsum(x), np.minimum.accumulate(x), x + 1),
+        lambda x: np.cumsum(x) - np.sort(x),
+        lambda x: np.cumsum(x)[1:],
+        lambda x: np.cumsum(x[::-1]) + np.cumsum(x)[-1],
+        lambda x: np.cumsum(x) - np.cumsum(np.concatenate([x, x])).max(),
+    ],
+)
+def test_a_scan_overwrites_no_row_that_is_still_wanted(body):
+    x = gappy(203, "int64")
+    assert_as_numpy(body, x)
+    rw.kernel(body).compile(x)
+    assert_as_numpy(body, x)
+
+
+@pytest.mark.parametrize("width", [2, 3, 7])
+def test_a_few_adjacent_rows_give_the_bits_of_many(width):
+    x = np.random.default_rng(0).normal(size=(301, 40))
+    x[::17, ::2] = np.nan
+    few = x[:, :width].copy()
+    for function in (rw.nancumsum, rw.ffill, rw.argsort, partial(rw.move_std, window=5, min_count=2)):
+        np.testing.assert_array_equal(function(few, axis=0), function(x, axis=0)[:, :width])
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("window", [2, 8, 9, 16, 17, 40])
+@pytest.mark.parametrize("name", ["sum", "var", "max", "argmin"])
+def test_windows_on_either_side_of_narrow(name, window):
+    """The lengths end a row at the start, in the middle and at the end of a run."""
+    for length in (window, window + 1, 3 * window - 3, 3 * window - 2, 131):
+        x = np.random.default_rng(length).integers(-9, 9, (7, length)) / 2
+        x[1, length // 2], x[2, ::3], x[3, 1:-1] = np.nan, np.nan, np.nan
+        for least in (None, 1):
+            found, expected = (getattr(each, f"move_{name}")(x, window, least) for each in (rw, slow))
+            np.testing.assert_allclose(found, expected, 1e-12, 1e-12, strict=True)
+
+
+@pytest.mark.parametrize("least", [None, 2])
+@pytest.mark.parametrize("window", [5, 30])
+def test_no_kind_of_window_keeps_a_trace_or_minds_an_offset(window, least):
+    x = np.random.default_rng(0).integers(-999, 999, 200) / 64
+    np.testing.assert_allclose(rw.move_var(x + 1e12, window, least), rw.move_var(x, window, least), 1e-13)
+    for column, value in product(range(40, 40 + window), (1e200, np.inf)):
+        spoiled, others = np.where(np.arange(200) == column, value, x), np.r_[:column, column + window : 200]
+        for function in (rw.move_mean, rw.move_var):
+            np.testing.assert_array_equal(function(spoiled, window, least)[others], function(x, window, least)[others])

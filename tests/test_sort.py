@@ -113,3 +113,18 @@ def test_top_k_of_a_selection_or_with_k_for_each_row():
     assert (best.tolist(), total.tolist()) == (np.sort(x)[:, :-3:-1].tolist(), [x[x > 3].sum()])
     with pytest.raises(ValueError, match="k must be from 0"):
         rw.launch(lambda x: rw.top_k(x[x < 0], 1), x)
+
+
+@pytest.mark.parametrize("dtype", ["int32", "uint32", "int64", "uint64"])
+@pytest.mark.parametrize("length", [37, 1001, 70_003])
+def test_keys_that_lie_close_together_at_any_offset(dtype, length):
+    """A row is counted or sorted, by how far apart its keys are. Its last element alone may decide that."""
+    info, rng = np.iinfo(dtype), np.random.default_rng(length)
+    for spread in (0, 5, length - 1, length, 2**16 - 1, 2**16, 2**30):
+        steps = rng.integers(0, spread // 2 + 1, (3, length)).astype(dtype)
+        steps[:, 0], steps[:, -1] = 0, spread
+        x = steps + np.array([[info.min], [(info.min + info.max) // 2 - spread // 2], [info.max - spread]], dtype)
+        up, values, down = rw.launch(lambda r: (np.argsort(r), *in_order(r, descending=True)), x)
+        np.testing.assert_array_equal(up, np.argsort(x, stable=True))
+        np.testing.assert_array_equal(down, np.argsort(~x, stable=True))
+        np.testing.assert_array_equal(values, np.sort(x)[:, ::-1])

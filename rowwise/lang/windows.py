@@ -1,4 +1,4 @@
-"""Moving windows, at a cost that does not grow with the window.
+"""Moving windows, at a cost that has a bound however wide they are.
 
 A row is cut into runs that are one column shorter than the window. Any window is then the end of one run and the start
 of the next, so it is one join of two scans. The members of a narrow one are joined directly. Nothing is subtracted back
@@ -54,9 +54,8 @@ def members(row: Any, window: int, fill: Any) -> list[Any]:
     """Each element of every window, oldest first. All are slices of one padded buffer, so they are read in place."""
     tape, extent, longer = row._tape, row._extent, row._tape.within_limit(row._extent + (window - 1))
     moved = rearranged(row, [Span(window - 1, longer, 0, 1)], longer)
-    padded = ir.Buffer(
-        np.where(_reaches_back(moved, window), moved, np.array(fill, row.dtype)[()])._node, longer, False
-    )
+    filled: Any = np.where(_reaches_back(moved, window), moved, np.array(fill, row.dtype)[()])
+    padded = ir.Buffer(filled._node, longer, False)
     shifts = (column_map([Span(0, extent, shift, 1)], tape.assumptions) for shift in range(window))
     return [Row(tape, ir.Remap(padded, columns), name_of(row), extent=extent) for columns in shifts]
 
@@ -243,7 +242,7 @@ def _age_of_largest(x: Any, window: int) -> Any:
     x, columns = np.fmax(x, -np.inf), column_numbers(x, x._tape.index_dtype)
     if window <= _NARROW:
         *others, largest = members(x, window, -np.inf)
-        age = np.zeros_like(columns)
+        age: Any = np.zeros_like(columns)
         for back, other in enumerate(reversed(others), 1):
             age, largest = np.where(other > largest, back, age), np.where(other > largest, other, largest)
         return age

@@ -63,6 +63,12 @@ def test_tiles_and_chunks_are_subtrees_on_any_machine(machine):
         assert 1 <= tiling.threads <= machine.threads
 
 
+def test_a_few_adjacent_rows_have_lanes_across_only_to_keep_the_bits_of_a_fold():
+    assert not decided(rw.cumsum, (500, 3), 0)[0].variant.across
+    assert decided(rw.cumsum, (500, 16), 0)[0].variant.across
+    assert decided(rw.softmax, (500, 3), 0)[0].variant.across
+
+
 def large(threads):
     return Machine(Caches(32 * KIB, MIB, 32 * MIB, sharers=16), lanes=16, threads=threads)
 

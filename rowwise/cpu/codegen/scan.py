@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ... import ir
 from ...ir.dtypes import FLOATS, NUMBERS, SHORT_NAME, lane_bytes
-from .code import Instruction, StepCall
+from .code import Instruction, StepCall, View
 from .routines import Routine
 from .steps import FixedStep
 
@@ -30,11 +30,19 @@ def fixed_steps() -> Iterator[FixedStep]:
     return (_step(name, dtype) for name, dtypes in _DTYPES.items() for dtype in dtypes)
 
 
+_STEPS = frozenset(fixed_steps())
+
+
 def is_called_by(instruction: Instruction) -> bool:
     return isinstance(instruction, StepCall) and isinstance(instruction.step, FixedStep) and instruction.step in _STEPS
 
 
-_STEPS = frozenset(fixed_steps())
+def reading(instruction: Instruction, strip: View, elements: View) -> StepCall | None:
+    """If the instruction scans this one strip in place: the same scan, of other elements."""
+    match instruction:
+        case StepCall(step, [across, size, period, reverse, result, own]) if is_called_by(instruction):
+            return StepCall(step, (across, size, period, reverse, result, elements)) if result == own == strip else None
+    return None
 
 
 def lower(routine: Routine, node: ir.Scan) -> None:

@@ -33,7 +33,8 @@ from ..codegen.code import (
     View,
 )
 from ..codegen.steps import AnyStep, FixedStep
-from .operands import all_loads, fresh_inputs, is_native, is_same_for_every_row, strips_in_outputs, with_hosts
+from .hosts import strips_in_outputs, with_hosts, with_inputs_scanned
+from .operands import all_loads, fresh_inputs, is_native, is_same_for_every_row
 from .problem import Problem
 from .scratch import Scratch
 from .tiling import Prefetch, Tiling, cuts
@@ -93,7 +94,7 @@ class Tables:
         packs = self._across or (tiling.bypasses and tiling.block_bytes <= problem.strip_budget)
         self._hosts = {} if in_place or packs else strips_in_outputs(request, code, segment)
 
-        self.phases = [self._phase(each) for each in code.phases]
+        self.phases = [self._phase(each) for each in with_inputs_scanned(request, code, segment)]
         prefetched = PRIMARY if code.walked or not code.phases else code.phases[0].extent
         constants = ({"view": self._number(view), "bits": self._bits(node)} for node, view in code.constants.items())
         blocks = -(-segment // tiling.rows)

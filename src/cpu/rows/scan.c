@@ -4,7 +4,7 @@
  * Across rows, each lane joins its columns one by one. Along a row, a register is scanned in log2(lanes) joins. The
  * exceptions are running sums and products of floats, which stay in NumPy's order: so a sum of values that are not
  * negative never falls, and no partial product overflows that the plain loop would not have. 64-bit integers are
- * quicker one by one too. Along a row nothing beyond its end is touched, since it may lie in an output.
+ * quicker one by one too. Along a row nothing beyond its end is touched, since it may lie in a caller's array.
  */
 #include "rows.h"
 #include "simd.h"
@@ -121,7 +121,8 @@ RW_INLINE scan run_from(scan s, ptrdiff_t column) {
     return s;
 }
 
-/* A few rows at once, so that none waits for its own last result. */
+/* A few rows at once, so that none waits for its own last result. All are read before any is written, since a read
+ * waits for a write that is a multiple of 4 KB away. */
 #define SERIAL(type, count, next)                                                                             \
     for (; row + (count) <= s.rows; row += (count)) {                                                         \
         typedef type item __attribute__((aligned(1)));                                                        \
@@ -137,8 +138,9 @@ RW_INLINE scan run_from(scan s, ptrdiff_t column) {
                 RW_UNROLL for (int k = 0; k < (count); k++) {                                                 \
                     const type total = totals[k], value = ((item *)AT(s.values, row + k, 0))[column];         \
                     RW_MAYBE_UNUSED const type factor = ((item *)AT(s.factors, row + k, 0))[column];          \
-                    ((item *)AT(s.result, row + k, 0))[column] = totals[k] = (next);                          \
+                    totals[k] = (next);                                                                       \
                 }                                                                                             \
+                RW_UNROLL for (int k = 0; k < (count); k++) ((item *)AT(s.result, row + k, 0))[column] = totals[k]; \
             }                                                                                                 \
             RW_WORKED(RW_SCAN_WORK * (count) * some);                                                         \
         }                                                                                                     \
@@ -163,6 +165,7 @@ RW_INLINE scan run_from(scan s, ptrdiff_t column) {
     static void serial_##name(rw_tile *tile, const scan s) {                            \
         ptrdiff_t row = 0, due = tile->due;                                             \
         SERIAL(type, 4, next)                                                           \
+        SERIAL(type, 2, next)                                                           \
         SERIAL(type, 1, next)                                                           \
         tile->due = due;                                                                \
     }                                                                                   \

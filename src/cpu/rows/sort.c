@@ -15,6 +15,7 @@ typedef struct {
     ptrdiff_t rows, length;
     kind kind;
     int descending, columns_are_wide;
+    int64_t least; /* No key of the row at hand is below it. */
 } sort;
 
 #define AT(type, strip, row, column) (&RW_ELEMENT(type, strip, row, column))
@@ -24,6 +25,7 @@ enum {
     SORTED_OUTRIGHT = 320, /* Below this, NumPy's sort is quicker than another round of selection. */
     MOST_SAMPLED = 1024,
     MOST_BUCKETS = 4096,
+    MOST_COUNTED = 1 << 16, /* Keys that lie within so few of each other are counted, with the counts in cache. */
     NETWORK_BYTES = 24 << 10, /* What a network works on at once, so as to stay in the first cache. */
 };
 

@@ -175,9 +175,11 @@ static void W(select_ranks)(sort s, ptrdiff_t row, const int64_t *ranks, int cou
     if (has_zero) W(sign_zeros_along)(s, row);
 }
 
+RW_INLINE Unsigned W(above_least)(sort s, Key key) { return (Unsigned)key - (Unsigned)s.least; }
+
 /* A pair is some of a key's bits, from `used` on, above its column. Ties in those are sorted again by the next. */
-RW_INLINE int64_t W(pair_of)(Key key, int used, int column_bits, int64_t column) {
-    const uint64_t bits = (uint64_t)(Unsigned)(key ^ LOWEST) << (64 - BITS) << used;
+RW_INLINE int64_t W(pair_of)(sort s, Key key, int used, int column_bits, int64_t column) {
+    const uint64_t bits = (uint64_t)W(above_least)(s, key) << (64 - BITS) << used;
     return (int64_t)((bits >> column_bits << column_bits | (uint64_t)column) ^ (uint64_t)INT64_MIN);
 }
 
@@ -189,7 +191,7 @@ static void W(sort_pairs)(sort s, ptrdiff_t row, int64_t *pairs, ptrdiff_t count
         if (stop - first == 1) continue;
         for (ptrdiff_t at = first; at < stop; at++) {
             const int64_t column = pairs[at] & (((int64_t)1 << column_bits) - 1);
-            pairs[at] = W(pair_of)(W(key_at)(s, row, column), used, column_bits, column);
+            pairs[at] = W(pair_of)(s, W(key_at)(s, row, column), used, column_bits, column);
         }
         W(sort_pairs)(s, row, pairs + first, stop - first, used, column_bits);
     }
@@ -209,20 +211,53 @@ RW_INLINE Key W(threshold)(sort s, ptrdiff_t row, ptrdiff_t wanted) {
     return least[wanted - 1];
 }
 
+/* Sets `least`, and gives how far above it the row's keys reach. */
+RW_INLINE Unsigned W(spread)(sort *s, ptrdiff_t row) {
+    Keys low = R(splat)(HIGHEST), high = R(splat)(LOWEST);
+    ptrdiff_t at = 0;
+    for (; at + LANES <= s->length; at += LANES) {
+        const Keys keys = W(encoded)(*s, LOAD(AT(Key, s->keys, row, at)));
+        low = R(minimum)(low, keys), high = R(maximum)(high, keys);
+    }
+    Key least = HIGHEST, most = LOWEST;
+    for (int lane = 0; lane < LANES; lane++) {
+        const Key last = W(key_at)(*s, row, rw_least(at + lane, s->length - 1));
+        const Key lower = low[lane] < last ? low[lane] : last, higher = high[lane] > last ? high[lane] : last;
+        least = lower < least ? lower : least, most = higher > most ? higher : most;
+    }
+    s->least = least;
+    return W(above_least)(*s, most);
+}
+
+/* A counting sort. `places` has room for each key of the spread. */
+RW_INLINE void W(count_columns)(sort s, ptrdiff_t row, int64_t *places, ptrdiff_t spread) {
+    memset(places, 0, (spread + 1) * sizeof *places);
+    for (ptrdiff_t at = 0; at < s.length; at++) places[W(above_least)(s, W(key_at)(s, row, at))]++;
+    for (ptrdiff_t key = 1; key <= spread; key++) places[key] += places[key - 1];
+    for (ptrdiff_t at = s.length; at--;) {
+        const int64_t place = --places[W(above_least)(s, W(key_at)(s, row, at))];
+        set_column(s, row, place, at);
+        *AT(Key, s.values, row, place) = *AT(Key, s.keys, row, at);
+    }
+}
+
 RW_INLINE void W(leading_columns)(sort s, ptrdiff_t row, ptrdiff_t wanted) {
     const int column_bits = 64 - __builtin_clzll(s.length);
     const Key *source = AT(Key, s.keys, row, 0), limit = W(threshold)(s, row, wanted);
     int64_t *pairs = (int64_t *)AT(char, s.pairs, row, 0);
+    const Unsigned spread = limit == HIGHEST ? W(spread)(&s, row) : (Unsigned)-1;
+    if (spread < (uint64_t)rw_least(s.length, MOST_COUNTED)) return W(count_columns)(s, row, pairs, spread);
+    const int unused = __builtin_clzll(spread) - (64 - BITS);
     ptrdiff_t count = 0, ties = 0;
     for (ptrdiff_t at = 0; at < s.length; at += LANES) {
         const Keys keys = W(encoded)(s, LOAD(source + at));
         if (!ANY(ties < wanted ? keys <= limit : keys < limit)) continue;
         for (int lane = 0; lane < rw_least(LANES, s.length - at); lane++) {
-            pairs[count] = W(pair_of)(keys[lane], 0, column_bits, at + lane);
+            pairs[count] = W(pair_of)(s, keys[lane], unused, column_bits, at + lane);
             count += keys[lane] <= limit, ties += keys[lane] == limit;
         }
     }
-    W(sort_pairs)(s, row, pairs, count, 0, column_bits);
+    W(sort_pairs)(s, row, pairs, count, unused, column_bits);
     for (ptrdiff_t at = 0; at < wanted; at++) {
         const int64_t column = pairs[at] & (((int64_t)1 << column_bits) - 1);
         set_column(s, row, at, column);
@@ -232,7 +267,7 @@ RW_INLINE void W(leading_columns)(sort s, ptrdiff_t row, ptrdiff_t wanted) {
 
 RW_INLINE sort W(sort_of)(rw_tile *tile, const int32_t *args, kind own) {
     const int descending = *(const int32_t *)RW_ARGUMENT(3).base != 0;
-    return (sort){RW_STRIP(0, Key), RW_STRIP(1, Key), {0}, {0}, tile->inner, RW_SIZE(2), own, descending, 0};
+    return (sort){RW_STRIP(0, Key), RW_STRIP(1, Key), {0}, {0}, tile->inner, RW_SIZE(2), own, descending, 0, LOWEST};
 }
 
 #define EACH_ROW(statement)                                \
