@@ -44,3 +44,9 @@ def test_a_row_that_raises_gives_nan_and_an_endless_loop_ends(gpu):
     np.testing.assert_equal(rw.launch(body, [[1.0, 0], [-1, 0]], target="gpu"), [1, np.nan])
     with pytest.raises(RuntimeError, match="limit"):
         rw.launch(body, [[1.0, 1]], target="gpu")
+
+
+@pytest.mark.parametrize(("window", "least"), [(4, None), (4, 2), (20, None), (20, 2)])
+def test_narrow_and_wide_windows(gpu, window, least):
+    x = np.where(X == 0.25, np.nan, X)
+    assert_as_on_the_cpu(rw.kernel(lambda r: (rw.move_mean(r, window, least), rw.move_var(r, window, least))), x)

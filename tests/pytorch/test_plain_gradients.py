@@ -33,3 +33,17 @@ def test_an_arm_that_is_not_taken_adds_nothing():
     x = torch.tensor([[-1.0, 0.0], [4.0, 1.0]], requires_grad=True)
     rw.launch(lambda r: np.sqrt(r[0]) / r[1] if r[0] > 0 else r[0], x).sum().backward()
     assert x.grad.tolist() == [[1, 0], [0.25, -2]]
+
+
+@pytest.mark.parametrize("window", [4, 20])
+@pytest.mark.parametrize(
+    ("function", "summary"),
+    [(rw.move_mean, torch.mean), (rw.move_max, torch.amax), (rw.move_std, lambda x, dim: x.std(dim, correction=0))],
+)
+def test_a_window_with_nan_passes_no_gradient(function, summary, window):
+    clean = torch.randn(3, 70, dtype=torch.float64, generator=torch.Generator().manual_seed(0), requires_grad=True)
+    x = clean.detach().index_fill(1, torch.tensor([30]), torch.nan).requires_grad_()
+    results = function(x, window)
+    (found,) = torch.autograd.grad(results, x, torch.ones_like(x))
+    kept = summary(clean.unfold(1, window, 1), -1)[~results[:, window - 1 :].isnan()]
+    torch.testing.assert_close(found, torch.autograd.grad(kept.sum(), clean)[0])
