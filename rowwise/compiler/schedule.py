@@ -180,7 +180,7 @@ class _Scheduler:
                 if isinstance(node, ir.Loop):
                     moments += self._loop_moments(node, own)
                 else:
-                    moments.append(Moment(ir.rows_of(node), list(rows_read(node))))
+                    moments.append(Moment(ir.rows_of(node), list(rows_read(node)), _scanned_in_place(node)))
             moments.append(Moment(phase.stages, phase.restores + [r for node in phase.values for r in rows_read(node)]))
         return moments
 
@@ -201,6 +201,14 @@ class _Scheduler:
 
 def _to_be_computed(node: Node) -> Node:
     return node.value if isinstance(node, ir.Surrogate) else with_rows_stored(contracted(node))
+
+
+def _scanned_in_place(node: Node) -> tuple[tuple[Node, Node], ...]:
+    """A scan reads each column before it writes it, so its rows can be the heirs of its buffers."""
+    if not isinstance(node, ir.Scan):
+        return ()
+    pairs = zip(ir.rows_of(node), node.elements, strict=True)
+    return tuple((row, old) for row, old in pairs if isinstance(old, ir.Buffer) and node.elements.count(old) == 1)
 
 
 def _without_last_roundings(program: Program) -> Program:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from ...ir.dtypes import NUMBERS
 from ...target.layout import Operand
 from ...target.request import Request
-from ..codegen.code import Code, Gather, Port, Repeat, StepCall, View
+from ..codegen.code import Code, Port
 
 
 def is_native(operand: Operand) -> bool:
@@ -84,34 +84,6 @@ def worth_keeping(request: Request, code: Code, repeats: bool) -> set[Port]:
 
     loads = all_loads(code) + 2 * repeats * looped_loads(code)
     return {port for port, readers in Counter(loads).items() if is_worth_it(port, readers)}
-
-
-def strips_in_outputs(request: Request, code: Code, segment: int) -> dict[View, Port]:
-    """Strips that can lie in an output until it is written, which keeps one copy fewer in cache.
-
-    The last phase must be a single step, since a step reads a vector before it writes one. The output must be memory
-    that steps can use as it is, in every block of a `segment` of rows.
-    """
-    if not code.phases or len(code.phases[-1].body) != 1 or not isinstance(code.phases[-1].body[0], StepCall):
-        return {}
-    last = code.phases[-1]
-    phases = code.phases + code.inner_phases
-    routines = [code.epilogue, *(routine for each in phases for routine in (each.prologue, each.body))]
-    for routine in routines:  # It grows, to take in loops at any depth.
-        routines += [each.test + each.body for each in routine if isinstance(each, Repeat)]
-    unfit = {each.source for routine in routines for each in routine if isinstance(each, Gather)}
-    unfit |= {view for routine in routines for each in routine if isinstance(each, StepCall) for view in each.args}
-    unfit |= {strip for each in code.inner_phases for _, strip in each.strips}
-    unfit |= {read.strip for each in phases for read in each.strip_reads}
-    unfit |= {strip for each in code.phases if each.extent != last.extent for _, strip in each.strips}
-    strips = [strip for _, strip in last.strips if strip not in unfit]
-    hosts = {}
-    for port in last.stores:
-        operand = request.outputs[port.operand - len(request.inputs)]
-        fitting = [strip for strip in strips if strip.lane_bytes == port.view.lane_bytes and strip not in hosts]
-        if fitting and is_native(operand) and lies_in_lines(operand, code.variant.across, segment):
-            hosts[fitting[0]] = port
-    return hosts
 
 
 def bytes_moved(request: Request, code: Code) -> tuple[int, int]:
