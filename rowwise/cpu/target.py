@@ -15,6 +15,7 @@ from ..target.ragged import RaggedRequest
 from ..target.request import Request
 from . import engine, tuning
 from .codegen.source import source_file
+from .planning.one_row import as_one_row
 from .planning.planner import Planner
 from .planning.problem import this_machine
 from .planning.tables import Tables
@@ -22,7 +23,7 @@ from .runtime.fusion import fusion_of, jit_mode
 
 
 def planner_for(request: Request) -> Planner:
-    return Planner(request, this_machine(), tuning.TUNING)
+    return Planner(as_one_row(request, tuning.TUNING), this_machine(), tuning.TUNING)
 
 
 def compile(request: Request) -> None:
@@ -48,10 +49,18 @@ def plan(request: Request, in_place: bool = False) -> Plan:
 
 def plan_for_class(request: Request, arrays: Sequence[Strided]) -> engine.Resizer | None:
     """One that also serves calls of other sizes, whose arguments are laid out like `arrays`."""
+    # As one row, a call has no class if threads share that row, or if its per-row results have become elements.
+    one_row = request if request.layout.length == 1 else as_one_row(request, tuning.TUNING)
+    return _resizer(one_row, arrays) or (None if one_row is request else _resizer(request, arrays))
+
+
+def _resizer(request: Request, arrays: Sequence[Strided]) -> engine.Resizer | None:
     from .planning.shape_classes import class_of
 
-    planner = planner_for(request)
-    linked = fusion_of(planner.program, planner.variant).linked
+    planner = Planner(request, this_machine(), tuning.TUNING)
+    fusion = fusion_of(planner.program, planner.variant)
+    fusion.consider(planner.program, planner.seconds(fusion.linked.code))
+    linked = fusion.linked
     if (shapes := class_of(planner, arrays, linked.code, linked.address)) is None:
         return None
     depends_on = planner.problem.machine.threads if planner.could_use_a_team(shapes.seconds) else 0

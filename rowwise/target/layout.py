@@ -1,5 +1,6 @@
 """Geometry: how each operand's memory maps to rows and columns, whatever its shape and strides."""
 
+import copy
 import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
@@ -84,6 +85,13 @@ class Layout:
         column_stride = abs(merge_dims(Dim(self.shape[a], primary.strides[a]) for a in self.column_axes)[-1].stride)
         row_strides = [abs(primary.strides[axis]) for axis in self.kept_axes if primary.strides[axis]]
         return column_stride > primary.dtype.itemsize and min(row_strides, default=column_stride) < column_stride
+
+    def as_one_row(self) -> "Layout":
+        """The same elements, in memory order."""
+        whole = copy.copy(self)
+        whole.axes, whole.kept_axes, whole.row_axes, whole.column_axes = tuple(sorted(self.order)), (), [], self.order
+        whole.row_count, whole.length, whole.rows_are_adjacent = 1, self.row_count * self.length, False
+        return whole
 
     def resized_to(self, extent: Extent) -> int | None:
         """The columns of an extent, unless they are as many as the primary's."""

@@ -11,6 +11,7 @@ from support.guarded import Guarded
 from support.oracle import is_float
 
 import rowwise as rw
+from rowwise.cpu import target
 from rowwise.ir.dtypes import COMPUTE_DTYPE_OF, STORAGE_DTYPES
 
 NATIVE = [np.dtype(getattr(ml_dtypes, name, name)) for name in STORAGE_DTYPES]
@@ -22,12 +23,19 @@ LAYOUTS = {
     "padded C": lambda rows, columns: (columns + 3, 1),
     "padded F": lambda rows, columns: (1, rows + 1),
     "odd": lambda rows, columns: (3 * columns + 2, 3),
+    "every other column": lambda rows, columns: (2 * columns + 1, 2),
     "reversed columns": lambda rows, columns: (columns, -1),
     "reversed F": lambda rows, columns: (-1, -rows),
 }
 PLACES = [("end", 0), ("start", 0), ("end", 1), ("start", 3), ("end", 0)]
 
 every_dtype = pytest.mark.parametrize("dtype", DTYPES, ids=lambda dtype: dtype.name + "-swapped" * (not dtype.isnative))
+
+
+@pytest.fixture(autouse=True)
+def rows_stay_rows(monkeypatch):
+    """A copy of contiguous rows would run as one row, and meet neither transposition nor the ends of rows."""
+    monkeypatch.setattr(target, "as_one_row", lambda request, tuning: request)
 
 
 @rw.kernel
@@ -124,6 +132,15 @@ def test_stores_that_bypass_the_cache(dtype, layout, tmp_path):
 def test_axes_that_do_not_merge(dtype, axis):
     check_load_and_store((3, 5, 4, 19), dtype, (-600, 21, 131, 1), ("end", 0), axis)
     check_load_and_store((3, 18, 4, 2), dtype, (37, 2, -120, 500), ("start", 1), axis)
+
+
+@every_dtype
+@pytest.mark.parametrize("step", [1, -1, 2])
+def test_columns_that_come_in_short_runs(dtype, step):
+    for run, place in zip((2, 3, 5, 7, 16, 17, 41), itertools.cycle(PLACES)):
+        pitch = abs(step) * run + 1
+        check_load_and_store((3, 411, run), dtype, (411 * pitch + 5, pitch, step), place, None)
+        check_load_and_store((5, 37, run), dtype, (37 * pitch + 5, -pitch, step), place, (1, 2))
 
 
 @every_dtype

@@ -14,7 +14,8 @@ def is_native(operand: Operand) -> bool:
 
 
 def is_same_for_every_row(operand: Operand) -> bool:
-    return not any(dim.stride for dim in operand.rows)
+    """A lone row is not shared: it is as new to the cache as any other."""
+    return operand.rows[-1].size != 1 and not any(dim.stride for dim in operand.rows)
 
 
 def _has_adjacent_lanes(operand: Operand, across: bool) -> bool:

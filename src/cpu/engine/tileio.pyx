@@ -2,17 +2,45 @@
 
 from libc.string cimport memset
 
-from .tables cimport PortState
+from .tables cimport PortState, has_any
 
 
 cdef enum:
     GATHERED_AT_ONCE = 256
 
 
+cdef inline void move_rect(Worker *w, const Port *port, const rw_rect *rect, bint storing) noexcept nogil:
+    if storing:
+        w.isa.store_rect(&w.tile, &port.format, rect)
+    else:
+        w.isa.load_rect(&w.tile, &port.format, rect)
+
+
+cdef inline Stretch runs_like(
+    Worker *w, const Port *port, const Span *span, Py_ssize_t column, Py_ssize_t stop, Py_ssize_t count
+) noexcept nogil:
+    """If the `count` columns from this one on are all of the innermost dim: the evenly spaced runs that they begin."""
+    cdef Range outer_dims = Range(port.column_dims.first, port.column_dims.stop - 1)
+    if not has_any(outer_dims) or span.step != 1 or count != w.tables.dims[outer_dims.stop].size:
+        return Stretch(0, 0, 1)
+    cdef Py_ssize_t source = span.source + column - span.start
+    return find_stretch(w, outer_dims, source // count, (min(stop, span.stop) - column) // count)
+
+
+cdef inline void move_runs(Worker *w, const Port *port, rw_rect first, Stretch runs, bint storing) noexcept nogil:
+    """`first` has the first run of each row. All the runs of one row make a rect, whose lines adjoin in the tile."""
+    cdef Py_ssize_t row
+    cdef rw_rect rect = first
+    rect.outer, rect.outer_stride, rect.line_stride = runs.count, runs.stride, first.inner * port.format.lane_bytes
+    for row in range(first.outer):
+        rect.memory, rect.lanes = first.memory + row * first.outer_stride, first.lanes + row * first.line_stride
+        move_rect(w, port, &rect, storing)
+
+
 cdef void move_rects(Worker *w, const Port *port, const Region *region, rw_view *tile, bint storing) noexcept nogil:
     cdef Py_ssize_t row = 0, column, line, lane, stop = region.column + region.columns
     cdef const Span *span
-    cdef Stretch rows, columns
+    cdef Stretch rows, columns, runs
     cdef rw_rect rect
     while row < region.rows:
         rows = row_stretch(w, port, region.row + row, region.rows - row)
@@ -27,11 +55,13 @@ cdef void move_rects(Worker *w, const Port *port, const Region *region, rw_view 
                 if not port.has_lanes:
                     # Its lines are single values, next to each other: as one line they convert by the vector.
                     rect = rw_rect(rect.memory, 0, rect.outer_stride, rect.lanes, 0, 1, rect.outer)
-                if storing:
-                    w.isa.store_rect(&w.tile, &port.format, &rect)
+                runs = runs_like(w, port, span, column, stop, columns.count)
+                if runs.count > rows.count and port.has_lanes and not port.across:
+                    move_runs(w, port, rect, runs, storing)
+                    column += runs.count * columns.count
                 else:
-                    w.isa.load_rect(&w.tile, &port.format, &rect)
-                column += columns.count
+                    move_rect(w, port, &rect, storing)
+                    column += columns.count
         row += rows.count
 
 

@@ -115,23 +115,47 @@ static void copy_strided(char *to, ptrdiff_t to_stride, const char *from, ptrdif
         COPY(2)
         COPY(4)
         COPY(8)
+        COPY(16)
     }
 }
 
-/* Makes items adjacent. Reversed runs of words, and every other word, are common enough to go by the vector. */
+/* Copies `count` runs of a few bytes each, in the widest pieces that fit. The last steps back over the one before. */
+static inline void copy_runs(char *to, ptrdiff_t to_stride, const char *from, ptrdiff_t from_stride, ptrdiff_t count,
+                             ptrdiff_t run_bytes) {
+    int piece = 16;
+    while (piece > run_bytes) piece /= 2;
+    for (ptrdiff_t next = 0; next < run_bytes; next += piece) {
+        const ptrdiff_t at = rw_least(next, run_bytes - piece);
+        copy_strided(to + at, to_stride, from + at, from_stride, count, piece);
+    }
+}
+
+#define EVEN_2(i) 4 * (i), 4 * (i) + 2
+#define EVEN_4(i) EVEN_2(2 * (i)), EVEN_2(2 * (i) + 1)
+RW_INLINE vi32 even_bytes(vi32 a, vi32 b) { return (vi32)RW_SHUFFLE(ru8, (ru8)a, (ru8)b, RW_EACH_32(EVEN_4)); }
+RW_INLINE vi32 even_halves(vi32 a, vi32 b) { return (vi32)RW_SHUFFLE(ru16, (ru16)a, (ru16)b, RW_EACH_32(EVEN_2)); }
+
+/* Makes items adjacent. Reversed runs of words, and every other item, are common enough to go by the vector. */
 static void copy_together(char *to, const char *from, ptrdiff_t stride, ptrdiff_t count, int item_bytes) {
-    const int wide = item_bytes == 8, each = RW_LANES >> wide;
+    const int wide = item_bytes == 8, each = RW_REGISTER_BYTES >> __builtin_ctz(item_bytes);
     ptrdiff_t at = 0;
     if (item_bytes >= 4 && stride == -item_bytes) {
         const vi32 backwards = (RW_LANES - 1 - iota_i32(0)) ^ wide;
         for (; at + each <= count; at += each)
             store_i32(to + at * item_bytes, permute_32(load_i32(from + (at + each - 1) * stride), backwards));
-    } else if (item_bytes >= 4 && stride == 2 * item_bytes) {
-        /* The gap after the last item may not be there to read. */
-        for (; at + each < count; at += each) {
-            const vi32 low = load_i32(from + at * stride), high = load_i32(from + at * stride + RW_REGISTER_BYTES);
-            store_i32(to + at * item_bytes, wide ? unzip_even_64(low, high) : even_lanes_i32(low, high));
-        }
+    } else if (stride == 2 * item_bytes && count > each) {
+        /* The gap after the last item may not be there to read, so the last vector steps back to end before it. */
+#define EVERY_OTHER(bytes, even_items)                                                      \
+    for (ptrdiff_t next = 0; item_bytes == bytes && next < count - 1; next += each) {       \
+        const ptrdiff_t first = rw_least(next, count - 1 - each);                           \
+        const char *const low = from + 2 * bytes * first, *const high = low + sizeof(vi32); \
+        store_i32(to + bytes * first, even_items(load_i32(low), load_i32(high)));           \
+    }
+        EVERY_OTHER(1, even_bytes)
+        EVERY_OTHER(2, even_halves)
+        EVERY_OTHER(4, even_lanes_i32)
+        EVERY_OTHER(8, unzip_even_64)
+        at = count - 1;
     }
     copy_strided(to + at * item_bytes, item_bytes, from + at * stride, stride, count - at, item_bytes);
 }

@@ -34,7 +34,41 @@ static inline void move_line(rw_tile *tile, const rw_format *format, char *memor
     tile->due = due;
 }
 
+#define LONGEST_JOINED 16 /* Elements of a line. Beyond this, starting each line by itself costs little. */
+
+/* Short lines that adjoin in the tile move as one. Between them and memory, each place in a line is a strided copy. */
+static void move_joined(rw_tile *tile, const rw_format *format, const rw_rect *rect, int storing) {
+    const int item_bytes = format->item_bytes, adjacent = rect->inner_stride == item_bytes;
+    const ptrdiff_t line_bytes = rect->inner * item_bytes, run_bytes = adjacent ? line_bytes : item_bytes;
+    const ptrdiff_t most_lines = PIECE / rect->inner, stride = rect->outer_stride;
+    char converted[8 * PIECE];
+    ptrdiff_t due = tile->due;
+    for (ptrdiff_t line = 0; line < rect->outer; line += most_lines) {
+        const ptrdiff_t lines = rw_least(most_lines, rect->outer - line), count = lines * rect->inner;
+        char *const lanes = rect->lanes + line * rect->line_stride;
+        char *const items = is_native(format) ? lanes : converted;
+        char *stored = rect->memory + line * stride;
+        if (storing && items != lanes) store_piece(format, items, lanes, count);
+        for (ptrdiff_t at = 0; at < line_bytes; at += run_bytes, stored += rect->inner_stride) {
+            if (storing) copy_runs(stored, stride, items + at, line_bytes, lines, run_bytes);
+            else copy_runs(items + at, line_bytes, stored, stride, lines, run_bytes);
+        }
+        if (!storing && items != lanes) load_piece(format, lanes, items, count);
+        RW_WORKED(3 * count);
+    }
+    tile->due = due;
+}
+
+static inline int has_joined_lines(const rw_format *format, const rw_rect *rect) {
+    return rect->outer > 1 && rect->inner <= LONGEST_JOINED && rect->line_stride == rect->inner * format->lane_bytes &&
+           rect->outer_stride != rect->inner * rect->inner_stride;
+}
+
 static void move_lines(rw_tile *tile, const rw_format *format, const rw_rect *rect, int storing) {
+    if (has_joined_lines(format, rect)) {
+        move_joined(tile, format, rect, storing);
+        return;
+    }
     const int packed = rect->outer_stride == rect->inner * rect->inner_stride;
     const ptrdiff_t run = packed ? rect->outer * rect->inner : rect->inner;
     const int bypasses =
@@ -85,6 +119,7 @@ static inline int copies_short_lines(const rw_format *format, const rw_rect *giv
     const rw_rect rect = *given;
     const ptrdiff_t words = rect.inner * format->item_bytes / 4;
     if (!is_native(format) || rect.inner_stride != format->item_bytes || 4 * words >= RW_SHORTEST_BYPASS) return 0;
+    if (has_joined_lines(format, given)) return 0;
     for (ptrdiff_t line = 0; line < rect.outer; line++) {
         char *const stored = rect.memory + line * rect.outer_stride, *const computed =
                                                                          rect.lanes + line * rect.line_stride;
@@ -95,7 +130,7 @@ static inline int copies_short_lines(const rw_format *format, const rw_rect *giv
 
 static void load_rect(rw_tile *tile, const rw_format *format, const rw_rect *rect) {
     if (copies_short_lines(format, rect, 0)) return;
-    if (rect->inner_stride == 0 && rect->inner > 1) {
+    if (rect->inner_stride == 0 && rect->inner > 1 && !has_joined_lines(format, rect)) {
         for (ptrdiff_t line = 0; line < rect->outer; line++) {
             char lane[8];
             load_piece(format, lane, rect->memory + line * rect->outer_stride, 1);
