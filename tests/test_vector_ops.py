@@ -2,6 +2,7 @@
 
 import math
 from functools import cache, partial
+from itertools import product
 
 import numpy as np
 import pytest
@@ -25,6 +26,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 EXACT_OR_LIBM = [name for name in OPS if name not in BOUNDS]
 STORED_NARROW = ("bool", *NARROW_FLOATS, *NARROW_INTEGERS)
+CONSTANT_DIVISORS = (1, 7, 100, 2**31 - 1)
+PACKED_OPS = ("maximum", "minimum", "left_shift", "right_shift", "absolute", "quotient")
 PAIRINGS = ("even_lanes", "odd_lanes", "interleave_low", "interleave_high")
 
 
@@ -51,9 +54,17 @@ def op_cases():
             fields = {"t": SHORT_NAME[dtype], "to": SHORT_NAME[target], "f": "f" * (dtype == "float32")}
             code = elementwise(partial(op.c.format, **fields), *signature(op, dtype, target))
             yield f"{op.name}_{dtype}_{target}", code
+    for divisor in CONSTANT_DIVISORS:
+        for dtype, t in (("int32", "i32"), ("uint32", "u32")):
+            yield f"by_{divisor}_{dtype}", f"store_{t}(out, floor_divide_{t}(load_{t}(in), splat_{t}({divisor})))"
 
 
 def movement_cases():
+    for name, (sign, bits) in product(PACKED_OPS, product("iu", (8, 16))):
+        first, second = (f"load_u{bits}_ru{bits}((const char *)in + {at} * RW_REGISTER_BYTES)" for at in (0, 1))
+        more = {"absolute": "", "quotient": ", 7"}.get(name, f", {second}")
+        result = f"{name}_r{'u' if name == 'left_shift' else sign}{bits}({first}{more})"
+        yield f"packed_{name}_{sign}{bits}", f"store_i32(out, (vi32){result})"
     for dtype in COMPUTE_DTYPES:
         t, count = SHORT_NAME[dtype], "broadcast_i32(in)[0]"
         yield f"load_first_{dtype}", f"store_{t}(out, load_first_{t}(in + 4, {count}))"
@@ -182,7 +193,7 @@ def test_op_matches_numpy(harness, name):
             operands = [np.concatenate([operands[0], rounding_boundaries(target)])]
         if name == "overflowed":
             operands = [operands[0][~np.isnan(operands[0])]]
-        if op.c.startswith("lanewise"):
+        if op.c.startswith("lanewise") or name == "fmod":
             # Math libraries disagree about signalling NaNs.
             operands = [operand * 1 for operand in operands]
         actual = harness.map(case, list(map(to_lanes, operands)), lane_dtype(result_dtype))
@@ -206,6 +217,34 @@ def test_division_is_exact_beside_every_multiple(harness, dtype):
     a, b = (divisors * quotients + rng.integers(-1, 2, len(sizes))).astype(dtype), divisors.astype(dtype)
     for name in ("floor_divide", "remainder"):
         assert_same(harness.map(f"{name}_{dtype}_{dtype}", [a, b], dtype), getattr(np, name)(a, b))
+
+
+@pytest.mark.parametrize("dtype", ["int32", "uint32"])
+@pytest.mark.parametrize("divisor", CONSTANT_DIVISORS)
+def test_division_by_a_constant(harness, dtype, divisor):
+    a = np.concatenate([operands_of(dtype)[0], np.arange(-300, 300).astype(dtype)])
+    assert_same(harness.map(f"by_{divisor}_{dtype}", [a], dtype), a // divisor)
+
+
+@pytest.mark.parametrize("name", PACKED_OPS)
+@pytest.mark.parametrize("dtype", NARROW_INTEGERS)
+def test_ops_on_packed_lanes(harness, name, dtype):
+    count = 4 * harness.lanes // np.dtype(dtype).itemsize
+    a, b = (each.astype(dtype).reshape(-1, count) for each in (np.arange(2**16), np.arange(2**16) // 256 - 100))
+    expected = {"absolute": np.abs(a), "quotient": a // 7}[name] if name in PACKED_OPS[-2:] else getattr(np, name)(a, b)
+    assert_same(harness.records(f"packed_{name}_{SHORT_NAME[dtype]}", [a, b], dtype, count), expected)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_fmod_is_exact_beside_every_multiple(harness, dtype):
+    rng, info = np.random.default_rng(0), np.finfo(dtype)
+    # In order of size, so that whole vectors have quotients that are small enough to need no library.
+    quotients = np.floor(2 ** np.linspace(-1, info.nmant + 3, 60_000)) * rng.choice([-1, 1], 60_000)
+    exponents = rng.choice([info.minexp - 9, info.minexp, -3, 0, info.maxexp - info.nmant - 8], 60_000)
+    b = np.ldexp(rng.uniform(1, 2, 60_000) * rng.choice([-1, 1], 60_000), exponents).astype(dtype)
+    multiples = (b * quotients).astype(dtype)
+    for a in (multiples, np.nextafter(multiples, 0), np.nextafter(multiples, np.inf), multiples * info.dtype.type(1.1)):
+        assert_same(harness.map(f"fmod_{dtype}_{dtype}", [a, b], dtype), np.fmod(a, b))
 
 
 @pytest.mark.parametrize("dtype", STORED_NARROW)

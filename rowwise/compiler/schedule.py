@@ -32,7 +32,8 @@ class Phase:
     @property
     def may_end_early(self) -> bool:
         """Whether it computes only `any` and `all`, so that a state which has left its identity is the result."""
-        settle = (fold.monoid.name in ("max", "min") and fold.monoid.identity[0].dtype == "bool" for fold in self.folds)
+        monoids = [fold.monoid for fold in self.folds]
+        settle = (each.name in ("max", "min", "minmax") and each.identity[0].dtype == "bool" for each in monoids)
         return bool(self.folds) and all(settle) and not (self.outputs or self.stages)
 
 

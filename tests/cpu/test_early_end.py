@@ -34,6 +34,7 @@ def settle_before_an_unreadable_half():
     assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(x.ctypes.data + 2**23), 2**23, 0) == 0
     assert rw.any(x)
     assert not rw.all(x)
+    assert rw.min_and_max(x) == (False, True)
 
 
 def test_what_follows_the_answer_is_not_read():

@@ -13,4 +13,5 @@
 #include "math_f64.h"
 #include "memory.h"
 #include "narrow.h"
+#include "packed.h"
 #include "shuffle.h"
