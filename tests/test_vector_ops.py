@@ -78,6 +78,8 @@ def movement_cases():
         stored, t = SHORT_NAME[dtype], SHORT_NAME[COMPUTE_DTYPE_OF[dtype]]
         yield f"widen_{dtype}", f"store_{t}(out, widen_{stored}(in))"
         yield f"pack_{dtype}", f"pack_{stored}(out, load_{t}(in))"
+    yield "load_first_bytes", "store_i32(out, load_first_bytes(in + 4, broadcast_i32(in)[0]))"
+    yield "store_first_bytes", "store_first_bytes(out, load_i32(in + 4), broadcast_i32(in)[0])"
     for bits in (16, 32, 64):
         yield f"swap_bytes_{bits}", f"store_i32(out, swap_bytes_{bits}(load_i32(in)))"
     for bits in (32, 64):
@@ -271,6 +273,16 @@ def test_partial_accesses_stop_at_their_count(harness, dtype):
         loaded = harness.records(f"load_first_{dtype}", [header, values[:, :count]], values.dtype, harness.lanes)
         assert_same(loaded, np.pad(values[:, :count], [(0, 0), (0, harness.lanes - count)]))
         assert_same(harness.records(f"store_first_{dtype}", [header, values], values.dtype, count), values[:, :count])
+
+
+def test_partial_accesses_of_bytes_stop_at_their_count(harness):
+    size = 4 * harness.lanes
+    values = np.arange(200, 200 - size, -1, dtype=np.uint8)[None]
+    for count in range(size // 2 + 1):
+        header = np.array([[count]], np.int32)
+        loaded = harness.records("load_first_bytes", [header, values[:, :count]], np.uint8, size)
+        assert_same(loaded, np.pad(values[:, :count], [(0, 0), (0, size - count)]))
+        assert_same(harness.records("store_first_bytes", [header, values], np.uint8, count), values[:, :count])
 
 
 @pytest.mark.parametrize("dtype", COMPUTE_DTYPES)

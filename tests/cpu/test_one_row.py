@@ -64,14 +64,14 @@ def test_shapes_that_vary():
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "float16", "int64", "uint8", "bool"])
-@pytest.mark.parametrize("name", ["sum", "mean", "var", "max", "any", "argmin", "min_and_max", "logsumexp", "softmax"])
+@pytest.mark.parametrize("name", ["sum", "mean", "max", "any", "argmin", "min_and_max", "count_nonzero"])
 def test_rows_of_one_column_give_the_bits_that_they_give_among_few(name, dtype):
     function, x = getattr(rw, name), values(2**15 + 3, 1, dtype=dtype)
     if x.dtype.kind == "f":
         x[:5, 0] = np.nan, np.inf, -np.inf, -0.0, np.finfo(dtype).max
     assert is_one_row(function, x, axis=1)
-    for keepdims in ({}, {"keepdims": True})[: 1 if name == "softmax" else 2]:
-        found, expected = function(x, axis=1, **keepdims), function(x[:200], axis=1, **keepdims)
+    for keepdims in (False, True):
+        found, expected = (function(each, axis=1, keepdims=keepdims) for each in (x, x[:200]))
         assert_same_bits(tuple(each[:200] for each in found) if isinstance(found, tuple) else found[:200], expected)
 
 

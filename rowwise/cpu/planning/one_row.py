@@ -1,6 +1,6 @@
 """Running a call as one long row, when it makes no difference where its rows end.
 
-That is so for a body that treats each element by itself, and for most bodies on rows of one column, whose folds are
+That is so for a body that treats each element by itself, and for a light one on rows of one column, whose folds are
 then a single update. One row has one tail and needs no transposing, and its results need no per-row scratch.
 """
 
@@ -31,8 +31,9 @@ def as_one_row(request: Request, tuning: Tuning) -> Request:
         program = program.derive("for one column", lambda: _for_one_column(request.program)) or program
     if not program.derive("is elementwise", lambda: _is_elementwise(program)):
         return request
-    # Threads do not share a row that is shorter than `split_block`, and only a light body can do without them.
-    if size < tuning.split_block and element_work(schedule_of(program, staged=True)) > tuning.light_work:
+    # A heavy body needs threads, which do not share a short row, and it needs to skip its branches.
+    is_heavy = element_work(schedule_of(program, staged=True)) > tuning.one_row_work
+    if is_heavy and (size < tuning.split_block or layout.length == 1):
         return request
     runs = [_as_run(operand, request.inputs[0]) for operand in (*request.inputs, *request.outputs)]
     if len(operands := tuple(filter(None, runs))) < len(runs):

@@ -19,15 +19,39 @@ RW_INLINE vi32 held_i32(vi32 v) {
 RW_INLINE vi32 load_i32(const void *source) { return held_i32(*(const unaligned_register *)source); }
 RW_INLINE void store_i32(void *target, vi32 v) { *(unaligned_register *)target = v; }
 
-/* As load_first_t and store_first_t, for fewer bytes than a register has. */
+/* As load_first_t and store_first_t, for up to 16 bytes. Two accesses that may overlap cover them: a call of memcpy,
+ * and then waiting to read its pieces as one register, took several times as long. */
 #if !RW_AVX512
-RW_INLINE vi32 load_first_bytes(const void *source, size_t count) {
-    vi32 v = {0};
-    __builtin_memcpy(&v, source, count);
-    return v;
+RW_INLINE u64 load_both_ends(const char *source, size_t count, const size_t piece) {
+    u64 first = 0, last = 0;
+    __builtin_memcpy(&first, source, piece);
+    __builtin_memcpy(&last, source + count - piece, piece);
+    return first | last << 8 * (count - piece);
 }
 
-RW_INLINE void store_first_bytes(void *target, vi32 v, size_t count) { __builtin_memcpy(target, &v, count); }
+RW_INLINE void store_both_ends(char *target, u64 word, size_t count, const size_t piece) {
+    const u64 last = word >> 8 * (count - piece);
+    __builtin_memcpy(target, &word, piece);
+    __builtin_memcpy(target + count - piece, &last, piece);
+}
+
+RW_INLINE vi32 load_first_bytes(const void *source, size_t count) {
+    const size_t whole = count > 8 ? 8 : 0, left = count - whole;
+    const char *const rest = (const char *)source + whole;
+    const u64 end = left >= 4 ? load_both_ends(rest, left, 4) : left >= 2 ? load_both_ends(rest, left, 2)
+                    : left    ? load_both_ends(rest, 1, 1)    : 0;
+    return (vi32)(whole ? (ru64){load_both_ends(source, 8, 8), end} : (ru64){end});
+}
+
+RW_INLINE void store_first_bytes(void *target, vi32 v, size_t count) {
+    const size_t whole = count > 8 ? 8 : 0, left = count - whole;
+    char *const rest = (char *)target + whole;
+    const u64 end = whole ? ((ru64)v)[1] : ((ru64)v)[0];
+    if (whole) store_both_ends(target, ((ru64)v)[0], 8, 8);
+    if (left >= 4) store_both_ends(rest, end, left, 4);
+    else if (left >= 2) store_both_ends(rest, end, left, 2);
+    else if (left) store_both_ends(rest, end, 1, 1);
+}
 #endif
 
 #define RW_MEMORY_32(t)                                                                                          \
