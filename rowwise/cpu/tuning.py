@@ -59,6 +59,8 @@ class Tuning(NamedTuple):
     short_row: int = 32  # Up to this length, transposing costs less than joining each row's lanes. Reasoned.
     longest_whole_row: int = 2**18  # A whole step cannot hear Ctrl-C within a row, and its stack is limited. Reasoned.
     shortest_early_end: int = 2048  # From this length `any` and `all` run tile by tile, so as to stop. Reasoned.
+    # On rows of one column, a float64 `mean` takes a third of its time as one row, and a body of 27 half as long again.
+    one_row_work: int = 16
     most_whole_nodes: int = 600  # A larger body gains little from a whole step, which compiles slowly. Reasoned.
     short_runs_work: int = 32  # What reading a strided array in short runs costs. Reasoned.
     spill_work: int = 48  # What writing a buffer to memory and reading it back costs. Reasoned.

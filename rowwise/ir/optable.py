@@ -105,7 +105,8 @@ _TABLE = (
     _op("arctan2", 2, FLOATS, "atan2{f}({0}, {1})", cost=40),
     _libm("erfc", "erfc"),
     *(_libm(f"arc{name}", f"a{name}") for name in ("sinh", "cosh", "tanh")),
-    *(_libm(name, name, 2) for name in ("fmod", "nextafter")),
+    _op("fmod", 2, FLOATS, "fmod{f}({0}, {1})", cost=20),
+    _libm("nextafter", "nextafter", 2),
     # To another compute dtype. Float to integer truncates and saturates, with 0 for NaN; anything to bool is != 0.
     Op("cast", 1, COMPUTE_DTYPES, "cast_{t}_{to}({0})", "rw::cast<{to}>({0})", "target"),
     # The same bits: float32 to or from int32, float64 to or from int64.

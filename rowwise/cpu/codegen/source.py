@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from .loops import Setting, block, nest
+from .loops import Setting, block
+from .packed import nest
 from .steps import AnyStep, Loop, Step
 
 INCLUDES = '#include "rounds.h"\n#include "stored.h"\n'

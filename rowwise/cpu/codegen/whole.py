@@ -15,7 +15,8 @@ from ...ir.extent import PRIMARY, Extent
 from ...ir.program import Role
 from .. import tuning
 from .code import Area, Code, Gather, Instruction, PhaseCode, Repeat, StepCall, View
-from .loops import Setting, block, memory_type, nest
+from .loops import Setting, block, memory_type
+from .packed import nest
 from .steps import Step, WholeStep
 
 MOST_FIELDS = 16  # Of a phase. Each takes up to 4 KB of the stack.
