@@ -33,7 +33,7 @@ class Phase:
     @property
     def may_end_early(self) -> bool:
         """Whether it only looks for the first True or False, as `any`, `all` and the `argmax` of bools do."""
-        finding = ("max", "min", "argmax", "argmin")
+        finding = ("max", "min", "minmax", "argmax", "argmin")
         settle = (fold.monoid.name in finding and fold.monoid.identity[0].dtype == "bool" for fold in self.folds)
         return bool(self.folds) and all(settle) and not (self.outputs or self.stages)
 

@@ -59,6 +59,8 @@ class Tuning(NamedTuple):
     short_row: int = 32  # Up to this length, transposing costs less than joining each row's lanes. Reasoned.
     longest_whole_row: int = 2**18  # A whole step cannot hear Ctrl-C within a row, and its stack is limited. Reasoned.
     shortest_early_end: int = 2048  # From this length `any` and `all` run tile by tile, so as to stop. Reasoned.
+    # On rows of one column, a float64 `mean` takes a third of its time as one row, and a body of 27 half as long again.
+    one_row_work: int = 16
     most_whole_nodes: int = 600  # A larger body gains little from a whole step, which compiles slowly. Reasoned.
     # Steps for one row length. Transposing in the step made calls 1.3 to 1.6 times as quick, and following maps 1.3.
     large_call: int = 2**15  # In elements. Smaller calls share a plan with those of other lengths. Reasoned.

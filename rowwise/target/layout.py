@@ -1,5 +1,6 @@
 """Geometry: how each operand's memory maps to rows and columns, whatever its shape and strides."""
 
+import copy
 import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
@@ -92,6 +93,13 @@ class Layout:
         if slides and self.length * primary.dtype.itemsize <= SMALL_WINDOW_BYTES:
             return True
         return column_stride > primary.dtype.itemsize and min(row_strides, default=column_stride) < column_stride
+
+    def as_one_row(self) -> "Layout":
+        """The same elements, in memory order."""
+        whole = copy.copy(self)
+        whole.axes, whole.kept_axes, whole.row_axes, whole.column_axes = tuple(sorted(self.order)), (), [], self.order
+        whole.row_count, whole.length, whole.rows_are_adjacent = 1, self.row_count * self.length, False
+        return whole
 
     def resized_to(self, extent: Extent) -> int | None:
         """The columns of an extent, unless they are as many as the primary's."""

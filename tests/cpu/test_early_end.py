@@ -46,6 +46,7 @@ def settle_before_an_unreadable_half():
     assert rw.any(x)
     assert not rw.all(x)
     assert rw.argmax(x) == 1000
+    assert rw.min_and_max(x) == (False, True)
 
 
 def test_what_follows_the_answer_is_not_read():

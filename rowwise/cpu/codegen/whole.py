@@ -13,7 +13,8 @@ from ...ir import Node
 from ...ir.columns import edges_of, fixed_map
 from ...ir.extent import PRIMARY, Extent, size_of
 from .code import Area, Code, Gather, Instruction, PhaseCode, Repeat, StepCall, View
-from .loops import Setting, block, memory_type, nest
+from .loops import Setting, block, memory_type
+from .packed import nest
 from .steps import Step, WholeStep
 
 MOST_WAITING = 16  # Subtrees on a stack, since a row has fewer than 2**16 leaves.
