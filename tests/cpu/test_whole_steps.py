@@ -124,7 +124,7 @@ def test_a_step_that_transposes_its_own_rows(length, dtype, monkeypatch):
     calls = [(guarded_copy(normal((rows_of_a_large_call(length) + more, length)).astype(dtype)),) for more in (0, 3)]
     with threads(2):
         plans = check_whole(kernel, calls, monkeypatch)
-    assert [(each.code.variant.length, each.code.variant.packed) for each in plans] == [(length, {0, 1})] * 2
+    assert [(each.code.variant.length, each.code.variant.dealt) for each in plans] == [(length, {0, 1})] * 2
 
 
 def test_such_a_step_leaves_other_arrays_to_the_engine(tmp_path, monkeypatch):
@@ -133,7 +133,7 @@ def test_such_a_step_leaves_other_arrays_to_the_engine(tmp_path, monkeypatch):
     calls.append(arguments(normal((shape[0], 12))[:, :10]))
     with caches_of(mixed, tmp_path, TINY_CACHES), threads(1):
         plans = check_whole(mixed, calls, monkeypatch)
-    assert [each.code.variant.packed & {0, 1} for each in plans] == [{0, 1}, {0}, {1}]
+    assert [each.code.variant.dealt & {0, 1} for each in plans] == [{0, 1}, {0}, {1}]
     check_whole(turned, [calls[0][:1]], monkeypatch)
 
 
@@ -141,7 +141,7 @@ def test_such_a_step_may_write_over_its_input():
     x = normal((rows_of_a_large_call(7), 7))
     expected = [rw.softmax(each) for each in np.array_split(x, 4)]
     assert rw.softmax(x, out=x) is x
-    assert planned(rw.softmax, x, out=x).code.variant.packed
+    assert planned(rw.softmax, x, out=x).code.variant.dealt
     assert_same_bits(x, np.concatenate(expected))
 
 

@@ -21,9 +21,9 @@ class Variant(NamedTuple):
     whole: bool = False  # One step takes a block through all of its phases.
     ragged: bool = False  # That step finds each row's first column and length in its tile.
     # It may be written for rows of just this length. Then it can follow column maps along rows or, across them,
-    # transpose the `packed` operands itself.
+    # transpose the `dealt` operands itself.
     length: int = 0
-    packed: frozenset[int] = frozenset()
+    dealt: frozenset[int] = frozenset()
 
 
 class Area(IntEnum):
@@ -46,7 +46,7 @@ class View(NamedTuple):
     has_lanes: bool = True
     storage: str | None = None  # A narrow dtype, which the steps themselves convert.
     is_prefetched: bool = False  # A fused step prefetches it.
-    is_dealt: bool = False  # It shows packed rows as they lie, which a whole step transposes.
+    is_dealt: bool = False  # It shows rows that lie end to end, which a whole step transposes.
     shift: Extent = 0  # Within a whole step: the column of a strip at which it starts.
     columns: ColumnMap | None = None  # Or a map, for which the step cuts its phase into pieces.
 

@@ -32,7 +32,7 @@ def lower(program: Program, variant: Variant, exists: Callable[[AnyStep], bool])
         return quickest
     if variant.length:
         whole = can_be_whole(schedule, variant.across)
-        code = lower(program, variant._replace(whole=whole, length=0, packed=frozenset()), exists)
+        code = lower(program, variant._replace(whole=whole, length=0, dealt=frozenset()), exists)
     else:
         code = _Lowering(schedule, plain, exists).code
         code.runs_op_by_op = bool(code.missing)
@@ -179,7 +179,7 @@ class _Lowering:
         storage = spec.dtype if slot in variant.narrow and ir.is_shifted(node, extent) else None
         is_prefetched = variant.across and not variant.whole and has_lanes and spec.role is Role.ELEMENT
         view = View(Area.MOVING, (node, extent), lane_bytes(node.dtype), has_lanes, storage, is_prefetched)
-        view = view._replace(is_dealt=slot in variant.packed and (columns, extent) == (None, PRIMARY))
+        view = view._replace(is_dealt=slot in variant.dealt and (columns, extent) == (None, PRIMARY))
         return Port(slot, view, extent, columns)
 
     def _read_strip(self, lowered: PhaseCode, node: ir.Remap, buffer: ir.Buffer | ir.Produced | ir.CarriedRow) -> View:
@@ -195,7 +195,7 @@ class _Lowering:
         output, operand = self._schedule.program.outputs[position], len(self._schedule.program.inputs) + position
         storage = output.dtype if operand in self.code.variant.narrow else None
         view = View(Area.MOVING, ("output", position), lane_bytes(output.value.dtype), storage=storage)
-        view = view._replace(is_dealt=operand in self.code.variant.packed)
+        view = view._replace(is_dealt=operand in self.code.variant.dealt)
         lowered.stores.append(Port(operand, view, lowered.extent))
         return view
 

@@ -34,7 +34,7 @@ def lies_in_lines(operand: Operand, across: bool, segment: int) -> bool:
     return operand.dtype.isnative and _has_adjacent_lanes(operand, across) and operand.rows[-1].size >= segment
 
 
-def is_packed(operand: Operand, length: int, segment: int) -> bool:
+def lies_end_to_end(operand: Operand, length: int, segment: int) -> bool:
     """Whether each block of a `segment` of rows is one run of native elements, `length` to a row."""
     is_one_run = operand.rows[-1].stride == length * operand.dtype.itemsize and operand.columns[0].size == length
     return is_one_run and is_native(operand) and lies_in_lines(operand, False, segment)

@@ -15,7 +15,7 @@ from ..codegen.lower import lower
 from ..codegen.preparing import prepared
 from ..codegen.work import element_work
 from ..tuning import Tuning
-from .operands import bytes_moved, is_native, is_packed, is_same_for_every_row, lies_in_lines
+from .operands import bytes_moved, is_native, is_same_for_every_row, lies_end_to_end, lies_in_lines
 from .prefetch import with_prefetching
 from .problem import Machine, Problem, round_up
 from .tiling import Tiling, for_a_whole_step, has_too_few_rows, phase_by_phase
@@ -146,8 +146,8 @@ def _whole(problem: Problem, by_phase: Variant, fresh: list[int]) -> Variant | N
         and 1 < length <= tuning.longest_dealt_row
         and len(ir.walk(program.roots)) * length <= tuning.most_unrolled_nodes
     ):
-        packed = frozenset(at for at in fresh if is_packed(problem.operands[at], length, problem.segment))
-        return whole._replace(length=length, packed=packed) if packed else whole
+        dealt = frozenset(at for at in fresh if lies_end_to_end(problem.operands[at], length, problem.segment))
+        return whole._replace(length=length, dealt=dealt) if dealt else whole
     return whole
 
 

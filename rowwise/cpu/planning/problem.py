@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from ... import ir
 from ...compiler.schedule import schedule_of
+from ...ir.dtypes import FLOATS
 from ...ir.extent import Extent, size_of
 from ...target.request import Request
 from .. import engine
@@ -30,8 +32,15 @@ def round_up(count: int, multiple: int) -> int:
 
 def _wastes_lanes(request: Request, machine: Machine) -> bool:
     """Whether too few rows are adjacent to fill a vector. That has a say only where no fold's bits depend on it."""
-    has_folds = any(phase.folds for phase in schedule_of(request.program, staged=True).all_phases)
-    return request.inputs[0].rows[-1].size < machine.lanes and not has_folds
+    folds = [fold for phase in schedule_of(request.program, staged=True).all_phases for fold in phase.folds]
+    rows = request.inputs[0].rows[-1].size
+    # A fold is light, so it repays gathering its rows only where most lanes would be idle.
+    return rows < machine.lanes if not folds else 2 * rows < machine.lanes and all(map(_is_exact, folds))
+
+
+def _is_exact(fold: ir.Fold) -> bool:
+    name = fold.monoid.name
+    return name is not None and ("arg" in name or not any(each.dtype in FLOATS for each in fold.updates))
 
 
 class Problem:
