@@ -85,7 +85,6 @@ class Tuning(NamedTuple):
     row_vectors: int = 2  # The additions that any row costs. Reasoned.
     thread_seconds: float = 7e-6  # The least work for which a thread is woken. Reasoned.
     fair_share: int = 4  # With this many rows or segments for each thread, one more matters little. Reasoned.
-    groups_per_thread: int = 8  # With fewer, even blocks matter more than full groups. Reasoned.
     claim_elements: int = 2**16  # What a thread takes at once, if that leaves each so many claims. Reasoned.
     claims_per_thread: int = 8
     split_block: int = 2**15  # The fewest elements of a block whose columns threads share. Reasoned.
@@ -146,9 +145,8 @@ class Tuning(NamedTuple):
     shortest_cut: int = 32  # Fewer columns are quicker to copy with others than to take as a tile. Reasoned.
 
     # Prefetching, and writing past the cache.
-    light_work: int = 10  # The hardware prefetches one pass of so little work best when it is left alone. Reasoned.
-    # A quarter of this made a pass of argmax 1.5 times slower. On a Zen 4, 1 KiB made `cosine` 10 to 30% quicker, but
-    # slowed some bodies on short rows by a fifth, and doubled the time of some with one large input.
+    light_work: int = 10  # For each input. The hardware alone fetches one such pass from memory best. Reasoned.
+    # On a Zen 4, 1 KiB slowed some bodies on short rows by a fifth, and doubled the time of some with one large input.
     near_ahead: int = 8 * KIB
     least_ahead: int = 2 * KIB  # A shorter distance becomes `near_ahead`. Reasoned.
     fewest_columns_ahead: int = 128  # Steps that fetch a leaf ahead wait for the first leaf of each block. Reasoned.

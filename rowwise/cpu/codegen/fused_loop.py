@@ -192,7 +192,7 @@ class _LoopFunction:
         self._prefetched.add(view)
         column, ahead = self._value(read.column).as_(Form.SCALAR), f"{self._argument(view)}.ahead"
         at = f"RW_IN_ROWS({self._rows_of(read.row)}, row, {column}) + {form.slopes[self._label]} * {ahead}"
-        return [f"RW_FETCH_BYTES({at}, RW_VECTOR_BYTES({SHORT_NAME[read.dtype]}));"]
+        return [f"RW_FETCH_BYTES(RW_FETCH, {at}, RW_VECTOR_BYTES({SHORT_NAME[read.dtype]}));"]
 
     def _view_of(self, row: ir.InMemory) -> View:
         return self._whole_input(row) if isinstance(row, ir.Load) else self._routine.strip(row)

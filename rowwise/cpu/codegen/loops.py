@@ -19,7 +19,7 @@ from ...ir.dtypes import SHORT_NAME, lane_bytes
 from .forms import C, statements
 from .steps import Loop, Step, Varies
 
-MOST_UNROLLED_WORK, UNROLLED_LINKS = 8, 4
+MOST_UNROLLED_WORK = 8
 
 
 class Axis(NamedTuple):
@@ -139,22 +139,33 @@ class _Nest:
     def _leaf(self, around: Printer, lane: str, tail: bool) -> list[str]:
         printer, axis, step = around.scope("v"), self._columns, self._step
         lines = self._reads(printer, Varies.WITH_INNER, tail) + self._fresh_state(printer)
-        at, stride = axis.variable, axis.stride
-        # A light step would spend as long on its loop as on its work, so it takes several links of its chain at once.
-        is_light = self._setting.unrolls and not self._setting.knows_columns and step.work <= MOST_UNROLLED_WORK
-        chain, start = [], "first"
-        if is_light and Varies.AS_VIEW_SAYS not in step.operands.values() and not tail:
-            head = f"for (ptrdiff_t k = 0, {at} = next; k < {UNROLLED_LINKS}; k++, {at} += {stride})"
-            links, width = block(head, self._vector(printer, tail=False, k="k")), f"{UNROLLED_LINKS} * {stride}"
-            chain = [
-                "ptrdiff_t next = first;",
-                *block(f"for (; next + {width} <= stop; next += {width})", ["RW_UNROLL", *links]),
-            ]
-            start = "next"
-        chain += self._loop(axis, lambda is_cut: self._vector(printer, tail or is_cut), start, "stop")
+        chain = self._chain(printer, tail)
         join = self._join(self._loaded("k", lane), self._states)
         lines += chain + block("for (ptrdiff_t k = waiting - 1; k >= depth; k--)", join)
         return lines + self._stored("depth", lane, self._states) + self._worked(axis)
+
+    def _chain(self, printer: Printer, tail: bool) -> list[str]:
+        """A light step would spend as long on its loop as on its work, so it takes several links at once."""
+        setting, step, axis = self._setting, self._step, self._columns
+        at, stride = axis.variable, axis.stride
+
+        def one_by_one(start: str) -> list[str]:
+            return self._loop(axis, lambda is_cut: self._vector(printer, tail or is_cut), start, "stop")
+
+        def links(count: str, start: str) -> list[str]:
+            head = f"for (ptrdiff_t k = 0, {at} = {start}; k < {count}; k++, {at} += {stride})"
+            return ["RW_UNROLL", *block(head, self._vector(printer, tail=False, k="k"))]
+
+        is_light = setting.unrolls and not setting.knows_columns and step.work <= MOST_UNROLLED_WORK
+        if tail or not is_light or Varies.AS_VIEW_SAYS in step.operands.values():
+            return one_by_one("first")
+        shorter = one_by_one("first")
+        if axis is INNER:
+            fours = block(f"for (; next + 4 * {stride} <= stop; next += 4 * {stride})", links("4", "next"))
+            shorter = ["ptrdiff_t next = first;", *fours, *one_by_one("next")]
+        return block(f"if (stop - first == {axis.chain} * {stride})", links(axis.chain, "first")) + block(
+            "else", shorter
+        )
 
     def _lane_tree(self) -> list[str]:
         """Joins the lanes of `outer` rows' states, in place. Lanes beyond `count` are computed and never read."""

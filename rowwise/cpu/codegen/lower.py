@@ -205,8 +205,8 @@ class _Lowering:
         loads = list(dict.fromkeys([*(port for phase in phases for port in phase.loads), *self._loads]))
         by_slot = {port.operand: port.view for port in reversed(loads) if port.view.has_lanes}
         fresh = [view for slot, view in sorted(by_slot.items()) if inputs[slot].role is Role.ELEMENT]
-        prefetches = not code.variant.across and not is_light(self._schedule, tuning.TUNING.light_work)
-        step, args = whole_step(code, nodes, fresh if prefetches else [])
+        is_near = is_light(self._schedule, tuning.TUNING.light_work)
+        step, args = whole_step(code, nodes, [] if code.variant.across else fresh, is_near)
         stores = [port for phase in code.phases for port in phase.stores]
         work = element_work(self._schedule)
         code.phases = [PhaseCode(PRIMARY, [], loads, stores, body=[StepCall(step, args)], work=work)]

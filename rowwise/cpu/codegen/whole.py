@@ -21,9 +21,14 @@ MOST_WAITING = 16  # Subtrees on a stack, since a row has fewer than 2**16 leave
 MOST_LANE_BYTES = 1024  # Of all locals, for each row of a group.
 
 
-def whole_step(code: Code, nodes: list[Node], prefetched: Sequence[View]) -> tuple[WholeStep, tuple[View, ...]]:
-    """The step, and its arguments. `code` is phase by phase, with every step fused."""
-    function = _WholeFunction(code, prefetched)
+def whole_step(
+    code: Code, nodes: list[Node], prefetched: Sequence[View], is_near: bool
+) -> tuple[WholeStep, tuple[View, ...]]:
+    """The step, and its arguments. `code` is phase by phase, with every step fused.
+
+    If the prefetching `is_near`, it only brings to the first cache what the hardware has brought to the second.
+    """
+    function = _WholeFunction(code, prefetched, is_near)
     return WholeStep("\n".join(function.lines()), nodes), tuple(function.arguments)
 
 
@@ -34,8 +39,9 @@ class _WholeFunction:
     processor half idle.
     """
 
-    def __init__(self, code: Code, prefetched: Sequence[View]) -> None:
-        self._code, self._across, self._prefetched = code, code.variant.across, prefetched
+    def __init__(self, code: Code, prefetched: Sequence[View], is_near: bool) -> None:
+        self._code, self._across = code, code.variant.across
+        self._prefetched, self._is_near = prefetched, is_near
         self._stacks = {field.left for phase in code.phases + code.inner_phases for field in phase.fields}
         self._unrolls = True  # Not in a branch, which is seldom taken.
         self._locals: dict[View, str] = {}
@@ -200,10 +206,11 @@ class _WholeFunction:
         share = f"{'inner' if is_ragged else columns} * {sixteenths.start} / 16 + {start * len(sixteenths) // 16}"
         for number, view in enumerate(self._prefetched if sixteenths else ()):
             t, name = _bits(view), self._argument(view)
-            ahead = f"RW_AT({t}, {name}, row + o, {share}) + {name}.ahead"
-            ahead = f"RW_AT({t}, {name}, 0, first_column + {share}) + RW_RAGGED_AHEAD" if is_ragged else ahead
-            with_line.append(f"const char *ahead{number} = {ahead};")
-            with_vector.append(f"RW_FETCH_SHARE({t}, ahead{number}, {len(sixteenths)}, {{k}});")
+            place = f"0, first_column + {share}" if is_ragged else f"row + o, {share}"
+            ahead = "RW_NEAR_AHEAD" if self._is_near else "RW_RAGGED_AHEAD" if is_ragged else f"{name}.ahead"
+            fetch = "RW_FETCH_NEAR" if self._is_near else "RW_FETCH"
+            with_line.append(f"const char *ahead{number} = RW_AT({t}, {name}, {place}) + {ahead};")
+            with_vector.append(f"RW_FETCH_SHARE({fetch}, {t}, ahead{number}, {len(sixteenths)}, {{k}});")
         return with_line, with_vector
 
 

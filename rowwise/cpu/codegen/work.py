@@ -32,11 +32,11 @@ def element_work(schedule: Schedule) -> int:
 
 
 def is_light(schedule: Schedule, most_work: int) -> bool:
-    """Whether the program is one quick pass down one input. The hardware prefetches that best when it is left alone."""
+    """Whether the program is one quick pass down its inputs, which the hardware prefetches from memory by itself."""
     if len(schedule.phases) != 1 or schedule.phases[0].outputs:
         return False
     (phase,) = schedule.phases
-    return phase_work(phase) <= most_work and sum(map(ir.is_load, phase.values)) == 1
+    return phase_work(phase) <= most_work * sum(map(ir.is_load, phase.values))
 
 
 def round_work(nodes: Sequence[Node]) -> int:

@@ -48,7 +48,7 @@ def for_a_whole_step(problem: Problem, code: Code, threads: int) -> Tiling:
     ports = all_loads(code) + code.phases[0].stores
     if problem.across:
         group = round_up(tuning.transposed_group // row_bytes + 1, lanes)
-        rows, multiple = int(caches.second * tuning.short_block_share) // row_bytes, lanes
+        rows = int(caches.second * tuning.short_block_share) // row_bytes
         if all(port.view.is_dealt or not port.view.has_lanes for port in ports):
             group = round_up(rows + 1, lanes)  # The engine has nothing to transpose.
     else:
@@ -58,9 +58,8 @@ def for_a_whole_step(problem: Problem, code: Code, threads: int) -> Tiling:
         most = max(_power_of_two(tuning.storing_group // row_bytes), lanes) if code.phases[0].stores else LARGEST_GROUP
         group = min(_power_of_two(room // (row_bytes + length * sum(schedule.strip_bytes))), most, LARGEST_GROUP)
         rows = int(caches.second * tuning.whole_block_share) // row_bytes
-        multiple = group if problem.layout.row_count >= tuning.groups_per_thread * threads * group else 1
     rows = min(rows, tuning.most_tile_bytes // (NARROWEST_LANE * len(ports) * length + code.row_bytes + 1))
-    rows = _even_blocks(problem, max(rows, 1), threads, multiple)
+    rows = _even_blocks(problem, max(rows, 1), threads, problem.row_multiple)
     columns = max(_power_of_two(2 * length - 1), 2 * problem.leaf_columns)
     tier = "short" if problem.across else "row"
     return Tiling(tier, threads, rows, columns, _claim(problem, rows, length, threads), group=group)

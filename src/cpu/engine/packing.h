@@ -102,7 +102,7 @@ RW_SIZED rw_move_sized(ptrdiff_t size, const rw_packing *given, const ptrdiff_t 
         if (rows > 1 && by_column) {
             const ptrdiff_t run = array.row_stride == size ? rows * size : 1, lead = RW_BYTES_AHEAD / (run + RW_LINE) + 1;
             for (ptrdiff_t c = 0; c < columns; c++) {
-                if (c + lead < columns) RW_FETCH_BYTES(memory + (own ? own[c + lead] : c + lead) * pitch, (size_t)run);
+                if (c + lead < columns) RW_FETCH_BYTES(RW_FETCH, memory + (own ? own[c + lead] : c + lead) * pitch, (size_t)run);
                 char *const column = memory + (own ? own[c] : c) * pitch;
                 rw_move_line(size, column, array.row_stride, packed + c * array.packed_column, array.packed_row, rows, storing);
             }

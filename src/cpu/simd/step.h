@@ -52,21 +52,25 @@ typedef void rw_step(rw_tile *tile, const int32_t *args);
 /* To the second cache: fetching to the first was slower, since few of its misses can be in flight. */
 #define RW_FETCH(at) __builtin_prefetch(at, 0, 2)
 
+/* To the first, for a light pass. So far ahead, that made `argmax` 1.15 to 1.3 times as quick out of cache. */
+#define RW_FETCH_NEAR(at) __builtin_prefetch(at, 0, 3)
+#define RW_NEAR_AHEAD 1536
+
 #define RW_VECTOR_BYTES(t) sizeof(lane_##t[RW_LANES])
 
-#define RW_FETCH_BYTES(at, bytes) for (size_t byte = 0; byte < (bytes); byte += RW_LINE) RW_FETCH((at) + byte)
+#define RW_FETCH_BYTES(fetch, at, bytes) for (size_t byte = 0; byte < (bytes); byte += RW_LINE) fetch((at) + byte)
 
 #define RW_FETCH_VECTOR(t, view, line, lane) \
-    RW_FETCH_BYTES(RW_AT(t, view, line, lane) + (view).ahead, RW_VECTOR_BYTES(t))
+    RW_FETCH_BYTES(RW_FETCH, RW_AT(t, view, line, lane) + (view).ahead, RW_VECTOR_BYTES(t))
 
 /* A whole step's phases share the prefetching of each line: with each vector, this one has `share` sixteenths of one to
  * fetch. `k` counts the vectors of an unrolled chain, which then leaves out what it has fetched already. */
-#define RW_FETCH_SHARE(t, at, share, k)                                   \
-    {                                                                     \
-        const size_t bytes = RW_VECTOR_BYTES(t) * (share) / 16;           \
-        const size_t beyond_line = (k) * bytes % RW_LINE;                 \
-        if (beyond_line < bytes) RW_FETCH_BYTES(at - beyond_line, bytes); \
-        at += bytes;                                                      \
+#define RW_FETCH_SHARE(fetch, t, at, share, k)                                   \
+    {                                                                            \
+        const size_t bytes = RW_VECTOR_BYTES(t) * (share) / 16;                  \
+        const size_t beyond_line = (k) * bytes % RW_LINE;                        \
+        if (beyond_line < bytes) RW_FETCH_BYTES(fetch, at - beyond_line, bytes); \
+        at += bytes;                                                             \
     }
 
 /* Counts work, in additions of one lane, against a local copy of `tile->due`. */
