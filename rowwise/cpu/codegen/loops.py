@@ -137,7 +137,7 @@ class _Nest:
         return ["RW_UNROLL"] * self._setting.knows_columns + loop
 
     def _leaf(self, around: Printer, lane: str, tail: bool) -> list[str]:
-        printer, axis, step = around.scope("v"), self._columns, self._step
+        printer, axis = around.scope("v"), self._columns
         lines = self._reads(printer, Varies.WITH_INNER, tail) + self._fresh_state(printer)
         chain = self._chain(printer, tail)
         join = self._join(self._loaded("k", lane), self._states)
