@@ -5,7 +5,7 @@ ufuncs that are formulas over these ops, belong to `rowwise.lang`.
 
 A spelling is a format string over the operands `{0}`, `{1}`, `{2}` and these fields:
 `{t}`, the operands' short dtype name; `{to}`, that of a conversion's target; `{f}`, libm's "f" for float32.
-Every step has the variable `needs_guards`, which starts as 0.
+In C it may also use `needs_guards`, a variable of every step, which `exp_in_step` in `elementary.h` explains.
 """
 
 from dataclasses import dataclass
@@ -58,7 +58,7 @@ _TABLE = (
     _op("negative", 1, NUMBERS),
     _op("absolute", 1, NUMBERS),
     _op("divide", 2, FLOATS, "{0} / {1}", cost=8),
-    # a * b + c, rounded once where the processor can. Only `compiler/contraction.py` makes it.
+    # a * b + c, rounded once where the processor can. Only the compiler makes it, and never of a user's formula.
     _op("fma", 3, FLOATS, "fma{f}({0}, {1}, {2})"),
     # NaN if either operand is.
     _op("maximum", 2, NUMBERS, cost=2),

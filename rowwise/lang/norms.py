@@ -71,7 +71,7 @@ def squares_as(total: Any, x: Any, deviations: Any, where: Any = True) -> Any:
 
 
 def centre(x: Any, count: Any, where: Any = True) -> Centred:
-    """Two passes over a float32 or float64 row. `count` is the number of elements in `where`, in `x`'s dtype."""
+    """Of a float32 or float64 row. `count` is the number of elements in `where`, in `x`'s dtype."""
     m2, mean, correction, _ = _moments(x, count, where)
     return _centred(x, m2, mean, correction, where)
 

@@ -154,8 +154,26 @@ def test_a_step_that_follows_column_maps_along_rows(length, dtype, monkeypatch):
         return np.concatenate([-h[half:], h[:half]]) + rw.index(x), np.concatenate([e[half:], x[:half]]) + e / e.sum()
 
     x = guarded_copy(normal((rows_of_a_large_call(length), length)).astype(dtype))
+    spread = rw.kernel(lambda x, y: (np.concatenate([x, y * np.ones_like(x)]),))
+    check(spread, [(x, guarded_copy(x[:, :1]))], monkeypatch)
     (plan,) = check_whole(rotated, [(x, guarded_copy(normal(length)))], monkeypatch)
     assert plan.code.variant.length == length
+
+
+@pytest.mark.parametrize(("width", "is_cut"), [(32, False), (64, True)])
+def test_no_piece_reads_beyond_a_shorter_row(width, is_cut, monkeypatch):
+    x, y = (guarded_copy(normal((rows_of_a_large_call(64), each))) for each in (64, width))
+    (plan,) = check(rw.kernel(lambda x, y: (np.concatenate([x, y]),)), [(x, y)], monkeypatch)
+    assert plan.code.variant.whole == is_cut
+
+
+def test_no_piece_reads_beyond_a_row_that_shared_ones_follow(monkeypatch):
+    @rw.kernel
+    def extended(x, y, weight: rw.PerColumn):
+        return (np.concatenate([x, y, weight, weight]),)
+
+    x = guarded_copy(normal((rows_of_a_large_call(64), 64)))
+    check(extended, [(x, y, normal(64)) for y in (x, guarded_copy(x[:, :1]))], monkeypatch)
 
 
 def test_results_past_the_cache_and_rows_that_are_not_staged(tmp_path, monkeypatch):

@@ -6,11 +6,18 @@ from ... import ir
 from ...compiler.schedule import Phase, Schedule
 from ...ir import Level, Node
 from ...ir.columns import edges_of
-from ...ir.extent import PRIMARY, size_of
-from ...ir.program import Role
+from ...ir.extent import PRIMARY, Extent, size_of
+from ...ir.program import Program, Role
 from .. import tuning
+from .fused_loop import extent_of
 
 MOST_FIELDS = 16  # Of a phase. Each takes up to 4 KB of the stack.
+
+
+def needs_cuts(read: ir.Remap, extent: Extent, program: Program, across: bool) -> bool:
+    """Whether a whole step would have to follow its map: it is no shift, nor of an input that TileIO may copy."""
+    is_copied = isinstance(read.row, ir.Load) and (across or program.inputs[read.row.slot].role is Role.PER_COLUMN)
+    return not is_copied and not ir.is_shifted(read, extent)
 
 
 def can_be_whole(schedule: Schedule, across: bool, length: int = 0) -> bool:
@@ -33,18 +40,17 @@ def can_be_whole(schedule: Schedule, across: bool, length: int = 0) -> bool:
                 return not ir.rows_of(node) and bool(test.phases or body.phases)
         return node.kind.reach is not ir.Reach.OTHER_COLUMNS and not isinstance(node, ir.Producer)
 
-    def may_be_copied(row: Node) -> bool:
-        return isinstance(row, ir.Load) and (across or program.inputs[row.slot].role is Role.PER_COLUMN)
-
-    def can_be_cut(phase: Phase) -> bool:
-        maps = [node.columns for node in phase.values if isinstance(node, ir.Remap)]
-        widths = (stop - start for start, stop in pairwise(edges_of(maps, length, size_of(phase.extent, length))))
-        is_forward = all(span.step == 1 for columns in maps for span in columns)
-        return not phase.folds and is_forward and all(tuning.TUNING.shortest_cut <= each <= length for each in widths)
+    def can_be_cut(phase: Phase, reads: list[ir.Remap]) -> bool:
+        """A read runs through every piece, even one that its map does not cover, so none may be wider than its row."""
+        edges = edges_of((read.columns for read in reads), length, size_of(phase.extent, length))
+        widest = min(size_of(extent_of(read.row, program), length) for read in reads)
+        is_forward = all(span.step == 1 for read in reads for span in read.columns)
+        widths = (stop - start for start, stop in pairwise(edges))
+        return not phase.folds and is_forward and all(tuning.TUNING.shortest_cut <= each <= widest for each in widths)
 
     def fits(phase: Phase) -> bool:
-        only_shifts = all(ir.is_shifted(node, phase.extent) or may_be_copied(node.args[0]) for node in phase.values)
-        is_readable = only_shifts or (length > 0 and not across and can_be_cut(phase))
+        reads = [n for n in phase.values if isinstance(n, ir.Remap) and needs_cuts(n, phase.extent, program, across)]
+        is_readable = not reads or (length > 0 and not across and can_be_cut(phase, reads))
         return is_readable and sum(len(fold.updates) for fold in phase.folds) <= MOST_FIELDS
 
     is_small = bool(schedule.phases) and len(nodes) <= tuning.TUNING.most_whole_nodes

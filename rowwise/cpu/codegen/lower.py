@@ -12,7 +12,7 @@ from ...ir.loops import is_agreed
 from ...ir.program import Program, Role
 from .. import tuning
 from . import repeats
-from .can_be_whole import can_be_whole
+from .can_be_whole import can_be_whole, needs_cuts
 from .code import Area, Code, Field, Gather, Instruction, LoadRows, PhaseCode, Port, StepCall, StripRead, Variant, View
 from .fused_loop import can_be_fused, extent_of, fused_loop
 from .producers import PRODUCERS
@@ -155,20 +155,13 @@ class _Lowering:
                 agreed = node.level == Level.ROW and is_agreed(node.column)
                 routine.instructions.append(Gather(source, extent, column, routine.known[node], agreed))
 
-    def _is_cut(self, read: Node, extent: Extent) -> bool:
-        """Whether a whole step follows this read's column map itself."""
-        variant, row = self.code.variant, read.args[0] if isinstance(read, ir.Remap) else read
-        is_copied = isinstance(row, ir.Load) and (row.slot in variant.laneless or self._role(row) is Role.PER_COLUMN)
-        return bool(variant.length) and not (variant.across or is_copied or ir.is_shifted(read, extent))
-
-    def _role(self, row: ir.Load) -> Role:
-        return self._schedule.program.inputs[row.slot].role
+    def _is_cut(self, read: ir.Remap, extent: Extent) -> bool:
+        variant = self.code.variant
+        return variant.whole and needs_cuts(read, extent, self._schedule.program, variant.across)
 
     def _load(self, node: Node, extent: Extent) -> View:
         if isinstance(node, ir.Remap) and self._is_cut(node, extent):
-            return self._load(node.row, self._schedule.program.inputs[ir.slot_of(node)].extent)._replace(
-                columns=node.columns
-            )
+            return self._load(node.row, extent_of(node.row, self._schedule.program))._replace(columns=node.columns)
         self._loads.append(self._port(node, extent))
         return self._loads[-1].view
 

@@ -221,8 +221,9 @@ class _Packed:
         if op == "right_shift":
             _require(self._common(args[1]))
             return Value(f"right_shift_{t}({', '.join(names)})", own)
-        divisor = args[-1].value if isinstance(args[-1], ir.Constant) else 0
-        _require(op in ("floor_divide", "remainder") and 0 < divisor < 2**bits)
+        _require(op in ("floor_divide", "remainder"))
+        divisor = args[1].value if isinstance(args[1], ir.Constant) else 0
+        _require(0 < divisor < 2**bits)
         quotient = f"quotient_{t}({names[0]}, {divisor})"
         if op == "floor_divide":
             return Value(quotient, own)

@@ -193,9 +193,8 @@ class _WholeFunction:
             setting = Setting(False, self._across, self._unrolls, *self._with_lines(sixteenths, columns, start))
             setting = setting._replace(knows_columns=self._across and self._unrolls and length > 0, first_column=start)
             lines += [line for call in phase.body for line in self._inline(call, *sizes, setting)]
-        lines += [
-            line for call in phase.lane_join for line in self._inline(call, "group", columns, Setting(paced=False))
-        ]
+        for call in phase.lane_join:
+            lines += self._inline(call, "group", columns, Setting(paced=False))
         return lines + [self._copy(self._view(each.left), self._view(each.final), each.final) for each in phase.fields]
 
     def _with_lines(self, sixteenths: range, columns: str, start: int) -> tuple[list[str], list[str]]:

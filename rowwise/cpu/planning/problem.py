@@ -40,7 +40,9 @@ def _wastes_lanes(request: Request, machine: Machine) -> bool:
 
 def _is_exact(fold: ir.Fold) -> bool:
     name = fold.monoid.name
-    return name is not None and ("arg" in name or not any(each.dtype in FLOATS for each in fold.updates))
+    return name is not None and (
+        name in ("argmax", "argmin", "nanargmax", "nanargmin") or not any(each.dtype in FLOATS for each in fold.updates)
+    )
 
 
 class Problem:
