@@ -76,8 +76,9 @@ def explain(request: Request) -> Context:
     code = fusion_of(planner.program, variant).linked.code
     tiling = planner.tiling(code)
     schedule = schedule_of(planner.program, variant.staged)
-    grain = "op" if code.runs_op_by_op else "phase"
-    unfused = (f"runs one {grain} at a time until it is fused; `source` is the fused code",) if code.missing else ()
+    grain = "one op at a time" if code.runs_op_by_op else "one phase at a time"
+    grain = "code for any row length" if code.variant.whole else grain
+    unfused = (f"runs {grain} until it is fused; `source` is the fused code",) if code.missing else ()
     return Context(
         target="cpu",
         tier=tiling.tier,
