@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import groups
 from support.groups import BODIES, KERNELS, assert_as_looped, members_of, offsets_of
-from support.tiers import threads
+from support.tiers import planned_for, threads
 
 import rowwise as rw
 from rowwise.cpu import tuning
@@ -244,3 +244,21 @@ MISUSES = [
 def test_misuse(call, error, words):
     with pytest.raises(error, match=words):
         call()
+
+
+@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize(("size", "span"), [(7, 3), (70_001, 5), (70_002, 900), (70_003, 30_000)])
+@pytest.mark.parametrize("dtype", ["uint8", "float16", "float32", "int64"])
+def test_dealing_keeps_each_groups_order(dtype, size, span, count):
+    x, labels = RNG.integers(0, 200, 2 * size).astype(dtype)[::2], RNG.integers(-2, span, size)
+    order = np.argsort(labels, kind="stable")
+    offsets = offsets_of(np.unique(labels, return_counts=True)[1])
+    with planned_for(count):
+        np.testing.assert_array_equal(rw.cummax(x, by=labels)[order], rw.cummax(x[order], offsets=offsets))
+
+
+@pytest.mark.parametrize("size", [4, 5000])
+def test_the_largest_unsigned_labels_come_last(size):
+    labels = np.arange(size, dtype=np.uint64) % 2
+    labels[1] = 2**64 - 1
+    assert rw.sum(np.ones(size), by=labels).tolist() == [size // 2, size // 2 - 1, 1]

@@ -37,6 +37,20 @@ def programs_for(groups: Groups, trace: Trace) -> tuple[Programs, Program]:
     return Programs(tuple(each.lengths[0] for each in served), programs, shapes), model
 
 
+def lengths_served(programs: Programs) -> list[range] | None:
+    """For each program, the lengths that other groups may have and share it. None if that takes more than a range."""
+    if programs.shortest[-1] >= LONG_ROW:
+        return None
+    served: list[range] = []
+    for program, next_shortest in zip(programs.programs, (*programs.shortest[1:], LONG_ROW), strict=True):
+        extents = (each.extent for each in program.outputs if each.per_element and program.length is None)
+        if program.lengths.others or not all(each == PRIMARY or isinstance(each, int) for each in extents):
+            return None
+        shortest = programs.shortest[len(served)] if served else program.lengths.shortest
+        served.append(range(shortest, min(program.lengths.longest + 1, next_shortest)))
+    return served
+
+
 def _serving(trace: Trace, lengths: list[int]) -> list[Served]:
     served, first = [], 0
     while first < len(lengths):

@@ -24,14 +24,10 @@ class Groups:
         self.labels = labels  # Of the groups. None if they came from offsets.
         self.dealer = dealer  # None if the columns are in order as they are, or `runs` has their order.
         self.lengths, self.counts = engine.tally_lengths(offsets)
+        self.dealt = Runs(offsets, None, self.lengths, self.counts)  # Of an array that the dealer has put in order.
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
-
-    @property
-    def dealt(self) -> Runs:
-        """The groups of an array that the dealer has put in order."""
-        return Runs(self.offsets, None, self.lengths, self.counts)
 
     @cached_property
     def runs(self) -> Runs:
@@ -40,7 +36,7 @@ class Groups:
         order = engine.new_array((self.size,), (8,), np.dtype(np.int64))
         dealer, self.dealer = self.dealer, None  # It reads the caller's labels, which may change from now on.
         dealer.number(order)
-        return self.dealt._replace(order=order)
+        return Runs(self.offsets, order, self.lengths, self.counts)
 
     def check_size(self, size: int, axis: int) -> None:
         if size != self.size:
@@ -66,18 +62,22 @@ def from_offsets(given: np.ndarray) -> Groups:
 
 def from_codes(codes: np.ndarray, labels: Any) -> Groups:
     """`codes` are positions in `labels`, or -1 for a missing label. A label that does not occur makes no group."""
-    dealer = dealer_of(codes, 0, len(labels))
-    return from_dealer(dealer, len(codes), labels[np.flatnonzero(dealer.sizes[:-1])])
+    dealer = dealer_of(as_codes(codes), 0, len(labels))
+    return from_dealer(dealer, len(codes), labels[dealer.used])
+
+
+def as_codes(integers: np.ndarray) -> np.ndarray:
+    """As a dealer takes them."""
+    is_narrow = integers.itemsize < 4 or (integers.itemsize == 4 and integers.dtype.kind == "i")
+    codes = np.ascontiguousarray(integers, np.int32 if is_narrow else np.int64)
+    return codes if codes.flags.aligned else codes.copy()
 
 
 def dealer_of(codes: np.ndarray, lowest: int, span: int) -> engine.Dealer:
-    codes = np.require(codes, np.int32 if np.can_cast(codes.dtype, np.int32) else np.int64, ["C", "A"])
-    parts = min(engine.offered_threads(), len(codes) // max(ELEMENTS_PER_PILE * span, SMALLEST_PART))
-    return engine.Dealer(codes, lowest, span, engine.offered_threads() if engine.teams_are_forced() else max(parts, 1))
+    threads = engine.offered_threads()
+    parts = min(threads, len(codes) // max(ELEMENTS_PER_PILE * span, SMALLEST_PART))
+    return engine.Dealer(codes, lowest, span, threads if engine.teams_are_forced() else max(parts, 1))
 
 
 def from_dealer(dealer: engine.Dealer, size: int, labels: Any) -> Groups:
-    sizes = dealer.sizes[:-1]
-    offsets = np.zeros(len(labels) + 1, np.int64)
-    np.cumsum(sizes if len(sizes) == len(labels) else sizes[sizes > 0], out=offsets[1:])
-    return Groups(offsets, size, labels, None if dealer.is_in_order else dealer)
+    return Groups(dealer.offsets, size, labels, None if dealer.is_in_order else dealer)

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from ..cpu import engine
 from ..errors import bad_call
-from .groups import Groups, dealer_of, from_codes, from_dealer
+from .groups import Groups, as_codes, dealer_of, from_codes, from_dealer
 
 SAMPLED = 1024
 SMALL_SPAN = 2**12  # Integers within this span, or within a few for each label, are counted and need no sort.
@@ -19,7 +20,8 @@ def from_labels(labels: np.ndarray) -> Groups:
         raise bad_call(ValueError, f"by= must have one label for each column, but has shape {labels.shape}: {advice}")
     if labels.dtype.kind not in "biufmMSUTO":
         raise bad_call(TypeError, f"by= takes integers, strings, dates or categories, not {labels.dtype}")
-    values, missing = np.ma.getdata(labels), _missing(labels)
+    values = np.asarray(labels)
+    missing = _missing(labels, values)
     if missing is not None and missing.any():
         codes = np.full(len(values), -1, np.int64)
         unique, codes[~missing] = _factorised(values[~missing])
@@ -34,12 +36,12 @@ def unsortable(error: TypeError) -> TypeError:
     return bad_call(TypeError, f"by= must have labels that can be hashed and put in order: {error}")
 
 
-def _missing(labels: np.ndarray) -> np.ndarray | None:
-    values, kind = np.ma.getdata(labels), labels.dtype.kind
+def _missing(labels: np.ndarray, values: np.ndarray) -> np.ndarray | None:
+    kind = labels.dtype.kind
     missing = np.isnan(values) if kind in "fmM" else None
     if kind == "O" or hasattr(values.dtype, "na_object"):
         missing = np.fromiter(map(_is_missing, values.tolist()), bool, len(values))
-    if np.ma.isMaskedArray(labels):
+    if labels is not values and np.ma.isMaskedArray(labels):
         return np.ma.getmaskarray(labels) | (False if missing is None else missing)
     return missing
 
@@ -53,17 +55,19 @@ def _counted(values: np.ndarray) -> Groups | None:
     """For integers and dates that lie close together."""
     if values.dtype.kind not in "biumM" or not len(values) or not values.dtype.isnative:
         return None
-    codes = values.view(np.int64) if values.dtype.kind in "mM" else values
-    # The bounds of a sample, with a margin, nearly always hold, and spare two passes.
-    for part, margins in ((codes[:: len(codes) // SAMPLED + 1], 1), (codes, 0)):
-        lowest, highest = int(part.min()), int(part.max())
-        margin = margins * ((highest - lowest) // 64 + 16)
+    codes = as_codes(values.view(np.int64) if values.dtype.kind in "mM" else values)
+    # The bounds of a sample, with a margin, nearly always hold, and spare a pass.
+    for step in (len(codes) // SAMPLED + 1, 1):
+        lowest, highest = engine.bounds(codes, step)
+        margin = (highest - lowest) // 64 + 16 if step > 1 else 0
         lowest, span = lowest - margin, highest - lowest + 1 + 2 * margin
         if span > max(SMALL_SPAN, SPAN_PER_LABEL * len(codes)) or not -(2**63) <= lowest <= 2**63 - 1 - span:
             return None
         dealer = dealer_of(codes, lowest, span)
-        if not dealer.sizes[-1]:
-            return from_dealer(dealer, len(codes), (np.flatnonzero(dealer.sizes[:-1]) + lowest).astype(values.dtype))
+        if dealer.offsets[-1] == len(codes):
+            if values.dtype.kind == "u" and lowest + dealer.used[0] < 0:  # The largest have wrapped round.
+                return None
+            return from_dealer(dealer, len(codes), (dealer.used + lowest).astype(values.dtype, copy=False))
     return None
 
 

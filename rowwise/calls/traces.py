@@ -51,6 +51,7 @@ class Traces:
         self.broadcasting = broadcasting  # None for a user's kernel.
         self.parameters = parameters
         self.gpu_replays: Any = None  # Like `shortcuts`, for arrays on a GPU. Their adapter makes it.
+        self.group_repeats: Any = None  # Like `shortcuts`, for groups of NumPy arrays. Their adapter makes it.
         self.tensor_repeats: Any = None  # The way to `shortcuts` for PyTorch's CPU tensors, once one has come.
         self.served: WeakSet[Snapshot] = WeakSet()  # Kernels use these traces for as long as one of these holds.
         self._num_phases = num_phases
@@ -132,7 +133,7 @@ class Traces:
         if program.nbytes and self._programs.nbytes + program.nbytes > MAX_BYTES:
             # They would hold on to the programs that are about to be dropped.
             vars(self).pop("shortcuts", None)
-            self.gpu_replays = None
+            self.gpu_replays = self.group_repeats = None
         self._programs.put(key, (_Kept(program), *(self._programs.get(key) or ())[: MOST_RANGES - 1]))
         if self._shared_as is not None:
             # A body may change what it reads, as in filling a memo. That is no reason to trace it again.

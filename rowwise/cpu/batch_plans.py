@@ -1,17 +1,16 @@
 """Finding, and keeping, the plans that serve the lengths of a call's groups."""
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator
-from functools import partial
-from operator import mul
+import math
+from bisect import bisect_left
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..ir.program import Program
+from ..ir.program import Program, Role
 from ..recent import Recent
 from ..target.layout import Layout
-from ..target.ragged import RaggedRequest
+from ..target.ragged import Programs, Runs
 from ..target.request import Request
 from . import engine, tuning
 from .planning import batches, in_place
@@ -32,7 +31,7 @@ class Kept(NamedTuple):
 
 
 class InUse(NamedTuple):
-    kept: Kept
+    plan: engine.BatchPlan
     lengths: range  # Those that it has in this call.
     seconds: float  # A guess at one thread's time for them.
     is_in_place: bool
@@ -41,63 +40,74 @@ class InUse(NamedTuple):
 class BatchPlans:
     """`may_run_in_place` says that a window has one row, contiguous in every array, with its groups in order."""
 
-    def __init__(self, request: RaggedRequest, layout: Layout, may_run_in_place: bool) -> None:
-        self._request, self._layout, self._may_run_in_place = request, layout, may_run_in_place
+    def __init__(
+        self, programs: Programs, roles: list[Role], arrays: list[np.ndarray], layout: Layout, may_run_in_place: bool
+    ) -> None:
+        self._programs, self._layout, self._may_run_in_place = programs, layout, may_run_in_place
+        self._arrays = [*map(batches.outline, arrays)]
         self._tuning, self._machine = tuning.TUNING.batching, this_machine()._replace(threads=1, forces_team=False)
-        pairs = zip(request.roles, request.arrays, strict=True)
-        forms = (each.dtype if role in batches.WITH_ROWS else batches.outline(each) for role, each in pairs)
+        pairs = zip(roles, self._arrays, strict=True)
+        forms = (each.dtype if role in batches.WITH_ROWS else each for role, each in pairs)
         self._key = ("batches", layout.rows_are_adjacent, self._machine.lanes, self._tuning, *forms)
         self._kept: dict[Program, Recent[Any, Kept]] = {}
+        self._last_found: dict[tuple[Program, int | None], Kept] = {}  # By octave, or None for the plan in place.
 
-    def in_use(self, count: int) -> Iterator[InUse]:
+    def in_use(self, runs: Runs, count: int) -> list[InUse]:
         """For the first `count` of the lengths that occur. Code is fused if the time has come."""
-        programs, lengths, first = self._request.programs, self._request.runs.lengths, 0
-        while first < count:
-            length = lengths[first]
-            if (program := programs.serving(length)) is None:
-                first += 1
-                continue
-            next_program = programs.shortest[bisect_right(programs.shortest, length) :][:1]
-            stop = bisect_left(lengths, next_program[0], first, count) if next_program else count
-            # The plan in place takes every middling length, so only the first of those asks for it.
-            is_first = length > self._tuning.longest_across and (
-                not first or lengths[first - 1] <= self._tuning.longest_across
-            )
-            found = self._used(partial(self._in_place, program), first, stop, True) if is_first else None
-            found = found or self._used(partial(self._batched, program, length), first, stop, False)
-            assert found
-            yield found
-            first = bisect_left(lengths, found.lengths.stop)
+        programs, lengths, longest_across = self._programs, runs.lengths, self._tuning.longest_across
+        used, first = [], 0
+        for program, next_shortest in zip(programs.programs, (*programs.shortest[1:], math.inf), strict=True):
+            stop = bisect_left(lengths, next_shortest, first, count)
+            while first < stop:
+                if not lengths[first] and programs.serving(0) is None:
+                    first += 1
+                    continue
+                # The plan in place takes every middling length, so only the first of those asks for it.
+                is_first = lengths[first] > longest_across and (not first or lengths[first - 1] <= longest_across)
+                found = self._used(program, runs, first, stop, True) if is_first else None
+                found = found or self._used(program, runs, first, stop, False)
+                assert found
+                used.append(found)
+                first = bisect_left(lengths, found.lengths.stop, first)
+        return used
 
-    def compile(self) -> None:
-        for each in list(self.in_use(len(self._request.runs.lengths))):
-            each.kept.fusion.fuse(each.kept.planner.program)
-        for program in self._request.programs.programs:
+    def compile(self, runs: Runs) -> None:
+        for each in self.in_use(runs, len(runs.lengths)):
+            program = self._programs.serving(each.lengths[0])
+            if program and (kept := self._find(program, each.lengths[0], each.is_in_place)):
+                kept.fusion.fuse(kept.planner.program)
+        for program in self._programs.programs:
             if kept := self._in_place(program):
                 kept.fusion.fuse(kept.planner.program)
 
-    def longest_request(self) -> Request:
-        programs = self._request.programs
-        length = max([*self._request.runs.lengths[-1:], programs.shortest[-1]])
-        return self._batch(programs.programs[-1], length, length)
+    def longest_request(self, runs: Runs) -> Request:
+        length = max([*runs.lengths[-1:], self._programs.shortest[-1]])
+        return self._batch(self._programs.programs[-1], length, length)
 
-    def _used(self, find: Callable[[], Kept | None], first: int, stop: int, is_in_place: bool) -> InUse | None:
-        _, _, lengths, counts = self._request.runs
-        if (kept := find()) is None or lengths[first] not in kept.lengths:
+    def _used(self, program: Program, runs: Runs, first: int, stop: int, is_in_place: bool) -> InUse | None:
+        _, _, lengths, counts = runs
+        if (kept := self._find(program, lengths[first], is_in_place)) is None:
             return None
         stop = bisect_left(lengths, kept.lengths.stop, first, stop)
-        columns = sum(map(mul, lengths[first:stop], counts[first:stop]))
-        columns += sum(counts[first:stop]) * self._tuning.group_columns
+        columns = engine.columns_of(lengths, counts, first, stop, self._tuning.group_columns)
         seconds = columns * self._layout.row_count * kept.seconds_per_element
-        kept.fusion.consider(kept.planner.program, seconds)
-        if kept.linked.meter:
-            kept.linked.meter.seconds_left -= seconds
-        kept = kept if kept.fusion.linked is kept.linked else find()
-        return (
-            InUse(kept, range(lengths[first], lengths[stop - 1] + 1), seconds, is_in_place)
-            if kept and kept.plan
-            else None
-        )
+        if meter := kept.linked.meter:
+            kept.fusion.consider(kept.planner.program, seconds)
+            meter.seconds_left -= seconds
+            kept = self._find(program, lengths[first], is_in_place)
+        if kept is None or kept.plan is None:
+            return None
+        return InUse(kept.plan, range(lengths[first], lengths[stop - 1] + 1), seconds, is_in_place)
+
+    def _find(self, program: Program, length: int, is_in_place: bool) -> Kept | None:
+        key = program, None if is_in_place else (length - 1).bit_length() if length else -1
+        kept = self._last_found.get(key)
+        if kept is None or length not in kept.lengths or kept.fusion.linked is not kept.linked:
+            kept = self._in_place(program) if is_in_place else self._batched(program, length)
+            if kept is None or length not in kept.lengths:
+                return None
+            self._last_found[key] = kept
+        return kept
 
     def _current(self, program: Program, key: Any, make: Callable[[], Kept]) -> Kept:
         if (known := self._kept.get(program)) is None:
@@ -120,7 +130,7 @@ class BatchPlans:
 
     def _batch(self, program: Program, length: int, longest: int) -> Request:
         across = self._layout.rows_are_adjacent or longest <= self._tuning.longest_across
-        return batches.batch_request(program, self._request.arrays, self._rows(longest), length, across)
+        return batches.batch_request(program, self._arrays, self._rows(longest), length, across)
 
     def _plan_batches(self, program: Program, length: int, longest: int) -> Kept:
         request = self._batch(program, length, longest)
@@ -131,7 +141,7 @@ class BatchPlans:
             lengths, tables = of_class
         else:
             tables = [Tables(planner.problem, linked.code, planner.tiling(linked.code), linked.address, False)]
-        plan = _batch_plan(request, lengths, tables, linked, len(self._request.arrays))
+        plan = _batch_plan(request, lengths, tables, linked, len(self._arrays))
         return Kept(lengths, plan, planner, fusion, linked, self._seconds_per_element(planner, linked))
 
     def _in_place(self, program: Program) -> Kept | None:
@@ -141,7 +151,7 @@ class BatchPlans:
             return None
 
         def make() -> Kept:
-            arrays = [*self._request.arrays, np.empty(0, np.int64)]
+            arrays = [*self._arrays, batches.outline(np.empty(0, np.int64))]
             request = batches.batch_request(own, arrays, self._tuning.rows_in_place, lengths[-1], across=False)
             planner = Planner(request, self._machine, tuning.TUNING)
             fusion, plan = fusion_of(planner.program, planner.variant._replace(ragged=planner.variant.whole)), None
@@ -151,7 +161,7 @@ class BatchPlans:
                 and not linked.code.missing
                 and (tables := in_place.tables_for(planner, linked.code, linked.address))
             ):
-                plan = _batch_plan(request, lengths, [tables], linked, len(self._request.arrays))
+                plan = _batch_plan(request, lengths, [tables], linked, len(self._arrays))
             return Kept(
                 lengths if suits else range(0),
                 plan,

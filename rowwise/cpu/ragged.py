@@ -8,83 +8,105 @@ from typing import Any
 import numpy as np
 
 from ..ir.program import Role
+from ..recent import Recent
 from ..target import Plan
-from ..target.layout import Layout
-from ..target.ragged import RaggedRequest, blank
+from ..target.layout import Layout, Strided
+from ..target.ragged import RaggedRequest, Runs, blank
 from ..target.request import Request, make_request
 from . import engine, tuning
-from .batch_plans import BatchPlans
+from .batch_plans import BatchPlans, InUse
 from .planning import batches
 from .planning.problem import this_machine
 
+MOST_GEOMETRIES = 16  # That are kept for one program.
+
+
+def ragged_for(request: RaggedRequest) -> "Ragged":
+    programs, runs, arrays, axis = request
+    geometry = [(each.shape, each.strides, each.dtype, each.flags.aligned) for each in arrays]
+    totals = len(runs.offsets), runs.offsets.item(-1), runs.order is None
+    key = (programs, axis, totals, this_machine(), tuning.TUNING.batching, *geometry)
+    known: Recent[Any, Ragged] = programs.programs[-1].derive("ragged", lambda: Recent(MOST_GEOMETRIES))
+    return known.get(key) or known.put(key, Ragged(request))
+
 
 class Ragged:
+    """What calls share whose groups differ only in where they start. It holds no array of theirs."""
+
     def __init__(self, request: RaggedRequest) -> None:
-        programs, runs, given, axis = request
-        self._programs, self._runs, self._axis, self._roles = programs, runs, axis, request.roles
-        shapes = map(request.shape_of, self._roles)
-        pairs = zip(given, shapes, strict=True)
-        self._arrays = arrays = [a if own in (None, a.shape) else np.broadcast_to(a, own or ()) for a, own in pairs]
+        programs, runs, _, axis = request
+        self._programs, self._axis, self._roles = programs, axis, request.roles
+        arrays = _broadcast_arrays(request)
         self._layout = layout = Layout(arrays[0], (axis,), False)
         self._tuning, self._machine = tuning.TUNING.batching, this_machine()
+        columns = int(runs.offsets[-1])
         self._windows = batches.windows_of(
-            int(runs.offsets[-1]), runs.group_count, max(layout.row_count, 1), layout.rows_are_adjacent, self._tuning
+            columns, runs.group_count, max(layout.row_count, 1), layout.rows_are_adjacent, self._tuning
         )
-        self._batched = bisect_right(runs.lengths, self._longest_in_a_batch())
+        self._longest_batched = self._longest_in_a_batch(columns)
+        self._has_ungrouped = columns < layout.length
         ragged = (each for role, each in zip(self._roles, arrays, strict=True) if role is Role.ELEMENT)
         is_contiguous = all(each.strides[axis] == each.itemsize and each.flags.aligned for each in ragged)
         self._results = request.results()
         of_elements = (each for each, own in zip(self._results, programs.shapes, strict=True) if own is None)
         is_contiguous &= all(each.strides[axis] == each.dtype.itemsize for each in of_elements)
         may_run_in_place = is_contiguous and runs.order is None and self._windows.rows == 1
-        self.plans = BatchPlans(request._replace(arrays=arrays), layout, may_run_in_place)
+        self.plans = BatchPlans(programs, self._roles, arrays, layout, may_run_in_place)
+        self._packing = self._packing_of(arrays)
 
-    def run(self, plan_alone: Callable[[Request], Plan]) -> list[np.ndarray]:
-        results = [engine.new_array(*each) for each in self._results]
+    def run(self, request: RaggedRequest, plan_alone: Callable[[Request], Plan]) -> list[np.ndarray]:
+        results, runs = [engine.new_array(*each) for each in self._results], request.runs
         if not self._layout.row_count:
             return results
-        self._run_batches(results)
-        runs, lead = self._runs, (slice(None),) * self._axis
-        if self._batched < len(runs.lengths):
-            for group in np.flatnonzero(np.diff(runs.offsets) >= runs.lengths[self._batched]).tolist():
-                self._run_alone(group, results, plan_alone)
-        for result, shape in zip(results, self._programs.shapes, strict=True):
-            if shape is None and runs.offsets[-1] < self._layout.length:
-                result[(*lead, runs.columns(runs.group_count, None))] = blank(result.dtype)
+        batched = bisect_right(runs.lengths, self._longest_batched)
+        if used := self.plans.in_use(runs, batched):
+            self._run_batches(request, used, results)
+        if batched < len(runs.lengths):
+            arrays = _broadcast_arrays(request)
+            for group in np.flatnonzero(np.diff(runs.offsets) >= runs.lengths[batched]).tolist():
+                self._run_alone(runs, group, arrays, results, plan_alone)
+        for result, shape in zip(results, self._programs.shapes, strict=True) if self._has_ungrouped else ():
+            if shape is None:
+                result[(*(slice(None),) * self._axis, runs.columns(runs.group_count, None))] = blank(result.dtype)
         return results
 
-    def _longest_in_a_batch(self) -> int:
+    def _longest_in_a_batch(self, columns: int) -> int:
         """A longer group would outgrow the scratch, or leave other threads with nothing to do."""
         rows, threads = self._windows.rows, self._machine.threads
         longest = self._tuning.longest_in_scratch // min(rows, self._tuning.few_rows)
-        share = int(self._runs.offsets[-1]) * self._layout.row_count // (self._tuning.shares_per_thread * threads)
+        share = columns * self._layout.row_count // (self._tuning.shares_per_thread * threads)
         return longest if threads == 1 else min(longest, max(share, self._tuning.least_alone) // rows)
 
-    def _run_batches(self, results: list[np.ndarray]) -> None:
-        used, axis = list(self.plans.in_use(self._batched)), self._axis
-        if not used:
-            return
-        slots = [slot for slot, role in enumerate(self._roles) if role in batches.WITH_ROWS]
-        arrays = [self._arrays[slot] for slot in slots] + results
+    def _packing_of(self, arguments: list[np.ndarray]) -> tuple[list[tuple[int, int, int]], np.ndarray, np.ndarray]:
+        """How the arrays that have rows lie, which arguments they are, and their dims: see `engine.run_ragged`."""
+        axis, slots = self._axis, [slot for slot, role in enumerate(self._roles) if role in batches.WITH_ROWS]
+        arrays: list[Strided] = [*(arguments[slot] for slot in slots), *self._results]
         shapes = [None if self._roles[slot] is Role.ELEMENT else () for slot in slots] + [*self._programs.shapes]
         packings, row_strides = [], []
         for array, own in zip(arrays, shapes, strict=True):
             strides = [stride if size > 1 else 0 for size, stride in zip(array.shape, array.strides, strict=True)]
             column_stride = strides[axis] if own is None else strides.pop(axis + 1) if own else 0
-            packings.append((array, strides[axis], column_stride, -1 if own is None else math.prod(own)))
+            packings.append((strides[axis], column_stride, -1 if own is None else math.prod(own)))
             row_strides.append(strides)
-        seconds, machine = sum(each.seconds for each in used), self._machine
+        return packings, np.array(slots, np.int64), self._row_dims(row_strides)
+
+    def _run_batches(self, request: RaggedRequest, used: list[InUse], results: list[np.ndarray]) -> None:
+        plans, in_place, seconds, machine = [], range(0), 0.0, self._machine
+        for plan, lengths, own_seconds, is_in_place in used:
+            plans.append((plan, lengths[-1]))
+            seconds += own_seconds
+            if is_in_place:
+                in_place = lengths
         repaid = machine.threads if machine.forces_team else max(int(seconds / tuning.TUNING.thread_seconds), 1)
         engine.run_ragged(
-            [(each.kept.plan, each.lengths[-1]) for each in used if each.kept.plan],
-            next((each.lengths for each in used if each.is_in_place), range(0)),
+            plans,
+            in_place,
             self._windows,
-            self._runs.offsets,
-            self._runs.order,
-            self._arrays,
-            packings,
-            np.array(slots, np.int64),
-            self._row_dims(row_strides),
+            request.runs.offsets,
+            request.runs.order,
+            list(request.arrays),
+            results,
+            *self._packing,
             min(machine.threads, repaid),
             seconds,
         )
@@ -99,9 +121,15 @@ class Ragged:
             dims += [[size, *own]] * (size > 1)
         return np.array(dims or [[1] + [0] * len(strides)], np.int64).T.copy()
 
-    def _run_alone(self, group: int, results: list[np.ndarray], plan: Callable[[Request], Plan]) -> None:
+    def _run_alone(
+        self,
+        runs: Runs,
+        group: int,
+        arrays: list[np.ndarray],
+        results: list[np.ndarray],
+        plan: Callable[[Request], Plan],
+    ) -> None:
         lead: Any = (slice(None),) * self._axis
-        runs = self._runs
         columns, length = runs.columns(group, group + 1), int(runs.offsets[group + 1] - runs.offsets[group])
 
         def part(array: np.ndarray) -> np.ndarray:
@@ -114,7 +142,7 @@ class Ragged:
 
         inputs = [
             part(array) if role is Role.ELEMENT else array[(*lead, group, ...)] if role is Role.PER_ROW else array
-            for role, array in zip(self._roles, self._arrays, strict=True)
+            for role, array in zip(self._roles, arrays, strict=True)
         ]
         places: list[Any] = [(*lead, columns) if own is None else (*lead, group, ...) for own in self._programs.shapes]
         outs = [
@@ -127,3 +155,8 @@ class Ragged:
         for result, place, out, value in zip(results, places, outs, values, strict=True):
             if out is None:
                 result[place] = value
+
+
+def _broadcast_arrays(request: RaggedRequest) -> list[np.ndarray]:
+    pairs = zip(request.arrays, map(request.shape_of, request.roles), strict=True)
+    return [array if own in (None, array.shape) else np.broadcast_to(array, own or ()) for array, own in pairs]

@@ -1,8 +1,10 @@
 """The CPU, as a `Target`: from a request to the plan that the engine runs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,6 +22,9 @@ from .planning.planner import Planner
 from .planning.problem import this_machine
 from .planning.tables import Tables
 from .runtime.fusion import fusion_of, jit_mode
+
+if TYPE_CHECKING:
+    from .ragged import Ragged
 
 
 def planner_for(request: Request) -> Planner:
@@ -94,23 +99,25 @@ def explain(request: Request) -> Context:
 
 
 def run_ragged(request: RaggedRequest) -> list[np.ndarray]:
-    from .ragged import Ragged
-
-    return Ragged(request).run(plan)
+    return _ragged()(request).run(request, plan)
 
 
 def explain_ragged(request: RaggedRequest) -> Context:
-    from .ragged import Ragged
-
-    context = explain(Ragged(request).plans.longest_request())
+    context = explain(_ragged()(request).plans.longest_request(request.runs))
     return replace(context, axis=request.axis, notes=(*context.notes, request.note))
 
 
 def compile_ragged(request: RaggedRequest) -> None:
-    from .ragged import Ragged
-
     if jit_mode() != "off":
-        Ragged(request).plans.compile()
+        _ragged()(request).plans.compile(request.runs)
+
+
+@cache
+def _ragged() -> Callable[[RaggedRequest], "Ragged"]:
+    """Dense calls need not import this, and an import statement would add a tenth to a small call on groups."""
+    from .ragged import ragged_for
+
+    return ragged_for
 
 
 def simd_width(dtypes: Sequence[str]) -> int:

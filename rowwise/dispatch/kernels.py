@@ -131,6 +131,9 @@ class Kernel:
         if replays and (result := replays.run(traces, self.body, args, kwargs)) is not None:
             return result
         call = Call(self.body, traces, args, kwargs)
+        repeats = call.binding.may_group and traces.group_repeats
+        if repeats and (result := repeats.run(call)) is not None:
+            return result
         if any(isinstance(value, Traced) for value in call.values):
             return _inline(call)
         return interop.hand_on(call)

@@ -10,9 +10,9 @@ from ..calls.targets import target_named
 from ..cpu import engine
 from ..cpu.target import plan_for_class
 from ..errors import bad_call
-from ..outside import is_fixed
 from ..target.overlap import check_writable, clobbers_input
 from ..target.request import Request
+from .sources import sources_of
 
 
 def adapt(call: Call, onward: Onward) -> Any:
@@ -56,25 +56,12 @@ def _as_out(out: Any) -> np.ndarray:
 
 
 def _leave_shortcut(call: Call, traced: TracedCall, request: Request, plan: Any) -> None:
-    """If the engine can find every input among the values as they were written."""
-    sources: list[int | np.ndarray] = []
-    for argument, array in zip(traced.inputs, traced.arrays, strict=True):
-        value = argument.value
-        is_number = type(value) is float or isinstance(value, np.generic)
-        if argument.origin is not None and (value is array or (is_number and array.ndim == 0)):
-            sources.append(argument.origin)
-        elif value is array or type(value) in (int, bool) or (is_number and argument.origin is None):
-            sources.append(array)
-        else:
-            return
     out, out_position = call.out, call.binding.option_origins.get("out", -1)
     if type(out) is tuple and any(each is None for each in out):
         return
-    read = {source for source in sources if isinstance(source, int)} | {out_position}
-    static = [(position, value) for position, value in enumerate(call.values) if position not in read]
-    if any(_may_change(value) for _, value in static):
+    if (found := sources_of(call, traced.inputs, traced.arrays)) is None:
         return
-    floats = [(position, value) for position, value in static if type(value) is float]
+    sources, floats = found
     structure = traced.program.structure
     pack = structure.pack if structure.container else None
     shortcuts = call.traces.shortcuts
@@ -83,12 +70,3 @@ def _leave_shortcut(call: Call, traced: TracedCall, request: Request, plan: Any)
     has_own_sizes = any(isinstance(source, np.ndarray) and source.ndim for source in sources)
     if out is None and not has_own_sizes and shortcuts.wants_class(call.args, call.kwargs):
         shortcuts.remember_class(call.args, call.kwargs, plan_for_class(request, traced.arrays))
-
-
-def _may_change(value: Any) -> bool:
-    """Whether a static value may mean something else next time, though the engine describes it alike."""
-    if type(value) is tuple:
-        return any(map(_may_change, value))
-    if isinstance(value, np.generic):
-        return not (isinstance(value, np.integer) and -engine.MOST_AXES <= int(value) < engine.MOST_AXES)
-    return isinstance(value, np.ndarray | type) and not is_fixed(value)

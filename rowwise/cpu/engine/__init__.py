@@ -16,13 +16,13 @@ __path__ = extend_path(__path__, __name__)
 try:
     from . import blocks, isas, teams
     from .batches import BatchPlan
-    from .dealing import Dealer, tally_lengths
+    from .dealing import Dealer, bounds, columns_of, tally_lengths
     from .isas import IeeeDefaults, Library, compiler_flags, isa, lanes, leaf_columns, shipped_step, supported_isas
     from .plans import KINDS, LARGEST_GROUP, LINE, MOST_FETCHES, STORAGES, Meter, Plan
     from .ragged import new_array, run_ragged
     from .resizing import Resizer
     from .shortcuts import Shortcuts
-    from .spelling import MOST_AXES
+    from .spelling import MOST_AXES, class_key
     from .teams import choose_threads, force_teams, offered_threads, set_thread_serial, team_record, teams_are_forced
 except ImportError as error:
     message = "rowwise's compiled engine cannot be loaded. In a checkout, build it with `pip install .`"

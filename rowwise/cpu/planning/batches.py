@@ -49,12 +49,12 @@ def batch_rows(longest: int, rows: int, is_tiled: bool, tuning: Batching) -> int
     return most if longest <= tuning.longest_batched else min(most, max(rows, 2))
 
 
-def batch_request(program: Program, arrays: Sequence[np.ndarray], rows: int, length: int, across: bool) -> Request:
-    def packed(role: Role, array: np.ndarray) -> Result:
-        size = array.itemsize
+def batch_request(program: Program, arrays: Sequence[Result], rows: int, length: int, across: bool) -> Request:
+    def packed(role: Role, array: Result) -> Result:
+        size = array.dtype.itemsize
         if role is Role.ELEMENT:
             return Result((rows, length), (size, rows * size) if across else (length * size, size), array.dtype)
-        return Result((rows,), (size,), array.dtype) if role is Role.PER_ROW else outline(array)
+        return Result((rows,), (size,), array.dtype) if role is Role.PER_ROW else array
 
     return make_request(program, [packed(each.role, array) for each, array in zip(program.inputs, arrays)], (1,))  # noqa: B905
 

@@ -52,7 +52,7 @@ class Library:
 
 def run_in_buckets(call: Call, run_dense: Onward, library: Library) -> Any:
     grouped = trace_groups(call, library.read, library.dtype_of)
-    return finished(call, grouped, flat_results(grouped, run_dense, library))
+    return finished(call, grouped.model, grouped.axis, flat_results(grouped, run_dense, library))
 
 
 def flat_results(grouped: GroupedCall, run_dense: Onward, library: Library) -> list[Any]:

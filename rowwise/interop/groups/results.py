@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 
 from ...calls.call import Call
-from ...calls.grouped import GroupedCall
 from ...calls.outputs import flatten_out, unflattened
 from ...errors import bad_call
+from ...ir.program import Program
 from ...target.overlap import check_writable
 from ...target.request import Result, check_out
 
 
-def finished(call: Call, grouped: GroupedCall, flat: Sequence[Any]) -> Any:
-    results = unflattened(flat, grouped.model, (grouped.axis + 1,))
+def finished(call: Call, model: Program, axis: int, flat: Sequence[Any]) -> Any:
+    results = unflattened(flat, model, (axis + 1,))
     if call.out is None:
         return results
-    pairs = zip(flatten_out(call.out, grouped.model), flatten_out(results, grouped.model), strict=True)
+    pairs = zip(flatten_out(call.out, model), flatten_out(results, model), strict=True)
     given = [(out, result) for out, result in pairs if out is not None]
     for out, result in given:
         if type(out) is not type(result) and not isinstance(out, type(result)):

@@ -61,8 +61,8 @@ def run(call: Call, run_dense: Onward, run_plain: Onward | None) -> Any:
     in_buckets = partial(flat_results, run_dense=run_dense, library=library)
     if run_plain and (backward := _backward_of(grouped)):
         passes = _Passes(grouped, backward, partial(run_on_groups, run_plain, target=call.options.target), in_buckets)
-        return finished(call, grouped, _Fused.apply(passes, *grouped.arrays))
-    return finished(call, grouped, in_buckets(grouped))
+        return finished(call, grouped.model, grouped.axis, _Fused.apply(passes, *grouped.arrays))
+    return finished(call, grouped.model, grouped.axis, in_buckets(grouped))
 
 
 def _backward_of(grouped: GroupedCall) -> Callable[[tuple[int, ...]], Backward] | None:

@@ -278,12 +278,12 @@ cdef Py_ssize_t reserve(Py_ssize_t *used, Py_ssize_t size) noexcept:
 
 
 def run_ragged(
-    list plans, in_place, windows, cnp.ndarray offsets, cnp.ndarray order, list arguments, list packings,
-    cnp.ndarray slots, cnp.ndarray dims, int threads, double expected_seconds,
+    list plans, in_place, windows, cnp.ndarray offsets, cnp.ndarray order, list arguments, list results,
+    list packings, cnp.ndarray slots, cnp.ndarray dims, int threads, double expected_seconds,
 ):
     """`plans` come with the longest group that each is to run. `in_place` has the lengths of one of them.
 
-    `packings` has, for each array with rows: itself, its strides by group and by column, and its own columns.
+    `packings` has, for each array with rows: its strides by group and by column, and its own columns.
     """
     cdef Ragged call
     cdef BatchPlan plan
@@ -293,14 +293,17 @@ def run_ragged(
     cdef bytearray addresses = bytearray(len(arguments) * sizeof(char *))
     cdef bytearray arrays = bytearray(len(packings) * sizeof(rw_packing))
     cdef list checks = []
-    call.windows, call.offsets, call.group_count = windows._asdict(), <int64_t *>offsets.data, len(offsets) - 1
+    call.windows = Windows(windows.columns, windows.rows, windows.group_columns, windows.longest_batched)
+    call.offsets, call.group_count = <int64_t *>offsets.data, len(offsets) - 1
     call.shortest_in_place, call.longest_in_place = in_place.start, in_place.stop - 1
     call.order = NULL if order is None else <int64_t *>order.data
     call.plans, call.plan_count = <BatchTables *><char *>tables, len(plans)
     call.arguments, call.argument_count = <char **><char *>addresses, len(arguments)
     call.arrays, call.array_count = <rw_packing *><char *>arrays, len(packings)
     call.slots, call.input_count = <int64_t *>slots.data, len(slots)
-    call.dims, call.dim_count, call.row_count = <int64_t *>dims.data, dims.shape[1], dims[0].prod()
+    call.dims, call.dim_count, call.row_count = <int64_t *>dims.data, dims.shape[1], 1
+    for number in range(call.dim_count):
+        call.row_count *= call.dims[number]
     call.group_windows = (
         call.offsets[call.group_count] + call.group_count * call.windows.group_columns
     ) // call.windows.columns + 1
@@ -314,7 +317,8 @@ def run_ragged(
         scratch = max(scratch, plan.scratch_bytes)
     for number, array in enumerate(arguments):
         call.arguments[number] = array.data
-    for number, (array, group_stride, column_stride, columns) in enumerate(packings):
+    for number, (group_stride, column_stride, columns) in enumerate(packings):
+        array = arguments[call.slots[number]] if number < call.input_count else results[number - call.input_count]
         call.arrays[number] = rw_packing(
             array.data, group_stride, call.dims[(number + 2) * call.dim_count - 1], column_stride, columns,
             array.itemsize, 0, 0, 0,

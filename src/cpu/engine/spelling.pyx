@@ -117,3 +117,9 @@ cdef bytes spell(Spelling *spelling, tuple args, dict kwargs, list by_identity, 
         if not describe(spelling, <object>spelling.values[position], by_identity, False):
             return None
     return PyBytes_FromStringAndSize(<char *>spelling.key, spelling.key_words * sizeof(int64_t))
+
+
+def class_key(tuple args, dict kwargs, list by_identity=None):
+    """What calls share that differ only in their sizes and in the values of their arrays and floats; or None."""
+    cdef Spelling spelling
+    return spell(&spelling, args, kwargs, by_identity, True)
