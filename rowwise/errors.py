@@ -1,11 +1,11 @@
 """Errors that point at the user's code."""
 
+import os
 import sys
-from pathlib import Path
 from types import FrameType
 from typing import TypeVar
 
-_PACKAGE_PREFIX = str(Path(__file__).parent / "_")[:-1]
+_PACKAGE_PREFIX = os.path.join(os.path.dirname(__file__), "")
 
 E = TypeVar("E", bound=Exception)
 

@@ -8,16 +8,14 @@ A spelling is a format string over the operands `{0}`, `{1}`, `{2}` and these fi
 Every step has the variable `needs_guards`, which starts as 0.
 """
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from .dtypes import COMPUTE_DTYPES, FLOATS, INTEGERS, NUMBERS
 
 BITS = ("bool", *INTEGERS)
 
 
-@dataclass(frozen=True)
-class Op:
+class Op(NamedTuple):
     name: str
     arity: int
     dtypes: tuple[str, ...]

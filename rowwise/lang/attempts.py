@@ -1,8 +1,7 @@
 """The ways to trace a body, from the most general down. If one fails, a later one may not."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..errors import TraceError
 
@@ -18,8 +17,7 @@ class TooLong(TraceError):
     """The trace has passed a limit, or would never end."""
 
 
-@dataclass(frozen=True)
-class Attempt:
+class Attempt(NamedTuple):
     interprets: bool = True
     is_last: bool = False
     ties_length: bool = False  # Whether `len` gives a real int.
@@ -34,12 +32,12 @@ class Attempt:
         if self.is_last or isinstance(error, TooLong):
             return None
         if not self.interprets:
-            return replace(self, interprets=True)
+            return self._replace(interprets=True)
         if tape.gave_sizes and not self.ties_length:  # Static code may have needed a real number.
-            return replace(self, ties_length=True)
+            return self._replace(ties_length=True)
         if tape.failed_loop and self.may_roll(tape.failed_loop):
-            return replace(self, unrolled=self.unrolled | {tape.failed_loop})
+            return self._replace(unrolled=self.unrolled | {tape.failed_loop})
         if tape.has_rolled_static and not self.unrolls_all:  # Static code may have needed what one of them computed.
-            return replace(self, unrolls_all=True)
+            return self._replace(unrolls_all=True)
         is_beyond_interpreter = tape.flow and (isinstance(error, TooDeep) or not is_ours)
-        return replace(self, interprets=False, is_last=True) if is_beyond_interpreter else None
+        return self._replace(interprets=False, is_last=True) if is_beyond_interpreter else None

@@ -1,10 +1,10 @@
 """The state of one trace. Every traced value refers to its own, so threads share nothing."""
 
+import os
 import sys
 from collections.abc import Hashable
 from contextvars import ContextVar
 from itertools import count
-from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -28,8 +28,8 @@ if TYPE_CHECKING:
 MAX_OPERATIONS = 120_000
 MAX_CAPTURED_BYTES = 256 << 20
 
-_OURS = str(Path(__file__).parents[1] / "_")[:-1]
-_TRACER = (str(Path(__file__).with_name("trace.py")), "trace")
+_OURS = os.path.join(os.path.dirname(os.path.dirname(__file__)), "")
+_TRACER = (os.path.join(os.path.dirname(__file__), "trace.py"), "trace")
 _LIBRARIES = ("numpy", "scipy", "torch")
 
 E = TypeVar("E", bound=Exception)

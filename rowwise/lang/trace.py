@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import count
-from traceback import walk_tb
 from typing import Any
 
 import numpy as np
@@ -95,6 +94,8 @@ def _run(body: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> A
         with np.errstate(all="ignore"):
             returned = flow.call(body, *args, **kwargs)
     except TypeError as error:
+        from traceback import walk_tb
+
         *_, (frame, line) = walk_tb(error.__traceback__)
         if advice := pytorch.advice_for(error, frame.f_code.co_names):
             raise TraceError(f"{frame.f_code.co_filename}:{line}: {advice}") from error

@@ -4,7 +4,6 @@
 
 import os
 import threading
-from pathlib import Path
 from pkgutil import extend_path
 
 from .. import tuning
@@ -29,11 +28,13 @@ except ImportError as error:
     raise ImportError(f"{message} ({error})") from error
 
 
-def _refuse_if_stale(installed: Path, checkout: Path) -> None:
+def _refuse_if_stale() -> None:
     import json
+    from pathlib import Path
 
     from ..sources import changed
 
+    installed, checkout = Path(isas.__file__).parent, Path(__file__).parents[3]
     if names := ", ".join(changed(checkout, json.loads((installed / "sources.json").read_bytes()))):
         raise ImportError(
             f"rowwise's compiled engine ({installed}) was built from other code than this checkout has in {names}. "
@@ -55,7 +56,7 @@ def _start_as_a_forked_child() -> None:
 
 
 if os.path.dirname(isas.__file__) != os.path.dirname(__file__):
-    _refuse_if_stale(Path(isas.__file__).parent, Path(__file__).parents[3])
+    _refuse_if_stale()
 _choose_isa()
 teams.configure_threads(bool(os.environ.get("OMP_NUM_THREADS")), system.processor_quota() or 0, tuning.TUNING.teams)
 blocks.hear_signals_on(threading.main_thread().ident or 0)

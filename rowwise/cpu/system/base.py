@@ -3,8 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pathlib import Path
 
 
 class System(ABC):
@@ -28,7 +30,7 @@ class System(ABC):
     def after_fork(self, in_child: Callable[[], None]) -> None: ...
 
     @abstractmethod
-    def is_private(self, folder: Path) -> bool:
+    def is_private(self, folder: "Path") -> bool:
         """Whether no other user can write to it."""
 
     @abstractmethod
@@ -44,11 +46,11 @@ class System(ABC):
         """Raises ValueError if a quotation is not closed."""
 
     @abstractmethod
-    def show_folder(self, folder: Path, at: Path) -> None:
+    def show_folder(self, folder: "Path", at: "Path") -> None:
         """Makes its files readable under another name."""
 
     @abstractmethod
-    def compiler_options(self, temporary: Path) -> dict[str, Any]:
+    def compiler_options(self, temporary: "Path") -> dict[str, Any]:
         """For `Popen`: the compiler keeps its own files in that folder, hears no Ctrl-C, and opens no window."""
 
     @abstractmethod

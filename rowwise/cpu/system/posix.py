@@ -3,17 +3,19 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .base import System
+
+if TYPE_CHECKING:
+    from pathlib import Path
 
 
 class Posix(System):
     def after_fork(self, in_child: Callable[[], None]) -> None:
         os.register_at_fork(after_in_child=in_child)
 
-    def is_private(self, folder: Path) -> bool:
+    def is_private(self, folder: "Path") -> bool:
         status = folder.stat()
         return status.st_uid == os.geteuid() and not status.st_mode & 0o022
 
@@ -36,10 +38,10 @@ class Posix(System):
 
         return shlex.split(command)
 
-    def show_folder(self, folder: Path, at: Path) -> None:
+    def show_folder(self, folder: "Path", at: "Path") -> None:
         at.symlink_to(folder.absolute())
 
-    def compiler_options(self, temporary: Path) -> dict[str, Any]:
+    def compiler_options(self, temporary: "Path") -> dict[str, Any]:
         return {"env": os.environ | {"TMPDIR": str(temporary)}, "start_new_session": True}
 
     def stop_compiler(self, process_id: int) -> None:

@@ -1,6 +1,6 @@
 """Which errors a real row would raise too. Only those may reach a body's handler, or vanish with an untaken branch."""
 
-from pathlib import Path
+import os
 from traceback import walk_tb
 from types import CodeType, TracebackType
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ from ...errors import TraceError
 from ..tape import Tape, refusals
 from ..values import Text, Traced
 
-_HERE = str(Path(__file__).parent)
+_HERE = os.path.dirname(__file__)
 
 
 def is_refusal(error: BaseException) -> bool:
