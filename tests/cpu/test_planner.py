@@ -134,3 +134,24 @@ def test_calls_follow_the_record_in_force():
 @pytest.mark.parametrize("builtin", [rw.median, rw.sort, rw.cumsum])
 def test_long_strided_rows_go_a_few_at_a_time_if_they_must_be_stored(builtin):
     assert decided(builtin, (10**6, 100), 0)[1].rows <= 4
+
+
+class _Compounded(rw.ReduceOp):
+    def identity(self, dtype):
+        return (np.float32(0),)
+
+    def lift(self, x, index):
+        return (x,)
+
+    def join(self, a, b):
+        return (a[0] + b[0] + a[0] * b[0],)
+
+
+def test_a_fold_with_no_step_is_expected_to_be_slow():
+    kernel = rw.kernel(lambda x: rw.pjoin(rw.reduce(x, _Compounded())))
+    planner, _ = decided(kernel, (500, 777))
+    unfused, fused = (
+        planned(kernel, np.empty((500, 777), np.float32)).code,
+        lower(planner.program, planner.variant, lambda step: True),
+    )
+    assert 4 < planner.seconds(unfused) / planner.seconds(fused) < 12

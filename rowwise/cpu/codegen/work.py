@@ -7,6 +7,7 @@ from ...compiler.schedule import Phase, Schedule
 from ...ir import Level, Node
 from ...ir.dtypes import lane_bytes
 from ...ir.loops import is_agreed
+from .code import Chain, PhaseCode, StepCall
 
 
 def work_of(nodes: Sequence[Node]) -> int:
@@ -19,6 +20,17 @@ def phase_work(phase: Phase) -> int:
     stateful = ir.walk(updates, ir.stateful_operands)
     ops = phase.values + [node for node in stateful if node.level == Level.STATE]
     return work_of(ops) + len(phase.stages) + len(phase.outputs)
+
+
+def chain_work(phase: PhaseCode) -> int:
+    """For each element, beyond the arithmetic: a fold with no step takes every operand and result through memory.
+
+    On a Zen 3, picking an operand took as long as 6 additions, and calling a step as 4.
+    """
+    chains = [each for each in phase.body if isinstance(each, Chain)]
+    picked = sum(view.lane_bytes for chain in chains for _, view in chain.picks)
+    stored = sum(call.args[-1].lane_bytes for chain in chains for call in chain.body if isinstance(call, StepCall))
+    return (6 * picked + 4 * stored) // 4
 
 
 def producer_work(node: ir.Sort | ir.Scan | ir.Scatter) -> int:

@@ -13,7 +13,7 @@ from ..codegen.can_be_whole import can_be_whole
 from ..codegen.code import Code, Variant
 from ..codegen.lower import lower
 from ..codegen.preparing import prepared
-from ..codegen.work import element_work
+from ..codegen.work import chain_work, element_work
 from ..tuning import Tuning
 from .operands import bytes_moved, is_native, is_same_for_every_row, lies_end_to_end, lies_in_lines
 from .prefetch import with_prefetching
@@ -60,8 +60,8 @@ class Planner:
     def seconds(self, code: Code) -> float:
         """A rough guess at one thread's time, if everything is in cache."""
         problem, lanes, tuning = self.problem, self.problem.machine.lanes, self.problem.tuning
-        row = sum((each.work + 1) * problem.columns(each.extent) for each in code.phases) + code.row_work
-        row += sum(work * problem.columns(extent) for extent, work in code.producers)
+        row = sum((each.work + chain_work(each) + 1) * problem.columns(each.extent) for each in code.phases)
+        row += code.row_work + sum(work * problem.columns(extent) for extent, work in code.producers)
         rows, looping = problem.layout.row_count, problem.looping
         work = (
             rows * (row + looping.element_work + tuning.row_vectors * lanes) + round_up(rows, lanes) * looping.row_work
