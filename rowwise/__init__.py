@@ -123,6 +123,11 @@ from .ops.windows import (
 )
 from .target.context import Context as Context, ContextParams as ContextParams
 
+# Every call on the CPU needs these. The engine, and the planner that uses it, wait for the first such call: loading it
+# reads the environment, and looks whether the process has been forked.
+from .cpu.codegen import lower as _lower, preparing as _preparing  # noqa: F401
+from .cpu.planning import looping as _looping, one_row as _one_row  # noqa: F401
+
 # The public names are `testing`, and those that are imported above as themselves.
 __all__ = sorted({"testing", *(name for name, value in globals().items() if callable(value))} - {"extend_path"})
 compatibility.name_publicly(sys.modules[__name__])

@@ -14,7 +14,6 @@ from ..target.layout import Strided
 from ..target.ragged import RaggedRequest
 from ..target.request import Request
 from . import engine, tuning
-from .codegen.source import source_file
 from .planning.one_row import as_one_row
 from .planning.planner import Planner
 from .planning.problem import this_machine
@@ -71,6 +70,8 @@ def _resizer(request: Request, arrays: Sequence[Strided]) -> engine.Resizer | No
 
 
 def explain(request: Request) -> Context:
+    from .codegen.source import source_file
+
     planner = planner_for(request)
     variant, axes, lanes = planner.variant, request.layout.axes, planner.problem.machine.lanes
     code = fusion_of(planner.program, variant).linked.code

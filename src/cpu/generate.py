@@ -52,6 +52,7 @@ def main() -> None:
 
     by_key = {step.key: name for name, step in names.items()}
     by_key |= {step.key: f"RW_FOR_ISA({step.key})" for step in shipped.fixed_steps()}
+    by_key |= {step.outline: by_key[step.key] for step in found if getattr(step, "outline", "")}
     keys = sorted(by_key)
     symbols = [by_key[key] for key in keys]
 

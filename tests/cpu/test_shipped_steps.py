@@ -70,3 +70,13 @@ def test_a_step_is_found_by_its_whole_key_and_by_no_other():
     assert not any(
         map(engine.shipped_step, {"", "~", *(f"{key}~" for key in keys), *(key[:-1] for key in keys)} - keys)
     )
+
+
+def test_a_whole_step_that_is_unlike_those_of_the_wheel_is_not_printed_until_it_is_wanted(compiler):
+    kernel, x = forget(rw.kernel(lambda row: np.tanh(row) / row.max() - 3)), np.ones((5, 100), np.float32)
+    kernel(x)
+    (step,) = planned(kernel, x).code.missing
+    assert "key" not in vars(step)
+    kernel.compile(x)
+    assert [each.key for each in planned(kernel, x).code.fused] == [step.key]
+    assert not planned(kernel, x).code.missing

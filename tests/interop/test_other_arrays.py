@@ -83,6 +83,13 @@ def test_an_input_is_read_in_place(jnp, dtype):
     assert peak < x.nbytes / 4
 
 
+def test_a_small_call_of_a_new_body_imports_nothing_that_prints_c():
+    script = "import sys, numpy, rowwise; rowwise.launch(lambda x: x / x.std(), [1.0, 2.0]); print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert "rowwise.cpu.codegen.lower" in modules
+    assert not {"rowwise.cpu.codegen.loops", "rowwise.compiler.printer"} & set(modules)
+
+
 def test_a_numpy_call_imports_no_other_adapter():
     script = "import sys, numpy, rowwise; rowwise.softmax([1.0], 0); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()

@@ -1,6 +1,7 @@
 """Lowering a schedule to code: where each value lives, and which routine computes it."""
 
 from collections.abc import Callable
+from functools import cache
 
 from ... import ir
 from ...compiler.schedule import Passes, Phase, Schedule, schedule_of
@@ -12,13 +13,12 @@ from ...ir.loops import is_agreed
 from ...ir.program import Program, Role
 from .. import tuning
 from . import repeats
+from .can_be_fused import can_be_fused, extent_of
 from .can_be_whole import can_be_whole
 from .code import Area, Code, Field, Gather, Instruction, LoadRows, PhaseCode, Port, StepCall, StripRead, Variant, View
-from .fused_loop import can_be_fused, extent_of, fused_loop
 from .producers import PRODUCERS
 from .routines import Results, Routine, Shared
-from .steps import AnyStep
-from .whole import whole_step
+from .steps import AnyStep, WholeStep
 from .work import element_work, is_light, phase_work, producer_work, work_of
 
 
@@ -27,18 +27,29 @@ def lower(program: Program, variant: Variant, exists: Callable[[AnyStep], bool])
     schedule = schedule_of(program, variant.staged)
     plain = Variant(variant.across, variant.staged, variant.laneless)
     # Steps that are whole, or convert narrow dtypes, have no stand-ins of one op: the code has all of them or none.
-    quickest = None if variant == plain else _Lowering(schedule, variant, lambda step: True).code
-    if quickest and all(map(exists, quickest.fused)):
-        return quickest
+    quickest = cache(lambda: _Lowering(schedule, variant, lambda step: True).code)
+    fused: list[AnyStep] = []
+    if variant.whole:
+        fused = [WholeStep(lambda: quickest().fused[0].key, ir.walk(schedule.program.roots), _outline(schedule))]
+    elif variant != plain:
+        fused = quickest().fused
+    if variant != plain and all(map(exists, fused)):
+        return quickest()
     if variant.length:
         whole = can_be_whole(schedule, variant.across)
         code = lower(program, variant._replace(whole=whole, length=0, dealt=frozenset()), exists)
     else:
         code = _Lowering(schedule, plain, exists).code
         code.runs_op_by_op = bool(code.missing)
-    if quickest:
-        code.fused, code.missing = quickest.fused, [step for step in quickest.fused if not exists(step)]
+    if variant != plain:
+        code.fused, code.missing = fused, [step for step in fused if not exists(step)]
     return code
+
+
+def _outline(schedule: Schedule) -> str:
+    """The ops that a whole step computes outside its folds and loops."""
+    nodes = [node for phase in schedule.phases for node in phase.prologue + phase.values] + schedule.epilogue
+    return " ".join(["outline", *sorted(node.op for node in nodes if isinstance(node, ir.Apply))])
 
 
 class _Lowering:
@@ -109,6 +120,8 @@ class _Lowering:
         shared, code, scheduled = self._shared, self.code, self._schedule.loops[loop]
         start, fuses = repeats.start(shared, loop, scheduled, self._active), shared.fuses
         if fuses and can_be_fused(loop, self._schedule):
+            from .fused_loop import fused_loop
+
             ports: dict[ir.Load, Port] = {}
 
             def whole_input(row: ir.Load) -> View:
@@ -200,13 +213,16 @@ class _Lowering:
         return view
 
     def _make_whole(self, nodes: list[Node]) -> None:
+        from .whole import whole_function
+
         code, inputs = self.code, self._schedule.program.inputs
         phases = code.phases + code.inner_phases
         loads = list(dict.fromkeys([*(port for phase in phases for port in phase.loads), *self._loads]))
         by_slot = {port.operand: port.view for port in reversed(loads) if port.view.has_lanes}
         fresh = [view for slot, view in sorted(by_slot.items()) if inputs[slot].role is Role.ELEMENT]
         is_near = is_light(self._schedule, tuning.TUNING.light_work)
-        step, args = whole_step(code, nodes, [] if code.variant.across else fresh, is_near)
+        text, args = whole_function(code, [] if code.variant.across else fresh, is_near)
+        step = WholeStep(lambda: text, nodes, _outline(self._schedule))
         stores = [port for phase in code.phases for port in phase.stores]
         work = element_work(self._schedule)
         code.phases = [PhaseCode(PRIMARY, [], loads, stores, body=[StepCall(step, args)], work=work)]

@@ -102,11 +102,20 @@ class Step:
         return ops + 1 + len(self.results)
 
 
-class WholeStep(NamedTuple):
-    """Every phase of a program, and what comes between them, in one function. Or else every round of a loop."""
+class WholeStep:
+    """Every phase of a program, and what comes between them, in one function. Or else every round of a loop.
 
-    key: str  # The function's body.
-    nodes: list[Node]
+    Printing it takes as long as tracing the body. If it has an `outline`, so have all steps with the same key, and the
+    wheel lists those of its own. That is enough to tell that the wheel lacks most steps.
+    """
+
+    def __init__(self, printed: Callable[[], str], nodes: list[Node], outline: str = "") -> None:
+        self._printed, self.nodes, self.outline = printed, nodes, outline
+
+    @cached_property
+    def key(self) -> str:
+        """The function's body."""
+        return self._printed()
 
 
 class FixedStep(NamedTuple):

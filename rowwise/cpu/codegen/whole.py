@@ -9,27 +9,24 @@ from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
 from ... import ir
-from ...ir import Node
 from ...ir.columns import edges_of, fixed_map
 from ...ir.extent import PRIMARY, Extent, size_of
 from .code import Area, Code, Gather, Instruction, PhaseCode, Repeat, StepCall, View
 from .loops import Setting, block, memory_type
 from .packed import nest
-from .steps import Step, WholeStep
+from .steps import Step
 
 MOST_WAITING = 16  # Subtrees on a stack, since a row has fewer than 2**16 leaves.
 MOST_LANE_BYTES = 1024  # Of all locals, for each row of a group.
 
 
-def whole_step(
-    code: Code, nodes: list[Node], prefetched: Sequence[View], is_near: bool
-) -> tuple[WholeStep, tuple[View, ...]]:
-    """The step, and its arguments. `code` is phase by phase, with every step fused.
+def whole_function(code: Code, prefetched: Sequence[View], is_near: bool) -> tuple[str, tuple[View, ...]]:
+    """The step's body, and its arguments. `code` is phase by phase, with every step fused.
 
     If the prefetching `is_near`, it only brings to the first cache what the hardware has brought to the second.
     """
     function = _WholeFunction(code, prefetched, is_near)
-    return WholeStep("\n".join(function.lines()), nodes), tuple(function.arguments)
+    return "\n".join(function.lines()), tuple(function.arguments)
 
 
 class _WholeFunction:

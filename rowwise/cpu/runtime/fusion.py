@@ -11,7 +11,7 @@ from ...recent import Recent
 from .. import engine, tuning
 from ..codegen.code import Code, Variant
 from ..codegen.lower import lower
-from ..codegen.steps import AnyStep, FixedStep
+from ..codegen.steps import AnyStep, FixedStep, WholeStep
 from . import shortage
 
 if TYPE_CHECKING:
@@ -41,7 +41,9 @@ class Linked:
             self.meter.seconds_left = tuning.TUNING.lookup_seconds
 
     def address(self, step: AnyStep | FixedStep) -> int:
-        return engine.shipped_step(step.key) or (self.batch.addresses.get(step.key, 0) if self.batch else 0)
+        is_unlike_any = isinstance(step, WholeStep) and step.outline and not engine.shipped_step(step.outline)
+        shipped = 0 if is_unlike_any else engine.shipped_step(step.key)
+        return shipped or (self.batch.addresses.get(step.key, 0) if self.batch else 0)
 
 
 class Fusion:
