@@ -67,7 +67,8 @@ def _simplified(name: str, first: Node, second: Node | None = None) -> Node | No
         return _negation(first) if name == "invert" and first.dtype == "bool" else None
     if name == "divide" and (divisor := known(second)) and abs(math.frexp(divisor)[0]) == 0.5:
         # The reciprocal of a power of two is exact, so the product has the quotient's bits.
-        return op("multiply", first, 1 / divisor) if 2.0**-100 < abs(divisor) < 2.0**100 else None
+        limit = 2.0 ** (1000 if first.dtype == "float64" else 100)
+        return op("multiply", first, 1 / divisor) if 1 / limit < abs(divisor) < limit else None
     for value, other in ((first, second), (second, first)):
         number = known(other)
         if number is None:

@@ -66,4 +66,6 @@ def product_of(row: Any, plain: Traced) -> Traced:
         product = unbounded_product(Term(padded(row * one, 1)._node), row._bound)
         return Traced(row._tape, product.rounded().node, dtype)
 
-    return with_rescue(plain, overflowed(plain) | (size < float(np.finfo(dtype).smallest_normal)), 1, again)
+    has_partials = Traced(row._tape, ir.apply("less", ir.constant(1, "int64"), ir.length(row._bound)), "bool")
+    is_out_of_range = overflowed(plain) | (size < float(np.finfo(dtype).smallest_normal))
+    return with_rescue(plain, is_out_of_range & has_partials, 1, again)

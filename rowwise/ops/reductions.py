@@ -9,7 +9,9 @@ import numpy as np
 from ..calls.roles import Static
 from ..dispatch.kernels import Builtin, builtin
 from ..lang import reductions
-from ..lang.norms import scaled_squares
+from ..lang.norms import sum_of_products
+from ..lang.operands import name_of
+from ..lang.rescues import SQUARES_SCALE, can_overflow, with_rescue
 from ..lang.slopes import differentiated_as
 from .shared import count_like, like, widened
 
@@ -207,5 +209,12 @@ def min_and_max(a: Any, axis: Any = None, *, keepdims: bool = False, out: Any = 
 def mean_of_squares(a: Any, axis: Any = None, *, keepdims: bool = False, out: Any = None, target: Any = None) -> Any:
     """`mean(a * a)`, in `a`'s float dtype; float64 for integers."""
     z = widened(a)
-    squares, scale = scaled_squares(z)
-    return like(a, differentiated_as(squares / count_like(z) / scale / scale, np.sum(z * z) / count_like(z)))
+    count, total = count_like(z), sum_of_products(z, z)
+    mean = total / count
+
+    def again(scale: Any) -> Any:
+        return sum_of_products(z * scale, z * scale) / count / scale / scale
+
+    if can_overflow(name_of(a), name_of(z)):
+        mean = with_rescue(mean, total == np.inf, SQUARES_SCALE[name_of(z)], again)
+    return like(a, differentiated_as(mean, np.sum(z * z) / count))

@@ -64,7 +64,10 @@ def test_shapes_that_vary():
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "float16", "int64", "uint8", "bool"])
-@pytest.mark.parametrize("name", ["sum", "mean", "max", "any", "argmin", "min_and_max", "count_nonzero"])
+@pytest.mark.parametrize(
+    "name",
+    ["sum", "mean", "max", "any", "argmin", "min_and_max", "count_nonzero", "prod", "nanprod", "mean_of_squares"],
+)
 def test_rows_of_one_column_give_the_bits_that_they_give_among_few(name, dtype):
     function, x = getattr(rw, name), values(2**15 + 3, 1, dtype=dtype)
     if x.dtype.kind == "f":
@@ -73,6 +76,37 @@ def test_rows_of_one_column_give_the_bits_that_they_give_among_few(name, dtype):
     for keepdims in (False, True):
         found, expected = (function(each, axis=1, keepdims=keepdims) for each in (x, x[:200]))
         assert_same_bits(tuple(each[:200] for each in found) if isinstance(found, tuple) else found[:200], expected)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "float16", "int64", "uint8", "bool"])
+@pytest.mark.parametrize("name", ["sort", "argsort", "top_k", "move_median", "median"])
+def test_one_column_is_in_order_already(name, dtype):
+    function, x = getattr(rw, name), values(2**16 + 6, 1, dtype=dtype)[::2]
+    if x.dtype.kind == "f":
+        x[:5, 0] = np.nan, np.inf, -np.inf, -0.0, np.finfo(dtype).max
+    args = (1,) if name in ("top_k", "move_median") else ()
+    assert is_one_row(function, x, *args, axis=1)
+    found, few = (function(each, *args, axis=1) for each in (x, x[:200]))
+    if name == "top_k":
+        assert not found.indices.any()
+        found, few = found.values, few.values
+    assert_same_bits(found[:200], few)
+    np.testing.assert_array_equal(found.reshape(x.shape), np.zeros(x.shape) if name == "argsort" else x)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        lambda x, table: np.sort(np.concatenate([x, -x]))[:1],
+        lambda x, table: np.sort(x)[0] + table[np.argsort(x)],
+        lambda x, table: np.cumsum(np.concatenate([x > 0, x < 9]))[1:],
+        lambda x, table: np.roll(np.sort(x), 1) + np.cumsum(x > 0),
+    ],
+)
+def test_rows_of_one_column_that_make_longer_ones(body):
+    x, table = values(2**15 + 3, 1), np.float32([5, 6, 7])
+    found = rw.launch(lambda row: body(row, table), x)
+    np.testing.assert_array_equal(found[::97], [body(row, table) for row in x[::97]])
 
 
 def test_rows_of_one_column_with_arguments_of_every_role():

@@ -1,7 +1,8 @@
 """Running a call as one long row, when it makes no difference where its rows end.
 
 That is so for a body that treats each element by itself, and for a light one on rows of one column, whose folds are
-then a single update. One row has one tail and needs no transposing, and its results need no per-row scratch.
+then a single update and whose sorts do nothing. One row has one tail and needs no transposing, and its results need
+no per-row scratch.
 """
 
 from dataclasses import replace
@@ -10,6 +11,7 @@ from ... import ir
 from ...compiler.schedule import schedule_of
 from ...ir import Node
 from ...ir.branches import without_branches
+from ...ir.dtypes import FLOATS
 from ...ir.extent import PRIMARY, Lengths, size_of
 from ...ir.program import Program, Role
 from ...lang import build
@@ -33,13 +35,17 @@ def as_one_row(request: Request, tuning: Tuning) -> Request:
         return request
     # A heavy body needs threads, which do not share a short row, and it needs to skip its branches.
     is_heavy = element_work(schedule_of(program, staged=True)) > tuning.one_row_work
-    if is_heavy and (size < tuning.split_block or layout.length == 1):
+    if is_heavy and (size < tuning.split_block or _has_branches(request.program)):
         return request
     runs = [_as_run(operand, request.inputs[0]) for operand in (*request.inputs, *request.outputs)]
     if len(operands := tuple(filter(None, runs))) < len(runs):
         return request
     count = len(request.inputs)
     return Request(program, layout.as_one_row(), operands[:count], operands[count:], request.results)
+
+
+def _has_branches(program: Program) -> bool:
+    return program.derive("has branches", lambda: any(isinstance(node, ir.Loop) for node in ir.walk(program.roots)))
 
 
 def _is_elementwise(program: Program) -> bool:
@@ -63,7 +69,8 @@ def _as_run(operand: Operand, primary: Operand) -> Operand | None:
 def _for_one_column(program: Program) -> Program | None:
     """With every row as an element. Whatever has no such form is left in it, so that it is not elementwise."""
     extents = [each.extent for each in program.inputs] + [each.extent for each in program.outputs]
-    if program.captured or any(size_of(extent, 1) != 1 for extent in extents):
+    has_tables = program.captured or any(each.shape for each in program.inputs)
+    if has_tables or any(size_of(extent, 1) != 1 for extent in extents):
         return None
 
     def per_element(node: Node) -> Node:
@@ -77,6 +84,15 @@ def _for_one_column(program: Program) -> Program | None:
             case ir.Field(ir.Fold(monoid, extent, _, updates), number) if size_of(extent, 1) == 1:
                 start: dict[Node, Node] = {ir.State(at, each.dtype): each for at, each in enumerate(monoid.identity)}
                 return ir.rewrite([updates[number]], _simplified, start, ir.stateful_operands)[0]
+            case ir.Produced(ir.Sort(keys, extent), number) if size_of(extent, 1) == 1:
+                return ir.constant(0, node.dtype) if number else keys
+            case ir.Produced(ir.Scan(_, extent, elements), number) if size_of(extent, 1) == 1:
+                # A float scan's step may round, or lose the sign of a zero.
+                return node if any(each.dtype in FLOATS for each in elements) else elements[number]
+            case ir.Buffer(value, extent) if size_of(extent, 1) == 1:
+                return value
+            case ir.Remap() | ir.Gather() if not isinstance(node.row, ir.Buffer | ir.Produced):
+                return node.row  # Those that are left have other lengths.
         return _simplified(node)
 
     # The schedule has the folds as they are computed, so a row gives the same bits either way.
@@ -89,8 +105,12 @@ def _for_one_column(program: Program) -> Program | None:
 
 def _simplified(node: Node) -> Node:
     """The constants often leave an op with nothing to do."""
-    if not isinstance(node, ir.Apply) or node.op == "where":
+    if not isinstance(node, ir.Apply):
         return node
+    if node.op == "where":
+        return build.where(*node.args)
+    if node.op == "less" and isinstance(a := node.args[0], ir.Constant) and isinstance(b := node.args[1], ir.Constant):
+        return ir.constant(a.value < b.value, "bool")
     if node.to:
         return build.cast(node.args[0], node.dtype) if node.op == "cast" else node
     return build.op(node.op, *node.args) if len(node.args) < 3 else node
