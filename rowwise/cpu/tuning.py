@@ -142,6 +142,9 @@ class Tuning(NamedTuple):
     one_op_tile_share: float = 2  # Of the first, for all the tiles that one-op steps pass to each other. Reasoned.
     most_tile_bytes: int = 2 * MIB  # For one thread's tiles, and again for its per-row values. Reasoned.
     early_cuts: tuple[int, ...] = (2, 32)  # In leaves: where the first tiles of `any` and `all` end. Reasoned.
+    # Rows that must be copied begin with a tile of so many columns. That halved the time of `any` over every other of
+    # 2,000 random bools, and added an eighth where none was True.
+    copied_early_cut: int = 64
     shortest_cut: int = 32  # Fewer columns are quicker to copy with others than to take as a tile. Reasoned.
 
     # Prefetching, and writing past the cache.

@@ -51,3 +51,12 @@ def settle_before_an_unreadable_half():
 
 def test_what_follows_the_answer_is_not_read():
     isolated(settle_before_an_unreadable_half, OMP_NUM_THREADS=1)
+
+
+@pytest.mark.parametrize("length", [63, 64, 65, 257, 5000])
+def test_rows_that_are_copied(length):
+    for place in sorted({0, 62, 63 % length, 64 % length, 256 % length, length - 1}):
+        x = np.zeros((37, 2 * length), bool)
+        x[:, 1::2], x = True, x[:, ::2]
+        x[:-1, place] = True
+        np.testing.assert_array_equal([rw.any(x, 1), rw.argmax(x, 1)], [x.any(1), x.argmax(1)])

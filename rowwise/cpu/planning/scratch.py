@@ -74,7 +74,7 @@ class Scratch:
                 return self._leaves, self.entry_bytes(view)
             case Area.STACK:
                 # A tile has two leaves or more, which is the room that joining a row's lanes needs.
-                tiles = self._length // tiling.columns + len(self._tuning.early_cuts)
+                tiles = self._length // tiling.columns + len(self._tuning.early_cuts) + 1
                 return self._leaves + tiles.bit_length(), self.entry_bytes(view)
         if view.is_as_stored:
             return 0, 0  # It is never copied.

@@ -9,7 +9,15 @@ from ...compiler.schedule import schedule_of
 from ...ir.columns import edges_of
 from ..codegen.code import Code, PhaseCode, Port
 from ..engine import LARGEST_GROUP
-from .operands import all_loads, bytes_moved, is_same_for_every_row, only_reads, walked_copies, worth_keeping
+from .operands import (
+    all_loads,
+    bytes_moved,
+    is_same_for_every_row,
+    lies_in_lines,
+    only_reads,
+    walked_copies,
+    worth_keeping,
+)
 from .problem import Problem, round_up
 
 NARROWEST_LANE = 4  # Bytes.
@@ -136,7 +144,9 @@ def cuts(problem: Problem, lowered: PhaseCode, is_whole: bool) -> list[int]:
     in any order, and begin with small tiles, which may be all that they need.
     """
     if lowered.may_end_early:
-        return [leaves * problem.leaf_columns for leaves in problem.tuning.early_cuts]
+        is_copied = not problem.across and not lies_in_lines(problem.operands[0], False, problem.segment)
+        first = [problem.tuning.copied_early_cut] if is_copied else []
+        return first + [leaves * problem.leaf_columns for leaves in problem.tuning.early_cuts]
     if problem.across or lowered.fields or is_whole:
         return []
     maps = [*(port.columns for port in lowered.loads), *(read.columns for read in lowered.strip_reads)]
