@@ -35,7 +35,7 @@ BODIES = {
 
 def exps(source):
     """In the arithmetic for one vector: each copy of it, for a tail or an unrolled chain, starts at the same name."""
-    return len(set(re.findall(r"(\w+) = (?:exp_f32|rw::exp)\(", source)))
+    return len(set(re.findall(r"(\w+) = (?:exp_in_step_f32|rw::exp)\(", source)))
 
 
 def normal(shape):

@@ -8,16 +8,14 @@ A spelling is a format string over the operands `{0}`, `{1}`, `{2}` and these fi
 In C it may also use `needs_guards`, a variable of every step, which `exp_in_step` in `elementary.h` explains.
 """
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from .dtypes import COMPUTE_DTYPES, FLOATS, INTEGERS, NUMBERS
 
 BITS = ("bool", *INTEGERS)
 
 
-@dataclass(frozen=True)
-class Op:
+class Op(NamedTuple):
     name: str
     arity: int
     dtypes: tuple[str, ...]

@@ -38,6 +38,7 @@ def test_second_derivative(case):
 
 def test_every_floating_op_has_a_rule_for_each_operand():
     floating = {name: op.arity for name, op in OPS.items() if set(op.dtypes) & set(FLOATS) and op.result != "bool"}
+    del floating["fma"]  # It is made after any gradient has been taken.
     assert {name: len(rules) for name, rules in RULES.items()} == floating
 
 

@@ -9,7 +9,7 @@ from ...ir.columns import edges_of
 from ...ir.extent import PRIMARY, Extent, size_of
 from ...ir.program import Program, Role
 from .. import tuning
-from .fused_loop import extent_of
+from .can_be_fused import extent_of
 
 MOST_FIELDS = 16  # Of a phase. Each takes up to 4 KB of the stack.
 

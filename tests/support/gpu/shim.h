@@ -39,6 +39,8 @@ LIBM1(exp) LIBM1(exp2) LIBM1(expm1) LIBM1(log) LIBM1(log2) LIBM1(log10) LIBM1(lo
 LIBM1(sin) LIBM1(cos) LIBM1(tan) LIBM1(asin) LIBM1(acos) LIBM1(atan)
 LIBM1(sinh) LIBM1(cosh) LIBM1(tanh) LIBM1(asinh) LIBM1(acosh) LIBM1(atanh)
 LIBM2(copysign) LIBM2(hypot) LIBM2(fmod) LIBM2(nextafter) LIBM2(atan2) LIBM2(pow)
+float fmaf(float, float, float) noexcept;
+double fma(double, double, double) noexcept;
 }
 inline float rsqrtf(float a) { return float(1 / sqrt(a)); }
 inline double rsqrt(double a) { return 1 / sqrt(a); }
