@@ -262,3 +262,10 @@ def test_the_largest_unsigned_labels_come_last(size):
     labels = np.arange(size, dtype=np.uint64) % 2
     labels[1] = 2**64 - 1
     assert rw.sum(np.ones(size), by=labels).tolist() == [size // 2, size // 2 - 1, 1]
+
+
+def test_the_shape_of_a_result_does_not_depend_on_earlier_calls():
+    head, x = rw.kernel(lambda row: row[:2]), np.arange(8.0)
+    assert head(x[:2], offsets=np.array([0, 1, 2])).tolist() == [0, 1]
+    assert head(x[:4], offsets=np.array([0, 2, 4])).tolist() == [[0, 1], [2, 3]]
+    assert head(x, offsets=np.array([0, 2, 4, 8])).tolist() == [[0, 1], [2, 3], [4, 5]]

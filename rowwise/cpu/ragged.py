@@ -11,7 +11,7 @@ from ..ir.program import Role
 from ..recent import Recent
 from ..target import Plan
 from ..target.layout import Layout, Strided
-from ..target.ragged import RaggedRequest, Runs, blank
+from ..target.ragged import MOST_PROGRAMS, RaggedRequest, Runs, blank
 from ..target.request import Request, make_request
 from . import engine, tuning
 from .batch_plans import BatchPlans, InUse
@@ -23,6 +23,8 @@ MOST_GEOMETRIES = 16  # That are kept for one program.
 
 def ragged_for(request: RaggedRequest) -> "Ragged":
     programs, runs, arrays, axis = request
+    if len(programs.programs) > MOST_PROGRAMS:
+        return Ragged(request)
     geometry = [(each.shape, each.strides, each.dtype, each.flags.aligned) for each in arrays]
     totals = len(runs.offsets), runs.offsets.item(-1), runs.order is None
     key = (programs, axis, totals, this_machine(), tuning.TUNING.batching, *geometry)

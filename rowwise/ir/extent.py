@@ -146,7 +146,9 @@ class Assumptions:
         difference = first - second
         if (size_of(difference, self.length), size_of(difference, 2 * self.length + 2**20)) > (0, 0):
             first, second = second, first
-        self.assume_at_least(second, first)
+        # A trace for shorter rows must not serve the tie too, or its extents would depend on which call came first.
+        is_reversed_later = size_of(second - first, 2 * self.length + 2**20) < 0
+        self.assume_at_least(second, first + int(is_reversed_later))
         return first, second
 
     def least(self, first: Extent, second: Extent) -> Extent:

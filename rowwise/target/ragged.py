@@ -13,6 +13,9 @@ from ..ir.program import Output, Program, Role
 from .layout import memory_order
 from .request import Result
 
+# A call with more is not remembered, which would keep them alive. A body that is traced for each length has hundreds.
+MOST_PROGRAMS = 8
+
 
 class Runs(NamedTuple):
     """Group `i` has the columns `order[offsets[i]:offsets[i + 1]]`. Those past the last offset are in none."""

@@ -1,6 +1,6 @@
 """Running a call as one long row, when it makes no difference where its rows end.
 
-That is so for a body that treats each element by itself, and for a light one on rows of one column, whose folds are
+That is so for a body that treats each element by itself, and for most bodies on rows of one column, whose folds are
 then a single update and whose sorts do nothing. One row has one tail and needs no transposing, and its results need
 no per-row scratch.
 """
@@ -92,7 +92,7 @@ def _for_one_column(program: Program) -> Program | None:
             case ir.Buffer(value, extent) if size_of(extent, 1) == 1:
                 return value
             case ir.Remap() | ir.Gather() if not isinstance(node.row, ir.Buffer | ir.Produced):
-                return node.row  # Those that are left have other lengths.
+                return node.row  # A stored row would have been unwrapped if it had one column.
         return _simplified(node)
 
     # The schedule has the folds as they are computed, so a row gives the same bits either way.

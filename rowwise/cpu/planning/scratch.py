@@ -74,7 +74,8 @@ class Scratch:
                 return self._leaves, self.entry_bytes(view)
             case Area.STACK:
                 # A tile has two leaves or more, which is the room that joining a row's lanes needs.
-                tiles = self._length // tiling.columns + len(self._tuning.early_cuts) + 1
+                early_cuts = (self._tuning.copied_early_cut, *self._tuning.early_cuts)
+                tiles = self._length // tiling.columns + len(early_cuts)
                 return self._leaves + tiles.bit_length(), self.entry_bytes(view)
         if view.is_as_stored:
             return 0, 0  # It is never copied.

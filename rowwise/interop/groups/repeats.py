@@ -20,11 +20,10 @@ from ...calls.labels import from_labels
 from ...cpu import engine
 from ...ir.program import Program, Role
 from ...recent import Recent
-from ...target.ragged import Programs, RaggedRequest
+from ...target.ragged import MOST_PROGRAMS, Programs, RaggedRequest
 from ..sources import Sources, sources_of
 
 MOST_REPEATS = 32
-MOST_PROGRAMS = 8  # Of one repeat, which keeps them alive. A body that is traced for each length may have hundreds.
 
 Shapes = list[tuple[int, ...]]
 
@@ -59,7 +58,7 @@ class Repeat(NamedTuple):
             return None
         if self.sizes is None:
             return arrays
-        if (len(groups), [each.shape for each in arrays]) != self.sizes[:2]:
+        if len(groups) != self.sizes.group_count or [each.shape for each in arrays] != self.sizes.given:
             return None
         return [array.reshape(shape) for array, shape in zip(arrays, self.sizes.lined_up, strict=True)]
 

@@ -166,7 +166,8 @@ cdef class Dealer:
 
     cdef Deal deal
     cdef cnp.ndarray codes, starts
-    cdef readonly cnp.ndarray used, offsets  # The piles that have elements, but for the last, and where each starts.
+    # The piles that are not empty, and where each starts. The pile of missing labels is not among them.
+    cdef readonly cnp.ndarray used, offsets
     cdef readonly bint is_in_order
 
     def __init__(self, cnp.ndarray codes, int64_t lowest, Py_ssize_t span, Py_ssize_t parts):
@@ -265,7 +266,7 @@ def tally_lengths(cnp.ndarray contiguous_offsets):
 
 
 def columns_of(list lengths, list counts, Py_ssize_t first, Py_ssize_t stop, int64_t more):
-    """Of the runs in a part of a tally, if each had so many `more`."""
+    """The columns of all the runs from `lengths[first]` up to `lengths[stop]`, with `more` added for each run."""
     cdef int64_t total = 0
     cdef Py_ssize_t at
     for at in range(first, stop):
