@@ -1,8 +1,7 @@
 """A variance in one read of the row: its deviations are summed without waiting for the mean.
 
-Each leaf measures its few elements from the first of them. A join moves both sides' sums to their common mean, as in
-Chan's formula, and the last are moved to the mean that the body has found meanwhile. Each state keeps the sum of its
-deviations too, so nothing is lost by rounding a mean, however large the row's offset.
+Each leaf takes its few elements by Welford's method, and leaves are joined by Chan's formula. A mean is kept as two
+floats, so nothing is lost by rounding it, however large the row's offset.
 """
 
 import math
@@ -18,25 +17,27 @@ from .terms import Term, where
 class Moments(NamedTuple):
     size: Term  # The number of elements, as a float.
     origin: Term
-    drift: Term  # The sum of their deviations from the origin.
-    squares: Term
-
-    def moved_to(self, origin: Term) -> "Moments":
-        step = self.origin - origin
-        drift = self.size.op("fma", step, self.drift)
-        return Moments(self.size, origin, drift, step.op("fma", self.drift + drift, self.squares))
+    offset: Term  # Of their mean from the origin.
+    squares: Term  # Of their deviations from that mean.
 
     def with_element(self, x: Term) -> "Moments":
-        origin = where(self.size.equals(0), x, self.origin)
-        deviation = x - origin
-        return Moments(self.size + 1, origin, self.drift + deviation, deviation.op("fma", deviation, self.squares))
+        size, origin = self.size + 1, where(self.size.equals(0), x, self.origin)
+        step = x - origin - self.offset
+        offset = step.op("fma", 1 / size, self.offset)
+        return Moments(size, origin, offset, step.op("fma", x - origin - offset, self.squares))
 
     def joined(self, other: "Moments") -> "Moments":
-        size = self.size + other.size
-        drift = other.size.op("fma", other.origin - self.origin, self.drift + other.drift)
-        mean = self.origin + drift / where(size < 1, 1, size)
-        left, right = self.moved_to(mean), other.moved_to(mean)
-        return Moments(size, mean, left.drift + right.drift, left.squares + right.squares)
+        size, step = self.size + other.size, other.origin - self.origin + (other.offset - self.offset)
+        move = step * (other.size / where(size < 1, 1, size))
+        origin = self.origin + (self.offset + move)
+        squares = step.op("fma", move * self.size, self.squares + other.squares)
+        return Moments(size, origin, self.origin - origin + self.offset + move, squares)
+
+    def sums_about(self, centre: Term) -> tuple[Term, Term]:
+        """Of the deviations from `centre`, and of their squares. Two passes would make no NaN of an overflow."""
+        step = self.origin - centre + self.offset
+        squares = step.op("fma", step * self.size, self.squares)
+        return step * self.size, where(squares.op("overflowed"), math.inf, squares)
 
 
 def with_variances_in_one_pass(program: Program) -> Program:
@@ -54,10 +55,7 @@ def _in_one_pass(node: Node) -> Node:
     match node:
         case ir.Field(ir.Fold(monoid, extent, ir.Apply("subtract", [x, mean])), number):
             if monoid.name == "deviations" and mean.level <= Level.ROW:
-                moments = _folded(Term(x), extent).moved_to(Term(mean))
-                # Two passes would make no NaN of an overflow.
-                squares = where(moments.squares.op("overflowed"), math.inf, moments.squares)
-                return (moments.drift, squares)[number].node
+                return _folded(Term(x), extent).sums_about(Term(mean))[number].node
     return node
 
 

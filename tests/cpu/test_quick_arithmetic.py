@@ -61,6 +61,12 @@ def test_a_variance_in_one_pass(length, order, dtype):
     np.testing.assert_allclose(rw.std(x, 1), expected, 8 * np.finfo(dtype).eps)
 
 
+def test_a_variance_in_one_pass_of_rows_that_begin_with_an_outlier():
+    x = np.random.default_rng(0).standard_normal((TALL, 5000), np.float32)
+    x[0] = np.logspace(3, 6, 5000)
+    np.testing.assert_allclose(rw.var(x, 0), x.var(0, float), 1e-6)
+
+
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_a_variance_in_one_pass_of_rows_that_do_not_vary_or_are_not_finite(dtype):
     largest = np.finfo(dtype).max * dtype(0.9)

@@ -156,7 +156,8 @@ class _Nest:
             head = f"for (ptrdiff_t k = 0, {at} = {start}; k < {count}; k++, {at} += {stride})"
             return ["RW_UNROLL", *block(head, self._vector(printer, tail=False, k="k"))]
 
-        is_light = setting.unrolls and not setting.knows_columns and step.work <= MOST_UNROLLED_WORK
+        work = step.work - sum(map(ir.cost, step.counting))
+        is_light = setting.unrolls and not setting.knows_columns and work <= MOST_UNROLLED_WORK
         if tail or not is_light or Varies.AS_VIEW_SAYS in step.operands.values():
             return one_by_one("first")
         shorter = one_by_one("first")
@@ -251,7 +252,10 @@ class _Nest:
             if isinstance(node, ir.State):
                 found.append(f"const v{t} for_{state} = {value};")
                 value = f"for_{state}"
-            value = f"where_{t}(first_lanes(count), {value}, {state})" if masked else f"held_{t}({value})"
+            if masked:
+                value = f"where_{t}(first_lanes(count), {value}, {state})"
+            elif node not in self._step.counting:
+                value = f"held_{t}({value})"
             changes.append(f"{state} = {value};")
         for node in self._indices if self._stacks else ():
             t, name = SHORT_NAME[node.dtype], printer.names[node]

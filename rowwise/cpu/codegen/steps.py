@@ -101,6 +101,19 @@ class Step:
         ops = sum(ir.cost(node) for node in self.nodes if node not in self.operands)
         return ops + 1 + len(self.results)
 
+    @cached_property
+    def counting(self) -> set[Node]:
+        """The nodes that only count the links of a chain, and so are constants once it is unrolled."""
+        found: set[Node] = set()
+        for number, update in enumerate(self.accumulator.updates):
+            state = ir.State(number, update.dtype)
+            if ir.op_of(update) == "add" and update.args[0] is state and isinstance(update.args[1], ir.Constant):
+                found.add(state)
+        for node in self.nodes if found else ():
+            if isinstance(node, ir.Apply) and all(arg in found or isinstance(arg, ir.Constant) for arg in node.args):
+                found.add(node)
+        return found
+
 
 class WholeStep:
     """Every phase of a program, and what comes between them, in one function. Or else every round of a loop.
