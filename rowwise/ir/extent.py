@@ -143,11 +143,11 @@ class Assumptions:
 
     def in_order(self, first: Extent, second: Extent) -> tuple[Extent, Extent]:
         """The smaller, then the larger. Two that are equal here are ordered as they are for longer rows."""
-        difference = first - second
-        if (size_of(difference, self.length), size_of(difference, 2 * self.length + 2**20)) > (0, 0):
+        difference, much_longer = first - second, 2 * self.length + 2**20
+        if (size_of(difference, self.length), size_of(difference, much_longer)) > (0, 0):
             first, second = second, first
         # A trace for shorter rows must not serve the tie too, or its extents would depend on which call came first.
-        is_reversed_later = size_of(second - first, 2 * self.length + 2**20) < 0
+        is_reversed_later = size_of(second - first, much_longer) < 0
         self.assume_at_least(second, first + int(is_reversed_later))
         return first, second
 

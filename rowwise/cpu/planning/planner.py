@@ -29,8 +29,9 @@ class Planner:
             request = replace(request, program=program)
         problem = Problem(request, machine, tuning)
         # This changes a result's bits, so it follows from the length and the direction alone.
-        if request.layout.length > (tuning.longest_two_passes_across if problem.across else tuning.longest_two_passes):
-            request = replace(request, program=with_variances_in_one_pass(request.program))
+        longest = tuning.longest_two_passes_across if problem.across else tuning.longest_two_passes
+        if request.layout.length > longest and (one_pass := with_variances_in_one_pass(program)) is not program:
+            request = replace(request, program=one_pass)
             problem = Problem(request, machine, tuning)
         staged = _stages(problem)
         if not staged:
